@@ -1,0 +1,41 @@
+"""Find the data sources that contradict the majority, and train without them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sourcevet import adversaries as adversaries
+    from sourcevet import files as files
+    from sourcevet import pac as pac
+    from sourcevet._audit import audit as audit
+    from sourcevet._errors import InputError as InputError
+    from sourcevet._errors import NoMajorityError as NoMajorityError
+    from sourcevet._estimators import VettedClassifier as VettedClassifier
+    from sourcevet._estimators import VettedRegressor as VettedRegressor
+    from sourcevet._result import Audit as Audit
+    from sourcevet._result import SourceAudit as SourceAudit
+
+# Names load on first use, so that `sourcevet --help` does not wait for scikit-learn.
+_SUBPACKAGES = ("adversaries", "files", "pac")
+_HOMES = {
+    "audit": "_audit",
+    "Audit": "_result",
+    "SourceAudit": "_result",
+    "InputError": "_errors",
+    "NoMajorityError": "_errors",
+    "VettedClassifier": "_estimators",
+    "VettedRegressor": "_estimators",
+}
+__all__ = [*_HOMES, *_SUBPACKAGES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"sourcevet.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"sourcevet.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'sourcevet' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

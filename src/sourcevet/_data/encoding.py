@@ -1,0 +1,191 @@
+"""Turn a table into matrices. Everything learned here is plain data, so model files can hold it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from sourcevet._data.kinds import Kind, as_days, as_number, as_text
+from sourcevet._data.rows import Features
+
+# A word, or one character of a script that is written without spaces.
+WORD = r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W\u0e00-\u0e7f\u3040-\u9fff]+"
+MOST_LEVELS = 2_000
+
+
+class Encoded(NamedTuple):
+    """`dense`: numbers and dates, then category codes; NaN where missing or unseen.
+
+    `sparse`: how often each word occurs, or the chosen columns of a sparse input.
+    """
+
+    dense: NDArray[np.float64]
+    sparse: sparse.csr_array
+
+    def take(self, rows: NDArray | slice) -> Encoded:
+        return Encoded(self.dense[rows], self.sparse[rows])
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """`levels` holds each category's values, commonest first, and `words` each text's words."""
+
+    kinds: Mapping[str, Kind]
+    levels: Mapping[str, list[str]]
+    words: Mapping[str, list[str]]
+    sparse_columns: list[int]
+
+    @classmethod
+    def fit(cls, X: Features, kinds: Mapping[str, Kind], most_words: int = 50_000) -> Encoder:
+        if not isinstance(X, pd.DataFrame):
+            used, rows = np.unique(X.indices, return_counts=True)
+            return cls({}, {}, {}, np.sort(used[_commonest(rows, most_words)]).tolist())
+        texts = [name for name, kind in kinds.items() if kind == "text"]
+        return cls(
+            dict(kinds),
+            {name: _levels(X[name]) for name, kind in kinds.items() if kind == "category"},
+            {name: _vocabulary(X[name], max(1, most_words // len(texts))) for name in texts},
+            [],
+        )
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind in ("number", "date")]
+
+    @property
+    def dense_names(self) -> list[str]:
+        return [*self.numbers, *self.levels]
+
+    def encode(self, X: Features) -> Encoded:
+        if not isinstance(X, pd.DataFrame):
+            chosen = X[:, self.sparse_columns].astype(np.float64)
+            chosen.data[~np.isfinite(chosen.data)] = 0
+            return Encoded(np.empty((X.shape[0], 0)), chosen)
+        dense = self._numbers(X)
+        if self.levels:
+            codes = [_codes(X[name], levels) for name, levels in self.levels.items()]
+            dense = np.column_stack([dense, *codes])
+        counts = [_counts(X[name], words) for name, words in self.words.items() if words]
+        if not counts:
+            return Encoded(dense, sparse.csr_array((len(X), 0)))
+        return Encoded(dense, sparse.csr_array(sparse.hstack(counts, format="csr")))
+
+    def _numbers(self, X: pd.DataFrame) -> NDArray[np.float64]:
+        columns = X[self.numbers]
+        plain = all(isinstance(t, np.dtype) and t.kind in "fiub" for t in set(columns.dtypes))
+        if plain and "date" not in self.kinds.values():
+            values = columns.to_numpy(np.float64)
+        else:
+            read = {"number": as_number, "date": as_days}
+            values = np.column_stack([read[self.kinds[n]](X[n]) for n in self.numbers])
+        infinite = np.isinf(values)
+        return np.where(infinite, np.nan, values) if infinite.any() else values
+
+
+def _commonest(counts: NDArray, most: int) -> NDArray[np.intp]:
+    return np.argsort(-counts, kind="stable")[:most]
+
+
+def _levels(column: pd.Series) -> list[str]:
+    counts = as_text(column).value_counts().sort_index()
+    return counts.index[_commonest(counts.to_numpy(), MOST_LEVELS)].tolist()
+
+
+def _codes(column: pd.Series, levels: list[str]) -> NDArray[np.float64]:
+    codes, values = pd.factorize(as_text(column))
+    known = np.append(pd.Index(levels, dtype="str").get_indexer(values), -1)[codes]
+    return np.where(known < 0, np.nan, known)
+
+
+def _counter(**options: object) -> CountVectorizer:
+    return CountVectorizer(token_pattern=WORD, lowercase=True, ngram_range=(1, 2), **options)
+
+
+def _vocabulary(column: pd.Series, most: int) -> list[str]:
+    """The words and pairs of words that at least two different texts hold."""
+    texts = as_text(column).dropna().unique()
+    counter = _counter(binary=True, min_df=2)
+    try:
+        rows = np.ravel(counter.fit_transform(texts).sum(axis=0))
+    except ValueError:  # no word occurs twice
+        return []
+    return counter.get_feature_names_out()[np.sort(_commonest(rows, most))].tolist()
+
+
+def _counts(column: pd.Series, words: list[str]) -> sparse.csr_matrix:
+    codes, texts = pd.factorize(as_text(column).fillna(""))
+    return _counter(vocabulary=words, dtype=np.float64).transform(texts)[codes]
+
+
+@dataclass(frozen=True)
+class Design:
+    """The input of a linear model: standardised numbers, one-hot categories and tf-idf words.
+
+    Numbers are clipped to [`low`, `high`] first, so that one wild value moves nothing. Each of the
+    dense and sparse parts has about unit length, so that one penalty suits tables of any width.
+    """
+
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+    centre: NDArray[np.float64]
+    factor: NDArray[np.float64]
+    level_counts: list[int]
+    idf: NDArray[np.float64]
+
+    @classmethod
+    def fit(cls, encoder: Encoder, rows: Encoded, reach: float = 0.0) -> Design:
+        """`reach` is how far past the bulk of a column, in its widths, a value is still used."""
+        numbers = pd.DataFrame(rows.dense[:, : len(encoder.numbers)], copy=False)
+        low, high = np.zeros((2, numbers.shape[1]))
+        if numbers.size:
+            low, high = numbers.quantile([0.005, 0.995]).fillna(0).to_numpy()
+        # A column that is nearly always one value has no bulk, and its rare values are its signal.
+        flat = low == high
+        low = np.where(flat, numbers.min().fillna(0), low - reach * (high - low))
+        high = np.where(flat, numbers.max().fillna(0), high + reach * (high - low) / (1 + reach))
+        clipped = pd.DataFrame(np.clip(numbers.to_numpy(), low, high), copy=False)
+        spread = clipped.std().fillna(0).to_numpy()
+        scale = np.where(spread > 0, spread, np.inf) * np.sqrt(max(1, rows.dense.shape[1]))
+        holding = np.bincount(rows.sparse.indices, minlength=rows.sparse.shape[1])
+        return cls(
+            low,
+            high,
+            clipped.mean().fillna(0).to_numpy(),
+            1 / scale,
+            [len(levels) for levels in encoder.levels.values()],
+            np.log((1 + len(rows.dense)) / (1 + holding)) + 1,
+        )
+
+    def matrix(self, rows: Encoded) -> NDArray[np.float64] | sparse.csr_array:
+        """Dense where there are only numbers, and sparse otherwise."""
+        numbers = np.clip(rows.dense[:, : len(self.low)], self.low, self.high)
+        numbers -= self.centre
+        numbers *= self.factor
+        numbers[np.isnan(numbers)] = 0
+        if not self.level_counts and not len(self.idf):
+            return numbers
+        parts = [sparse.csr_array(numbers), self._one_hot(rows.dense), self._tf_idf(rows.sparse)]
+        return sparse.hstack(parts, format="csr")
+
+    def _one_hot(self, dense: NDArray[np.float64]) -> sparse.csr_array:
+        starts = np.cumsum([0, *self.level_counts])
+        columns = dense[:, len(self.low) :] + starts[:-1]
+        known = ~np.isnan(columns)
+        values = np.full(known.sum(), 2 / np.sqrt(max(4, dense.shape[1])))
+        ends = np.append(0, known.sum(axis=1).cumsum())
+        layout = (values, columns[known].astype(np.int32), ends.astype(np.int32))
+        return sparse.csr_array(layout, shape=(len(dense), starts[-1]))
+
+    def _tf_idf(self, counts: sparse.csr_array) -> sparse.csr_array:
+        weighted = counts.copy()
+        weighted.data = np.arcsinh(counts.data) * self.idf[counts.indices]
+        return sparse.csr_array(normalize(weighted)) if min(counts.shape) else weighted

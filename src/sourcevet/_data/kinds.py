@@ -1,0 +1,91 @@
+"""Decide what kind of values each column holds, and read a column as its kind."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api import types
+
+from sourcevet._data.rows import Features
+from sourcevet._errors import InputError
+from sourcevet._wording import listing, quote
+
+Kind = Literal["number", "category", "date", "text", "ignored"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+_EPOCH = pd.Timestamp(0, tz="UTC")
+
+
+def column_kinds(X: Features, given: Mapping[str, Kind] | None = None) -> dict[str, Kind]:
+    """The kind of each column: as `given`, or else inferred. A sparse matrix has no entries."""
+    if not isinstance(X, pd.DataFrame):
+        return {}
+    given = {str(name): kind for name, kind in (given or {}).items()}
+    for name, kind in given.items():
+        if name not in X.columns:
+            close = get_close_matches(name, list(X.columns), 1)
+            hint = f"Did you mean {quote(close[0])}?" if close else f"Use {listing(X.columns)}."
+            raise InputError(f"`kinds` names {quote(name)}, which is not a feature. {hint}")
+        if kind not in KINDS:
+            raise InputError(f"{quote(kind)} is not a kind. Use one of {listing(KINDS)}.")
+    return {name: given.get(name) or infer_kind(X[name]) for name in X.columns}
+
+
+def infer_kind(column: pd.Series) -> Kind:
+    if types.is_complex_dtype(column):
+        raise InputError(f"Complex data not supported: split column {quote(column.name)} in two.")
+    if isinstance(column.dtype, pd.CategoricalDtype) or types.is_bool_dtype(column):
+        return "category"
+    if types.is_numeric_dtype(column) or types.is_timedelta64_dtype(column):
+        return "number"
+    values = column.dropna()
+    if values.empty:
+        return "ignored"
+    if types.infer_dtype(values) in ("datetime64", "datetime", "date"):
+        return "date"
+    if types.is_list_like(values.iloc[0]):
+        raise InputError(
+            f"Column {quote(column.name)} holds lists, but each argument must be a string or a "
+            "number. Spread it over one column for each entry."
+        )
+    distinct = pd.Series(as_text(values).unique())
+    # A stray word among numbers must not turn the column into thousands of categories.
+    if np.isfinite(as_number(values)).mean() >= 0.9:
+        return "number"
+    if distinct.str.match(r"\d{4}-\d\d-\d\d").mean() >= 0.9:
+        return "date"
+    # Scripts that are written without spaces count a word for each character.
+    words = distinct.str.count("\\s+|[\u0e00-\u0e7f\u3040-\u9fff]").mean() + 1
+    repeats = len(values) / len(distinct)
+    if len(distinct) > 30 and (words >= 3 or (words >= 1.5 and repeats < 3)):
+        return "text"
+    return "ignored" if len(distinct) > 30 and repeats < 1.1 else "category"
+
+
+def as_number(column: pd.Series) -> NDArray[np.float64]:
+    """Floats, with NaN for whatever is not a number. Durations are in days."""
+    if types.is_timedelta64_dtype(column):
+        column = column / pd.Timedelta(days=1)
+    elif not types.is_numeric_dtype(column):
+        column = pd.to_numeric(column.astype(object), errors="coerce")
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
+def as_days(column: pd.Series) -> NDArray[np.float64]:
+    """Days since 1970, with NaN for whatever is not a date."""
+    moments = pd.to_datetime(column, errors="coerce", utc=True, format="ISO8601")
+    return as_number(moments - _EPOCH.as_unit("s"))
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Strings, with 1 and 1.0 alike: one missing value turns a column of integers into floats."""
+    if isinstance(column.dtype, pd.StringDtype):
+        return column.astype("str")
+    codes, values = pd.factorize(column)
+    names = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values.tolist()]
+    return pd.Series(pd.array(names, dtype="str").take(codes, allow_fill=True), index=column.index)

@@ -1,0 +1,124 @@
+"""Validate the user's arrays, once, into the one shape that everything else reads."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sourcevet._errors import InputError
+from sourcevet._wording import count, listing
+
+Features = pd.DataFrame | sparse.csr_array
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Features, labels, source ids and item ids of equal length, matched by position."""
+
+    X: Features
+    y: pd.Series
+    sources: pd.Series
+    items: pd.Series | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def usable(self) -> NDArray[np.bool_]:
+        """The rows that have both a label and a source."""
+        return (self.y.notna() & self.sources.notna()).to_numpy()
+
+    def take(self, rows: NDArray | slice) -> Rows:
+        items = None if self.items is None else self.items.iloc[rows]
+        return Rows(take(self.X, rows), self.y.iloc[rows], self.sources.iloc[rows], items)
+
+
+def take(X: Features, rows: NDArray | slice) -> Features:
+    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+
+
+def as_rows(X: Any, y: Any, sources: Any, items: Any = None) -> Rows:
+    """Accept NumPy, SciPy sparse, pandas, Polars or lists. Blank ids and labels become missing."""
+    if sources is None:
+        raise InputError("`sources` is missing. Pass the id of the source of each row.")
+    if y is None:
+        raise InputError("This requires y to be passed, but the target y is None.")
+    rows = Rows(
+        as_features(X),
+        as_column(y, "y"),
+        as_column(sources, "sources"),
+        None if items is None else as_column(items, "items"),
+    )
+    for name in ("y", "sources", "items"):
+        column = getattr(rows, name)
+        if column is not None and len(column) != rows.X.shape[0]:
+            raise InputError(
+                f"X has {count(rows.X.shape[0], 'row')} but `{name}` has {len(column):,}. "
+                f"Give `{name}` one value for each row of X, in the same order."
+            )
+    return rows
+
+
+def as_features(X: Any) -> Features:
+    """A data frame whose column names are text, or a CSR array. Dense values are not copied."""
+    if sparse.issparse(X):
+        if X.ndim != 2:
+            raise InputError("X must have two dimensions. Reshape your data to rows by columns.")
+        return sparse.csr_array(X)
+    if hasattr(X, "collect"):  # a lazy Polars frame
+        X = X.collect()
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if isinstance(X, pd.Series):
+        X = X.to_frame(name="x0" if X.name is None else X.name)
+    if not isinstance(X, pd.DataFrame):
+        X = _frame_from_array(X)
+    names = pd.Index([str(name) for name in X.columns], dtype=object)
+    if names.has_duplicates:
+        repeated = listing(names[names.duplicated()].unique())
+        raise InputError(f"X has more than one column named {repeated}. Rename or drop one.")
+    return X.set_axis(names, axis="columns").reset_index(drop=True)
+
+
+def _frame_from_array(X: Any) -> pd.DataFrame:
+    values = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+    if values.ndim == 1 and pd.api.types.infer_dtype(values) in ("string", "empty"):
+        values = values[:, None]  # a list of documents
+    if values.ndim != 2:
+        raise InputError(
+            f"X must be a table of rows by columns, but its shape is {values.shape}. "
+            "Reshape your data: for a single feature, pass X.reshape(-1, 1)."
+        )
+    names = [f"x{column}" for column in range(values.shape[1])]
+    return pd.DataFrame(values, columns=names, copy=False).infer_objects()
+
+
+def as_column(values: Any, name: str) -> pd.Series:
+    if hasattr(values, "to_pandas"):
+        values = values.to_pandas()
+    if isinstance(values, Hashable) and not isinstance(values, tuple | range):
+        values = np.asarray(values)
+    if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
+        values = values.iloc[:, 0] if isinstance(values, pd.DataFrame) else np.ravel(values)
+    if getattr(values, "ndim", 1) != 1:
+        raise InputError(
+            f"`{name}` must be one column with a value for each row, but its shape is "
+            f"{values.shape}. Pass the column itself, such as table['{name}']."
+        )
+    column = pd.Series(values, copy=False).reset_index(drop=True)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    column = column.infer_objects()
+    if pd.api.types.is_float_dtype(column):
+        infinite = np.isinf(column.to_numpy(float, na_value=np.nan))
+        return column.mask(infinite) if infinite.any() else column
+    if pd.api.types.is_string_dtype(column.dtype):
+        blanks = [v for v in column.unique() if isinstance(v, str) and not v.strip()]
+        return column.mask(column.isin(blanks)) if blanks else column
+    return column
