@@ -1,0 +1,3 @@
+from sourcevet.cli import main
+
+main(prog_name="sourcevet")

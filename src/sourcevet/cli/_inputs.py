@@ -1,0 +1,208 @@
+"""The options that say what to read and how to vet it, which several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sourcevet.cli import _terminal
+
+if TYPE_CHECKING:
+    from sourcevet import Audit
+    from sourcevet.files import Dataset, Format
+
+Command = Callable[..., Any]
+
+OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The values of `input_options`."""
+
+    files: tuple[Path, ...]
+    label: str
+    source: str | None
+    item: str | None
+    ignore: tuple[str, ...]
+    trust: tuple[str, ...]
+    task: str
+    delta: float
+    seed: int
+    jobs: int
+    filter: str
+    kind: tuple[str, ...]
+    map_labels: tuple[str, ...]
+    map_labels_in: tuple[tuple[str, str], ...]
+    labels_as_given: bool
+    format: Format
+
+    @property
+    def trusted(self) -> list[str] | None:
+        return [source.strip() for source in self.trust] or None
+
+    def load(self, outputs: Iterable[Path | None] = ()) -> Dataset:
+        """Check that `outputs` can be written, read the files, and say what was understood."""
+        from sourcevet import files
+
+        files.check_outputs(outputs, self.files)
+        return files.read_sources(
+            self.files, label=self.label, source=self.source, item=self.item, ignore=self.ignore
+        )
+
+    def audit(self, data: Dataset) -> Audit:
+        """Run the chosen filter, under a progress bar."""
+        import sourcevet
+
+        with _terminal.progress() as progress:
+            return sourcevet.audit(
+                *(data.X, data.y, data.sources, data.items),
+                trusted=self.trusted,
+                task=self.task,
+                delta=self.delta,
+                random_state=self.seed,
+                kinds=data.kinds,
+                n_jobs=self.jobs,
+                progress=progress,
+            )
+
+
+_INPUT_OPTIONS = [
+    click.argument(
+        "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+    ),
+    click.option("--label", metavar="COL", required=True, help="The column of labels."),
+    click.option(
+        "--source",
+        metavar="COL",
+        help="The column that says who supplied each row. Without it, each file is one source.",
+    ),
+    click.option(
+        "--item",
+        metavar="COL",
+        help="The column that names the thing labelled, where several sources label the same one.",
+    ),
+    click.option("--ignore", metavar="COL", multiple=True, help="Leave a column out. Repeatable."),
+    click.option(
+        "--trust", metavar="ID", multiple=True, help="A source known to be good. Repeatable."
+    ),
+    click.option(
+        "--task",
+        type=click.Choice(["auto", "classification", "regression"]),
+        default="auto",
+        show_default=True,
+        help="Whether the labels are classes or amounts.",
+    ),
+    click.option(
+        "--filter",
+        type=click.Choice(["default", "exact"]),
+        default="default",
+        show_default=True,
+        help="'exact' is the paper's filter: proved, but it needs thousands of rows a source.",
+    ),
+    click.option(
+        "--delta",
+        metavar="P",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        default=0.05,
+        show_default=True,
+        help="The accepted chance of rejecting any good source.",
+    ),
+    click.option(
+        "--seed",
+        metavar="N",
+        type=click.IntRange(0, 2**32 - 1),
+        default=0,
+        help="The same seed gives the same answer.  [default: 0]",
+    ),
+    click.option("--jobs", metavar="N", type=int, default=-1, help="Cores to use.  [default: all]"),
+    click.option(
+        "--kind",
+        metavar="COL=KIND",
+        multiple=True,
+        help="Read a column as number, category, date, text or ignored. Repeatable.",
+    ),
+    click.option(
+        "--map-labels",
+        metavar="OLD=NEW,...",
+        multiple=True,
+        help="Rename labels in every source, as in 'Y=yes,N=no'. Repeatable.",
+    ),
+    click.option(
+        "--map-labels-in",
+        metavar="ID OLD=NEW,...",
+        nargs=2,
+        multiple=True,
+        help="Rename labels in one source. Repeatable.",
+    ),
+    click.option(
+        "--labels-as-given",
+        is_flag=True,
+        help="Go on even where sources seem to use different sets of labels.",
+    ),
+]
+
+_FORMAT_OPTIONS = [
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="The decimal mark, where a number such as 1,234 leaves it open.",
+    ),
+    click.option(
+        "--dates",
+        type=click.Choice(["dmy", "mdy"]),
+        help="Day or month first, where a date such as 01/02/2024 leaves it open.",
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet to read in Excel workbooks."),
+    click.option(
+        "--header-row",
+        metavar="N",
+        type=click.IntRange(1),
+        help="The line or row that holds the column names, if it is not found.",
+    ),
+    click.option(
+        "--separator", metavar="CHAR", help="What separates cells ('tab'), if it is not found."
+    ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.",
+    ),
+]
+
+
+def format_options(command: Command) -> Command:
+    """Add the options that settle how a file is read, and pass them on as `format: Format`."""
+
+    @wraps(command)
+    def bundled(**values: Any) -> Any:
+        from sourcevet.files import Format
+
+        return command(format=_take(Format, values), **values)
+
+    return _with_options(bundled, _FORMAT_OPTIONS)
+
+
+def input_options(command: Command) -> Command:
+    """Add FILE... and every option about the input, and pass them on as `inputs: Inputs`."""
+
+    @wraps(command)
+    def bundled(**values: Any) -> Any:
+        return command(inputs=_take(Inputs, values), **values)
+
+    return _with_options(format_options(bundled), _INPUT_OPTIONS)
+
+
+def _take(bundle: type, values: dict[str, Any]) -> Any:
+    return bundle(**{field.name: values.pop(field.name) for field in fields(bundle)})
+
+
+def _with_options(command: Command, options: list[Callable[[Command], Command]]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
