@@ -1,0 +1,61 @@
+"""Simulated corruptions of a table, to measure what an audit catches.
+
+An adversary (`FixedSet` or `FlexibleSet`) says which sources are taken over, and a corruption says
+what they deliver:
+
+    sources = deal(len(y), 10)
+    attacked = FixedSet(Flip(0.3), bad=[0, 1]).attack(X, y, sources)
+    audit(attacked.X, attacked.y, attacked.sources).rejected  # compare with attacked.bad
+"""
+
+from sourcevet.adversaries._features import Backdoor, UnitMistake
+from sourcevet.adversaries._informed import Frame, Puppets, Push, Widen
+from sourcevet.adversaries._labels import (
+    Custom,
+    Flip,
+    Negate,
+    Noise,
+    Offset,
+    OneWay,
+    Rescale,
+    Shuffle,
+    Subgroup,
+)
+from sourcevet.adversaries._models import (
+    Adversary,
+    Attacked,
+    FixedSet,
+    FlexibleSet,
+    cleanest,
+    deal,
+    largest,
+)
+from sourcevet.adversaries._scene import Corruption, Forgery, Scene
+
+__all__ = [
+    "Adversary",
+    "Attacked",
+    "Backdoor",
+    "Corruption",
+    "Custom",
+    "FixedSet",
+    "FlexibleSet",
+    "Flip",
+    "Forgery",
+    "Frame",
+    "Negate",
+    "Noise",
+    "Offset",
+    "OneWay",
+    "Puppets",
+    "Push",
+    "Rescale",
+    "Scene",
+    "Shuffle",
+    "Subgroup",
+    "UnitMistake",
+    "Widen",
+    "cleanest",
+    "deal",
+    "largest",
+]
