@@ -1,0 +1,149 @@
+"""Where the marks of the two charts go.
+
+Places are shares of the plot, from its top left. The templates turn them into SVG percentages, so
+a chart stretches to any screen while its text and marks keep their size.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sourcevet._result import VERDICTS, Audit, SourceAudit
+from sourcevet._wording import shorten
+from sourcevet.report._cases import FLAGGED
+
+# Past this many sources, those of one verdict in one cell of a grid share a mark.
+CROWD, GRID = 500, 48
+MOST_NAMES = 8
+# The room that a name needs, as shares of a phone's plot, which is the smallest.
+LETTER, LINE, GAP = 0.026, 0.055, 0.03
+
+
+class Mark(NamedTuple):
+    """`found` is the worst of the `sources` that the mark stands for."""
+
+    x: float
+    y: float
+    found: SourceAudit
+    sources: int
+
+
+class Name(NamedTuple):
+    x: float
+    y: float
+    text: str
+    leftward: bool
+
+
+class Tick(NamedTuple):
+    at: float
+    text: str
+
+
+class Scatter(NamedTuple):
+    """`marks` are in drawing order, with the rejected on top."""
+
+    marks: list[Mark]
+    names: list[Name]
+    merged: bool
+
+
+class Funnel(NamedTuple):
+    points: Scatter
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+    typical: float | None
+    limit: list[tuple[float, float]]
+
+
+def funnel(audit: Audit) -> Funnel | None:
+    """Quality against rows, on a logarithmic axis."""
+    sources = [found for found in audit.sources if math.isfinite(float(found.quality))]
+    if not sources:
+        return None
+    sizes = np.log10([max(1, found.rows) for found in sources])
+    quality = np.array([found.quality for found in sources])
+    left, right = sizes.min() - 0.25, sizes.max() + 0.25
+    limits = np.array(sorted(audit.limits), dtype=float).reshape(-1, 2)
+    limits = limits[np.isfinite(limits[:, 1]) & (limits[:, 0] > 0)]
+
+    def across(log_rows: ArrayLike) -> NDArray[np.float64]:
+        return (np.asarray(log_rows) - left) / (right - left)
+
+    def down(quality: ArrayLike) -> NDArray[np.float64]:
+        return 1 - np.asarray(quality, dtype=float)
+
+    curve = np.column_stack([across(np.log10(limits[:, 0])), down(limits[:, 1])])
+    return Funnel(
+        _scatter(sources, across(sizes), down(quality)),
+        [Tick(float(across(np.log10(n))), _compact(n)) for n in _round_sizes(left, right)],
+        [Tick(float(down(q)), f"{q:.1f}") for q in np.linspace(0, 1, 6)],
+        None if audit.typical_quality is None else float(down(audit.typical_quality)),
+        [(x, y) for x, y in curve.round(4).tolist()],
+    )
+
+
+def agreement_map(audit: Audit) -> Scatter | None:
+    """The sources' positions, centred and on one scale, since only distances mean anything."""
+    sources = [
+        found
+        for found in audit.sources
+        if found.position and all(math.isfinite(float(each)) for each in found.position)
+    ]
+    if not sources:
+        return None
+    points = np.array([found.position for found in sources], dtype=float)
+    low, high = points.min(axis=0), points.max(axis=0)
+    x, y = (0.86 * (points - (low + high) / 2) / ((high - low).max() or 1)).T
+    return _scatter(sources, 0.5 + x, 0.5 - y)
+
+
+def _scatter(sources: Sequence[SourceAudit], x: NDArray, y: NDArray) -> Scatter:
+    cells = defaultdict(list)
+    for n, found in enumerate(sources):
+        cell = (int(x[n] * GRID), int(y[n] * GRID)) if len(sources) > CROWD else n
+        cells[found.verdict, cell].append(n)
+    marks = [Mark(x[ns[0]], y[ns[0]], sources[ns[0]], len(ns)) for ns in cells.values()]
+    named = [m for m in marks if m.found.verdict in FLAGGED or len(sources) <= MOST_NAMES]
+    return Scatter(
+        sorted(marks, key=lambda mark: -VERDICTS.index(mark.found.verdict)),
+        _names(named[:MOST_NAMES], marks),
+        merged=len(marks) < len(sources),
+    )
+
+
+def _names(named: list[Mark], marks: list[Mark]) -> list[Name]:
+    """Put each name on whichever side of its mark is free, and leave it out where neither is."""
+    taken = [(mark.x, mark.x, mark.y) for mark in marks]
+    names = []
+    for mark in named:
+        text = shorten(mark.found.source, 16)
+        width = LETTER * len(text)
+        for start in (mark.x + GAP, mark.x - GAP - width):
+            stop = start + width
+            covers = (a < stop and start < b and abs(y - mark.y) < LINE / 2 for a, b, y in taken)
+            if start >= 0 and stop <= 1.03 and not any(covers):
+                names.append(Name(mark.x, mark.y, text, leftward=start < mark.x))
+                taken += [(start, stop, mark.y + shift) for shift in (-LINE / 2, 0, LINE / 2)]
+                break
+    return names
+
+
+def _round_sizes(left: float, right: float) -> list[int]:
+    """Round numbers of rows between two powers of ten: as many as a phone has room for."""
+    steps = (1, 2, 5) if right - left < 2 else (1, 3) if right - left < 3.5 else (1,)
+    sizes = (step * 10**power for power in range(int(right) + 1) for step in steps)
+    return [size for size in sizes if left <= math.log10(size) <= right]
+
+
+def _compact(size: int) -> str:
+    for unit, letter in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
+        if size >= max(unit, 10_000):
+            return f"{size // unit}{letter}"
+    return f"{size:,}"
