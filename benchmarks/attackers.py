@@ -23,15 +23,15 @@ from sourcevet.adversaries import FixedSet, Frame, Puppets, Push, Widen, deal
 
 TARGET = 0.6
 LAYOUTS = {"20x500": (20, 500), "100x100": (100, 100)}
-RICH = {"origin": ">50K", "target": "<=50K"}
+BACK = {"origin": "<=50K", "target": ">50K"}  # the default direction is the other
 
 # name: (strengths, the corruption at a strength for a number of bad sources). A strength is in
 # standard errors for a push, a share of the rows for framing, and rows an alias for puppets.
 ATTACKERS = {
     "push": ([1, 2, 3, 4, 6], lambda strength, bad: Push(strength)),
-    "push-back": ([1, 2, 3, 4, 6], lambda strength, bad: Push(strength, **RICH)),
+    "push-back": ([1, 2, 3, 4, 6], lambda strength, bad: Push(strength, **BACK)),
     "boundary": ([1, 2, 3, 4, 6], lambda strength, bad: Push(strength, True)),
-    "boundary-back": ([1, 2, 3, 4, 6], lambda strength, bad: Push(strength, True, **RICH)),
+    "boundary-back": ([1, 2, 3, 4, 6], lambda strength, bad: Push(strength, True, **BACK)),
     "widen": ([3, 4, 6, 9], lambda strength, bad: Widen(Push(strength))),
     "widen-boundary": ([3, 4, 6, 9], lambda strength, bad: Widen(Push(strength, True))),
     "frame": ([0.03, 0.1, 0.3, 1], lambda strength, bad: Frame(strength)),

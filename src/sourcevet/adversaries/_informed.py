@@ -37,8 +37,9 @@ from sourcevet.adversaries._scene import (
 class Push:
     """Every source leans the same way, by `strength` standard errors: little for each alone.
 
-    Labels go from class `origin` to `target`, by default the commonest two, on random rows or on
-    those `near_boundary`, where a wrong label is least surprising. A numeric target is offset.
+    Labels go from class `origin` to `target`, by default from the second commonest to the
+    commonest. They change on random rows, or on those `near_boundary`, where a wrong label is least
+    surprising. A numeric target is offset.
     """
 
     strength: float = 2.0
@@ -54,7 +55,7 @@ class Push:
     def direction(self, scene: Scene) -> str:
         if scene.task == "regression":
             return "upwards"
-        origin, target = scene.pair(self.origin, self.target)
+        target, origin = scene.pair(self.target, self.origin)
         where = "the rows nearest the boundary" if self.near_boundary else "random rows"
         return f"from {quote(origin)} to {quote(target)}, on {where}"
 
@@ -74,12 +75,12 @@ class Push:
     def _relabel(self, scene: Scene, leans: NDArray[np.float64], rng: np.random.Generator) -> Rows:
         own = scene.own
         codes = scene.classes.get_indexer(own.y)
-        pair = [scene.classes.get_loc(label) for label in scene.pair(self.origin, self.target)]
-        origin, target = scene.beliefs[scene.is_own][:, pair].T
+        pair = [scene.classes.get_loc(label) for label in scene.pair(self.target, self.origin)]
+        target, origin = scene.beliefs[scene.is_own][:, pair].T
         doubt = np.abs(origin - target) / (origin + target + 1e-300)
         order = doubt if self.near_boundary else rng.random(len(own))
         for positions, lean in zip(by_source(own), leans, strict=True):
-            old, new = pair if lean >= 0 else pair[::-1]
+            new, old = pair if lean >= 0 else pair[::-1]
             error = np.sqrt(np.sum(target[positions] * (1 - target[positions])))
             movable = positions[codes[positions] == old]
             codes[movable[np.argsort(order[movable])[: rounded(abs(lean) * error, rng)]]] = new

@@ -65,15 +65,15 @@ class Scene:
             raise InputError("Every row has the same label. Corruptions need two classes or more.")
         return counts.sort_values(ascending=False, kind="stable").index
 
-    def pair(self, origin: Any, target: Any) -> tuple[Any, Any]:
+    def pair(self, first: Any, second: Any) -> tuple[Any, Any]:
         """The two classes as given, with the commonest others in place of None."""
-        for given in (origin, target):
+        for given in (first, second):
             if given is not None and given not in self.classes:
                 raise InputError(f"{quote(given)} is not a class. Use {listing(self.classes)}.")
-        if origin is not None and origin == target:
+        if first is not None and first == second:
             raise InputError("`origin` and `target` are the same class. Name two classes.")
-        spare = (label for label in self.classes.tolist() if label not in (origin, target))
-        return next(spare) if origin is None else origin, next(spare) if target is None else target
+        spare = (label for label in self.classes.tolist() if label not in (first, second))
+        return next(spare) if first is None else first, next(spare) if second is None else second
 
     @cached_property
     def spread(self) -> float:
