@@ -1,0 +1,126 @@
+"""What the theorems promise before any data is bought, and how many rows a promise needs."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from math import log, sqrt
+
+from sourcevet._errors import InputError
+from sourcevet.pac._certificate import Adversary, check_adversary, pooled_log_delta, theorem_terms
+from sourcevet.pac._checks import check_minority, check_share, check_whole
+from sourcevet.pac._rates import VC, DistributionFree, Hoeffding
+
+MOST_SOURCES = 10**9
+MOST_ROWS = 10**18
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Bounds on the excess risk for `sources` sources of `rows` rows, `corrupt` of them bad.
+
+    The lower bounds are for the worst distribution and adversary, and for a class with two rules
+    that agree at one point and differ at another.
+    """
+
+    sources: int
+    corrupt: int
+    rows: int
+    rate: DistributionFree
+    delta: float
+
+    @property
+    def alpha(self) -> float:
+        return self.corrupt / self.sources
+
+    @property
+    def fixed_set(self) -> float:
+        """Eq. 22: Algorithm 2 stays below this, with probability 1 - delta."""
+        return self._upper(self.rows, "fixed_set")
+
+    @property
+    def flexible_set(self) -> float:
+        """Eq. 23: the same, where the adversary picks its sources after seeing the data."""
+        return self._upper(self.rows, "flexible_set")
+
+    @property
+    def lower_merged(self) -> float:
+        """Eq. 64: a learner that merges the sources exceeds this in more than 1 run of 20."""
+        return self.alpha / (8 * (1 - self.alpha))
+
+    @property
+    def lower_any_learner(self) -> float:
+        """Eq. 79: every learner exceeds this in more than 1 run of 20."""
+        return self.alpha / (8 * self.rows)
+
+    @property
+    def lower_agnostic(self) -> float | None:
+        """Eq. 80: every learner exceeds this in more than 1 run of 64. Needs VC dimension 2."""
+        if not isinstance(self.rate, VC) or self.rate.dimension < 2:
+            return None
+        sampling = sqrt(self.rate.dimension / (1280 * self.sources * self.rows))
+        return sampling + self.alpha / (16 * self.rows)
+
+    @property
+    def threshold(self) -> float:
+        """The discrepancy that two sources may show in Algorithm 1. From 1 up, all pass."""
+        return 2 * self._radius(self.rows)
+
+    def rows_for(self, excess_risk: float, adversary: Adversary = "flexible_set") -> int:
+        """The fewest rows a source at which Theorem 1's bound is at most `excess_risk`."""
+        check_share("excess_risk", excess_risk)
+        check_adversary(adversary)
+        if self._upper(MOST_ROWS, adversary) > excess_risk:
+            raise InputError(f"An excess risk of {excess_risk:g} needs over 10^18 rows. Raise it.")
+        return bisect_left(
+            range(MOST_ROWS), True, lo=1, key=lambda m: self._upper(m, adversary) <= excess_risk
+        )
+
+    def rows_to_catch(self, wrong_share: float, error_rate: float = 0.2, classes: int = 2) -> int:
+        """About the rows a source at which the default filter rejects that share of wrong labels.
+
+        `error_rate` is a good model's on clean rows. This is an estimate, not a theorem.
+        """
+        from sourcevet._filter.power import rows_needed
+
+        return rows_needed(wrong_share, self.sources, error_rate, classes, self.delta)
+
+    def to_dict(self) -> dict[str, float]:
+        names = ["fixed_set", "flexible_set", "lower_merged", "lower_any_learner", "lower_agnostic"]
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def _radius(self, rows: int) -> float:
+        return self.rate.deviation(rows, rows, log(self.delta) - log(2 * self.sources))
+
+    def _upper(self, rows: int, adversary: Adversary) -> float:
+        clean_rows = (self.sources - self.corrupt) * rows
+        log_delta = pooled_log_delta(self.delta, self.sources, self.corrupt, adversary)
+        pooled = self.rate.deviation(clean_rows, clean_rows, log_delta)
+        return sum(theorem_terms(pooled, self._radius(rows), self.alpha).values())
+
+
+def plan(
+    sources: int,
+    corrupt: int,
+    rows: int,
+    hypotheses: int | None = None,
+    *,
+    vc_dimension: int | None = None,
+    delta: float = 0.05,
+) -> Plan:
+    """The paper's bounds, for a finite class of `hypotheses` rules or one of `vc_dimension`."""
+    check_whole("sources", sources, most=MOST_SOURCES)
+    check_minority(corrupt, sources)
+    check_whole("rows", rows, most=MOST_ROWS)
+    check_share("delta", delta)
+    rate: DistributionFree
+    if hypotheses is not None and vc_dimension is None:
+        rate = Hoeffding(hypotheses)
+    elif vc_dimension is not None and hypotheses is None:
+        rate = VC(vc_dimension)
+    else:
+        raise InputError(
+            "Give the size of the class in one way: as a number of rules (hypotheses= or "
+            "--hypotheses), or as a VC dimension (vc_dimension= or --vc-dimension)."
+        )
+    return Plan(int(sources), int(corrupt), int(rows), rate, delta)

@@ -1,0 +1,133 @@
+"""Every decision stump of a table: each column, threshold and pair of classes, by sorting."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sourcevet._data.rows import take
+from sourcevet._errors import InputError
+from sourcevet._wording import count
+from sourcevet.pac._curves import Curves
+from sourcevet.pac._hypotheses import ROUNDING, HypothesisClass, Minimum, Tick, check_work
+from sourcevet.pac._rates import Growth
+from sourcevet.pac._sample import Sample, read
+from sourcevet.pac._stump import Stump
+
+MOST_CLASSES = 20
+MOST_WORK = 1e11
+
+
+@dataclass(frozen=True)
+class Stumps(HypothesisClass):
+    """Rules that test one column, and give one class where it passes and one where it fails.
+
+    A number or date is tested against every threshold, with missing values on either side, and a
+    category against each of its levels. Text columns are not used. The loss is the 0-1 loss.
+    """
+
+    def rate(self, sample: Sample) -> Growth:
+        # A column splits n rows in at most 2(n + 1) ways as numbers, as many as dates, and n + 1
+        # as a category. Counting all five keeps the bound true whichever kind the data suggests.
+        return Growth(5 * len(sample.classes) ** 2 * max(1, sample.rows.X.shape[1]))
+
+    def minimise(self, sample: Sample, weights: NDArray[np.float64]) -> Minimum:
+        _check_classes(sample)
+        totals = np.bincount(sample.label, weights, len(sample.classes))
+        commonest = sample.classes[totals.argmax()]
+        best, most = Stump(None, None, commonest, commonest), totals.max()
+        for name, rank in sample.ranks.items():
+            for passing, missing in _passing_weights(sample, name, weights):
+                failing = totals[:, None] - passing
+                right = passing.max(axis=0) + failing.max(axis=0)
+                at = right.argmax()
+                if right[at] > most + ROUNDING:
+                    then, otherwise = (
+                        sample.classes[s[:, at].argmax()] for s in (passing, failing)
+                    )
+                    kind, most = sample.splittable[name], right[at]
+                    row = take(sample.rows.X, np.flatnonzero(rank == at)[:1])
+                    value = read(row, name, kind).tolist()[0] if at else None
+                    best = Stump(name, value, then, otherwise, kind, bool(missing or not at))
+        return Minimum(best, float(weights.sum() - most))
+
+    def discrepancies(self, sample: Sample, tick: Tick) -> NDArray[np.float64]:
+        _check_classes(sample)
+        # With two classes, swapping them turns each accuracy a into 1 - a and leaves every gap.
+        classes, sources = len(sample.classes), len(sample.ids)
+        pairs = [(0, 1)] if classes == 2 else list(permutations(range(classes), 2))
+        _check_size(sample, len(pairs))
+        shares = np.array([sample.means(sample.label == each) for each in range(classes)])
+        gaps = np.zeros((sources, sources))
+        for share in shares:  # the constant rules
+            np.maximum(gaps, np.abs(share[:, None] - share), out=gaps)
+        rows = [np.flatnonzero(sample.label == each) for each in range(classes)]
+        for done, name in enumerate(sample.ranks, 1):
+            for then, otherwise in pairs:
+                for curves in _accuracies(sample, name, rows[then], rows[otherwise]):
+                    curves.widen(gaps)
+            tick(done, len(sample.ranks))
+        return gaps
+
+
+def _passing_weights(
+    sample: Sample, name: str, weights: NDArray[np.float64]
+) -> Iterator[tuple[NDArray[np.float64], bool]]:
+    """The weight of each class that passes the test at each rank, and whether missing passes."""
+    rank = sample.ranks[name]
+    width = int(rank.max()) + 1
+    table = np.bincount(sample.label * width + rank, weights, len(sample.classes) * width)
+    table = table.reshape(-1, width)
+    if sample.splittable[name] == "category":
+        yield table, False
+        return
+    running = table.cumsum(axis=1)
+    if table[:, 0].any():
+        yield running, True
+    yield running - table[:, :1], False
+
+
+def _accuracies(
+    sample: Sample, name: str, gained: NDArray[np.intp], lost: NDArray[np.intp]
+) -> Iterator[Curves]:
+    """Each source's accuracy as the test moves along a column, for one pair of classes.
+
+    At first no row passes. A row that passes is then put right if `gained`, and wrong if `lost`.
+    """
+    rows = np.append(gained, lost)
+    source, rank = sample.source[rows], sample.ranks[name][rows].astype(np.int64)
+    step = np.repeat([1, -1], [len(gained), len(lost)])
+    start = np.bincount(source[len(gained) :], minlength=len(sample.ids))
+    if sample.splittable[name] == "category":
+        # A level passes alone, so each of its steps is undone before the next level.
+        position, step = np.append(2 * rank + 1, 2 * rank + 2), np.append(step, -step)
+        yield Curves.of(np.tile(source, 2), position, step, start, sample.sizes)
+        return
+    yield Curves.of(source, rank + 1, step, start, sample.sizes)
+    if not rank.all():
+        yield Curves.of(source, np.where(rank, rank, rank.max() + 1), step, start, sample.sizes)
+
+
+def _check_classes(sample: Sample) -> None:
+    if len(sample.classes) > MOST_CLASSES:
+        raise InputError(
+            f"The labels take {len(sample.classes):,} values, and the exact filter's stumps take "
+            f"up to {MOST_CLASSES} classes. Use the default filter or, from Python, pac.Cells for "
+            "many classes and pac.Finite for a numeric target."
+        )
+
+
+def _check_size(sample: Sample, class_pairs: int) -> None:
+    sources, columns = len(sample.ids), len(sample.splittable)
+    steps = 2 * len(sample) / len(sample.classes) + 10 * sources + 5_000
+    check_work(
+        columns * class_pairs * steps * (sources + 100),
+        MOST_WORK,
+        f"Stumps on {count(sources, 'source')}, {count(len(sample), 'row')}, "
+        f"{count(columns, 'column')} and {len(sample.classes)} classes",
+        "Leave out columns",
+    )
