@@ -9,7 +9,7 @@ from sourcevet._result import Audit, Confusion, SourceAudit
 from sourcevet.report._examples import ExampleRow, RowLookup, example_rows
 
 FLAGGED = ("rejected", "different")
-IN_FULL, IN_BRIEF = 10, 3
+IN_FULL, IN_BRIEF = 8, 3
 
 
 class Case(NamedTuple):

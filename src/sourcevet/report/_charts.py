@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from sourcevet.report._cases import FLAGGED
 CROWD, GRID = 500, 48
 MOST_NAMES = 8
 # The room that a name needs, as shares of a phone's plot, which is the smallest.
-LETTER, LINE, GAP = 0.026, 0.055, 0.03
+LETTER, LINE, GAP = 0.033, 0.055, 0.04
 
 
 class Mark(NamedTuple):
@@ -81,7 +82,7 @@ def funnel(audit: Audit) -> Funnel | None:
 
     curve = np.column_stack([across(np.log10(limits[:, 0])), down(limits[:, 1])])
     return Funnel(
-        _scatter(sources, across(sizes), down(quality)),
+        _scatter(sources, across(sizes), down(quality), _own_names(sources)),
         [Tick(float(across(np.log10(n))), _compact(n)) for n in _round_sizes(left, right)],
         [Tick(float(down(q)), f"{q:.1f}") for q in np.linspace(0, 1, 6)],
         None if audit.typical_quality is None else float(down(audit.typical_quality)),
@@ -101,45 +102,56 @@ def agreement_map(audit: Audit) -> Scatter | None:
     points = np.array([found.position for found in sources], dtype=float)
     low, high = points.min(axis=0), points.max(axis=0)
     x, y = (0.86 * (points - (low + high) / 2) / ((high - low).max() or 1)).T
-    return _scatter(sources, 0.5 + x, 0.5 - y)
+    camps = {source: f"Camp {n}" for n, camp in enumerate(audit.camps, 1) for source in camp}
+    names = camps if camps and len(sources) > MOST_NAMES else _own_names(sources)
+    return _scatter(sources, 0.5 + x, 0.5 - y, names)
 
 
-def _scatter(sources: Sequence[SourceAudit], x: NDArray, y: NDArray) -> Scatter:
+def _own_names(sources: Sequence[SourceAudit]) -> dict[Hashable, str]:
+    """The worst sources, or all of a few."""
+    named = [found for found in sources if found.verdict in FLAGGED or len(sources) <= MOST_NAMES]
+    return {found.source: shorten(found.source, 16) for found in named[:MOST_NAMES]}
+
+
+def _scatter(
+    sources: Sequence[SourceAudit], x: NDArray, y: NDArray, names: Mapping[Hashable, str]
+) -> Scatter:
     cells = defaultdict(list)
     for n, found in enumerate(sources):
         cell = (int(x[n] * GRID), int(y[n] * GRID)) if len(sources) > CROWD else n
         cells[found.verdict, cell].append(n)
     marks = [Mark(x[ns[0]], y[ns[0]], sources[ns[0]], len(ns)) for ns in cells.values()]
-    named = [m for m in marks if m.found.verdict in FLAGGED or len(sources) <= MOST_NAMES]
     return Scatter(
         sorted(marks, key=lambda mark: -VERDICTS.index(mark.found.verdict)),
-        _names(named[:MOST_NAMES], marks),
+        _place(names, marks),
         merged=len(marks) < len(sources),
     )
 
 
-def _names(named: list[Mark], marks: list[Mark]) -> list[Name]:
-    """Put each name on whichever side of its mark is free, and leave it out where neither is."""
+def _place(names: Mapping[Hashable, str], marks: list[Mark]) -> list[Name]:
+    """Put each name once, on a free side of a mark that bears it. Leave it out where none is."""
     taken = [(mark.x, mark.x, mark.y) for mark in marks]
-    names = []
-    for mark in named:
-        text = shorten(mark.found.source, 16)
+    placed: dict[str, Name] = {}
+    for mark, leftward in product(marks, (False, True)):
+        text = names.get(mark.found.source)
+        if text is None or text in placed or len(placed) == MOST_NAMES:
+            continue
         width = LETTER * len(text)
-        for start in (mark.x + GAP, mark.x - GAP - width):
-            stop = start + width
-            covers = (a < stop and start < b and abs(y - mark.y) < LINE / 2 for a, b, y in taken)
-            if start >= 0 and stop <= 1.03 and not any(covers):
-                names.append(Name(mark.x, mark.y, text, leftward=start < mark.x))
-                taken += [(start, stop, mark.y + shift) for shift in (-LINE / 2, 0, LINE / 2)]
-                break
-    return names
+        start = mark.x - GAP - width if leftward else mark.x + GAP
+        stop = start + width
+        covers = (a < stop and start < b and abs(y - mark.y) < LINE / 2 for a, b, y in taken)
+        if start >= 0 and stop <= 1.03 and not any(covers):
+            placed[text] = Name(mark.x, mark.y, text, leftward)
+            taken += [(start, stop, mark.y + shift) for shift in (-LINE / 2, 0, LINE / 2)]
+    return list(placed.values())
 
 
 def _round_sizes(left: float, right: float) -> list[int]:
     """Round numbers of rows between two powers of ten: as many as a phone has room for."""
     steps = (1, 2, 5) if right - left < 2 else (1, 3) if right - left < 3.5 else (1,)
     sizes = (step * 10**power for power in range(int(right) + 1) for step in steps)
-    return [size for size in sizes if left <= math.log10(size) <= right]
+    within = [size for size in sizes if left <= math.log10(size) <= right]
+    return within[:: 1 + len(within) // 8]
 
 
 def _compact(size: int) -> str:

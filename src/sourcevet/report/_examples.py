@@ -111,7 +111,8 @@ def _values(
     rows: pd.DataFrame, found: SourceAudit, kinds: Mapping[str, str]
 ) -> tuple[list[list[tuple[str, str]]], int]:
     """Each row's values in the most telling columns, and how many columns that leaves out."""
-    names, cells = [str(name) for name in rows.columns], rows.astype(object).to_numpy()
+    names = [str(name) for name in rows.columns]
+    texts = [[_text(cell) for cell in row] for row in rows.astype(object).to_numpy()]
 
     def dullness(column: int) -> int:
         name = names[column]
@@ -121,9 +122,9 @@ def _values(
         return 1 if kinds.get(name, "ignored") in ("ignored", "text") else 2
 
     # A column that is empty here may come from another source's file, and so may its name.
-    filled = np.flatnonzero((~pd.isna(cells) & (rows != "").to_numpy(bool, na_value=False)).any(0))
+    filled = [column for column in range(len(names)) if any(row[column] for row in texts)]
     shown = sorted(sorted(filled, key=dullness)[:MOST_VALUES])
-    values = [[(names[column], _text(row[column])) for column in shown] for row in cells]
+    values = [[(names[column], row[column]) for column in shown] for row in texts]
     return values, len(filled) - len(shown)
 
 
@@ -134,5 +135,5 @@ def _text(cell: object) -> str:
 def _label(value: object) -> str:
     """A predicted number has more digits than mean anything."""
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.5g}"
+        return f"{value:.0f}" if 1e5 <= abs(float(value)) < 1e15 else f"{value:.5g}"
     return str(value)
