@@ -17,11 +17,11 @@ def test_marks_ticks_and_lines_share_their_axes():
     )
     chart = funnel(audit)
     x, y = ({tick.text: tick.at for tick in ticks} for ticks in (chart.x_ticks, chart.y_ticks))
-    expected = np.array([(x["10"], y["0.2"]), (x["1,000"], y["0.8"])])
+    expected = np.array([(x["10"], y["0.2"]), (x["1k"], y["0.8"])])
     assert np.array([mark[:2] for mark in chart.points.marks]) == pytest.approx(expected)
     assert np.array(chart.limit) == pytest.approx(expected, abs=1e-4)
     assert chart.typical == pytest.approx(y["0.8"])
-    assert x["100"] == pytest.approx((x["10"] + x["1,000"]) / 2)
+    assert x["100"] == pytest.approx((x["10"] + x["1k"]) / 2)
     assert y["0.8"] < y["0.2"]
 
 

@@ -203,6 +203,16 @@ def test_one_sources_page_holds_nothing_of_the_others(name, rows, camps):
     assert "<script" not in html
 
 
+def test_a_column_that_names_another_source_is_withheld():
+    audit = vendors()
+    table = table_of(audit).assign(vendor="acme", checked_by="ember")
+    html = render(audit, rows=table, only="acme")
+    assert "vendor acme Row 1 is the first row of data in the audited table. Not shown: 1" in words(
+        html
+    )
+    assert "ember" not in html
+
+
 def test_ids_that_are_falsy_or_print_alike_stay_apart():
     audit = audit_of(source(0, evidence="The number."), source("0", evidence="The text."))
     assert "The number." in render(audit, only=0)

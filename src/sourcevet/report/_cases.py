@@ -9,7 +9,7 @@ from sourcevet._result import Audit, Confusion, SourceAudit
 from sourcevet.report._examples import ExampleRow, RowLookup, example_rows
 
 FLAGGED = ("rejected", "different")
-IN_FULL, IN_BRIEF = 8, 3
+IN_FULL, IN_BRIEF = 6, 3
 
 
 class Case(NamedTuple):
@@ -24,7 +24,7 @@ def build_cases(
 ) -> list[Case]:
     """Past the first `full` sources, a case is brief: fewer lines, and rows without values."""
     lines = [IN_FULL if n < full else IN_BRIEF for n in range(len(sources))]
-    examples = example_rows(sources, lines, lookup, audit.columns, with_values=full)
+    examples = example_rows(audit, sources, lines, lookup, with_values=full)
     copies = {source for group in audit.copies for source in group}
     return [
         Case(found, _disagreements(found)[:most], rows, found.source in copies)

@@ -156,6 +156,6 @@ def _round_sizes(left: float, right: float) -> list[int]:
 
 def _compact(size: int) -> str:
     for unit, letter in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
-        if size >= max(unit, 10_000):
+        if size >= unit:
             return f"{size // unit}{letter}"
-    return f"{size:,}"
+    return str(size)

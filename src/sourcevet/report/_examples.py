@@ -43,10 +43,10 @@ def as_lookup(rows: Any, audit: Audit) -> RowLookup | None:
 
 
 def example_rows(
+    audit: Audit,
     sources: Sequence[SourceAudit],
     most: Sequence[int],
     lookup: RowLookup | None,
-    kinds: Mapping[str, str],
     with_values: int,
 ) -> list[list[ExampleRow]]:
     """Up to `most` examples of each source, with values for the first `with_values` sources."""
@@ -54,12 +54,15 @@ def example_rows(
     table = _fetch([int(each.row) for examples in chosen for each in examples], lookup)
     places = table.iloc[:, :2].astype(object).to_numpy()
     spans = pairwise(accumulate(map(len, chosen), initial=0))
+    # A number among the values is not taken for a source's name.
+    ids = {_text(found.source) for found in audit.sources}
+    ids = {text for text in ids if any(map(str.isalpha, text))}
     result = []
     for n, (found, examples, (start, stop)) in enumerate(zip(sources, chosen, spans, strict=True)):
         values: list[list[tuple[str, str]]] = [[] for _ in examples]
         left_out = 0
         if n < with_values:
-            values, left_out = _values(table.iloc[start:stop, 2:], found, kinds)
+            values, left_out = _values(table.iloc[start:stop, 2:], found, audit.columns, ids)
         result.append(
             [
                 ExampleRow(
@@ -108,7 +111,7 @@ def _located(table: pd.DataFrame, positions: list[int]) -> pd.DataFrame:
 
 
 def _values(
-    rows: pd.DataFrame, found: SourceAudit, kinds: Mapping[str, str]
+    rows: pd.DataFrame, found: SourceAudit, kinds: Mapping[str, str], ids: set[str]
 ) -> tuple[list[list[tuple[str, str]]], int]:
     """Each row's values in the most telling columns, and how many columns that leaves out."""
     names = [str(name) for name in rows.columns]
@@ -123,7 +126,10 @@ def _values(
 
     # A column that is empty here may come from another source's file, and so may its name.
     filled = [column for column in range(len(names)) if any(row[column] for row in texts)]
-    shown = sorted(sorted(filled, key=dullness)[:MOST_VALUES])
+    # A column such as "checked by" names other sources, and the finding may be sent to this one.
+    own = {_text(found.source)}
+    discreet = [column for column in filled if {row[column] for row in texts} & ids <= own]
+    shown = sorted(sorted(discreet, key=dullness)[:MOST_VALUES])
     values = [[(names[column], row[column]) for column in shown] for row in texts]
     return values, len(filled) - len(shown)
 
