@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from sourcevet._errors import InputError
+from sourcevet._wording import listing, quote
 from sourcevet.cli import _terminal
 
 if TYPE_CHECKING:
     from sourcevet import Audit
+    from sourcevet._data.kinds import Kind
     from sourcevet.files import Dataset, Format
 
 Command = Callable[..., Any]
@@ -36,11 +41,15 @@ class Inputs:
     seed: int
     jobs: int
     filter: str
-    kind: tuple[str, ...]
+    kind: dict[str, Kind]
     map_labels: tuple[str, ...]
     map_labels_in: tuple[tuple[str, str], ...]
     labels_as_given: bool
     format: Format
+
+    def __post_init__(self) -> None:
+        if self.filter == "exact" and (self.trust or self.task == "regression"):
+            raise click.UsageError("--filter exact is for classes, and takes no --trust.")
 
     @property
     def trusted(self) -> list[str] | None:
@@ -51,25 +60,73 @@ class Inputs:
         from sourcevet import files
 
         files.check_outputs(outputs, self.files)
-        return files.read_sources(
-            self.files, label=self.label, source=self.source, item=self.item, ignore=self.ignore
-        )
+        within: dict[str, dict[str, str]] = {}
+        for source, renames in self.map_labels_in:
+            within.setdefault(source, {}).update(files.parse_label_map(renames))
+        with _terminal.progress() as progress:
+            progress("Reading", 0, 0)
+            data = files.read_sources(
+                self.files,
+                label=self.label,
+                source=self.source,
+                item=self.item,
+                ignore=self.ignore,
+                kinds=self.kind,
+                task=self.task,
+                map_labels=dict(ChainMap(*map(files.parse_label_map, reversed(self.map_labels)))),
+                map_labels_in=within,
+                labels_as_given=self.labels_as_given,
+                format=self.format,
+            )
+        _terminal.print_reading(data)
+        check_sources("--trust", self.trusted or [], data)
+        return data
 
     def audit(self, data: Dataset) -> Audit:
         """Run the chosen filter, under a progress bar."""
         import sourcevet
 
+        rows = data.X, data.y, data.sources
         with _terminal.progress() as progress:
+            shared: dict[str, Any] = {"items": data.items, "kinds": data.kinds}
+            shared |= {"delta": self.delta, "progress": progress}
+            if self.filter == "exact":
+                return sourcevet.pac.audit(*rows, **shared)
             return sourcevet.audit(
-                *(data.X, data.y, data.sources, data.items),
+                *rows,
                 trusted=self.trusted,
                 task=self.task,
-                delta=self.delta,
                 random_state=self.seed,
-                kinds=data.kinds,
                 n_jobs=self.jobs,
-                progress=progress,
+                **shared,
             )
+
+
+def check_sources(option: str, ids: Sequence[str], data: Dataset) -> None:
+    """Refuse a mistyped source id before the long work."""
+    known = data.sources.dropna().unique().tolist() if ids else []
+    for unknown in sorted(set(ids) - set(known)):
+        close = [each for each in known if unknown in each] or get_close_matches(unknown, known, 1)
+        hint = f" Did you mean {quote(close[0])}?" if close else ""
+        raise InputError(
+            f"There is no source {quote(unknown)} ({option}).{hint} "
+            f"The sources are: {listing(known, 10)}."
+        )
+
+
+def _parse_kinds(
+    _context: click.Context, _option: object, given: tuple[str, ...]
+) -> dict[str, str]:
+    pairs = [each.rpartition("=") for each in given]
+    if not all(name for name, _, _ in pairs):
+        raise click.BadParameter("write it as COL=KIND, such as zip=category.")
+    return {name: kind.strip().lower() for name, _, kind in pairs}
+
+
+def _check_jobs(_context: click.Context, _option: object, jobs: int) -> int:
+    if jobs == 0:
+        raise click.BadParameter("use at least one core.")
+    return jobs
 
 
 _INPUT_OPTIONS = [
@@ -120,10 +177,18 @@ _INPUT_OPTIONS = [
         default=0,
         help="The same seed gives the same answer.  [default: 0]",
     ),
-    click.option("--jobs", metavar="N", type=int, default=-1, help="Cores to use.  [default: all]"),
+    click.option(
+        "--jobs",
+        metavar="N",
+        type=int,
+        default=-1,
+        callback=_check_jobs,
+        help="Cores to use.  [default: all]",
+    ),
     click.option(
         "--kind",
         metavar="COL=KIND",
+        callback=_parse_kinds,
         multiple=True,
         help="Read a column as number, category, date, text or ignored. Repeatable.",
     ),
@@ -166,7 +231,15 @@ _FORMAT_OPTIONS = [
         help="The line or row that holds the column names, if it is not found.",
     ),
     click.option(
-        "--separator", metavar="CHAR", help="What separates cells ('tab'), if it is not found."
+        "--separator",
+        metavar="CHAR",
+        callback=lambda _context, _option, mark: {"tab": "\t", "\\t": "\t"}.get(mark, mark),
+        help="What separates cells, such as ';' or 'tab', if it is not found.",
+    ),
+    click.option(
+        "--uneven-rows",
+        type=click.Choice(["skip", "pad"]),
+        help="Skip lines with too few or too many cells, or pad short ones with empty cells.",
     ),
     click.option(
         "--encoding",
@@ -202,7 +275,7 @@ def _take(bundle: type, values: dict[str, Any]) -> Any:
     return bundle(**{field.name: values.pop(field.name) for field in fields(bundle)})
 
 
-def _with_options(command: Command, options: list[Callable[[Command], Command]]) -> Command:
+def _with_options(command: Command, options: Sequence[Any]) -> Command:
     for option in reversed(options):
         command = option(command)
     return command

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from sourcevet import Audit, SourceAudit
+    from sourcevet.files import Dataset
 
 MOST_FLAGGED = 20
 MOST_UNFLAGGED = 8
+MOST_NOTES = 12
 _QUIET_SECONDS = 1.0
 _STYLES = {"rejected": "bold red", "different": "yellow", "unchecked": "dim", "trusted": "green"}
 
@@ -38,6 +40,26 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right:
     """Print aligned columns. `right` has an 'r' at the place of each right-aligned column."""
     for number, line in enumerate(_aligned([headers, *rows], right)):
         say(line, style=None if number else "bold")
+
+
+def print_reading(data: Dataset) -> None:
+    """What was understood of the files. It goes to standard error, beside any JSON."""
+    for line in data.summary():
+        say(line, err=True)
+    say(
+        "  (To read them otherwise: --task TASK, --kind COL=KIND, --ignore COL.)",
+        style="dim",
+        err=True,
+    )
+    print_notes(data.notes)
+    say(err=True)
+
+
+def print_notes(notes: Sequence[str]) -> None:
+    for note in notes[:MOST_NOTES]:
+        say(f"Note: {note}", err=True)
+    if len(notes) > MOST_NOTES:
+        say(f"... and {count(len(notes) - MOST_NOTES, 'more note')}.", err=True)
 
 
 def print_audit(audit: Audit) -> None:
@@ -98,7 +120,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     start, logged = time.monotonic(), set()
 
     def draw(stage: str, done: int, total: int) -> None:
-        bar.update(task, description=printable(stage), completed=done, total=total)
+        bar.update(task, description=printable(stage), completed=done, total=total or None)
 
     def log(stage: str, done: int, total: int) -> None:
         if stage not in logged and time.monotonic() - start > _QUIET_SECONDS:

@@ -1,13 +1,16 @@
 """Read the tables that people have, and write tables that are safe to open.
 
-`read_sources(paths, label=...) -> Dataset` gives `X, y, sources, items, kinds` for `audit`.
-`read_table(path, kinds, format) -> Table` gives `X` for a model, and `with_columns({...})`, the
-rows as they came with more columns, for `write_table(frame, path)`.
-`check_outputs(outputs, inputs)`, `atomic(path)` and `write_text(text, path)` guard all output.
+Data moves one way:
+
+    paths -> one Sheet a file -> one Stack of rows as they came -> numbers, dates, labels -> Dataset
 """
 
-from sourcevet.files._basic import Dataset, Format, Table, read_sources, read_table, write_table
+from sourcevet.files._dataset import Dataset, read_sources
+from sourcevet.files._format import Format
 from sourcevet.files._output import atomic, check_outputs, write_text
+from sourcevet.files._table import Table, read_table
+from sourcevet.files._vocabulary import parse_label_map
+from sourcevet.files._writing import check_table, write_table
 
 __all__ = [
     "Dataset",
@@ -15,6 +18,8 @@ __all__ = [
     "Table",
     "atomic",
     "check_outputs",
+    "check_table",
+    "parse_label_map",
     "read_sources",
     "read_table",
     "write_table",

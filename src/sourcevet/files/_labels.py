@@ -1,0 +1,118 @@
+"""Read the column of labels: map them, spell them one way, and tell classes from amounts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._data.task import MOST_CLASSES, decide_task
+from sourcevet._errors import InputError
+from sourcevet._wording import count, listing, quote
+from sourcevet.files._cells import MISSING, as_written, distinct, is_among, is_nested, spell
+from sourcevet.files._features import carries, stray_note, strays
+from sourcevet.files._habits import Context
+from sourcevet.files._names import did_you_mean
+from sourcevet.files._numbers import Numbers
+from sourcevet.files._spellings import spelling_key, unify
+
+LabelMap = Mapping[str, str]
+
+
+class Labels(NamedTuple):
+    y: pd.Series
+    task: str
+    reason: str
+    notes: list[str]
+
+
+def map_labels(
+    column: pd.Series, sources: pd.Series, everywhere: LabelMap, within: Mapping[str, LabelMap]
+) -> tuple[pd.Series, list[str]]:
+    """Rename labels, each at most once. A source's own map comes before the one for all."""
+    if is_nested(column):
+        raise InputError(f"Column {quote(column.name)} holds lists. Give each row one label.")
+    if not everywhere and not within:
+        return column, []
+    ids = sources.dropna().unique().tolist()
+    for absent in sorted(within.keys() - set(ids)):
+        raise InputError(
+            f"There is no source {quote(absent)} to map labels in.{did_you_mean(absent, ids)} "
+            f"The sources are: {listing(ids, 10)}."
+        )
+    codes, text = distinct(column)
+    keys = pd.Series(pd.array(list(map(spelling_key, text)), dtype="str").take(codes))
+    mapped, notes = as_written(column), []
+    for source, renames in ((None, everywhere), *within.items()):
+        mine = keys if source is None else keys[sources == source]
+        new = mine.map({spelling_key(str(old)): str(new) for old, new in renames.items()}).dropna()
+        mapped = mapped.mask(mapped.index.isin(new.index), new.astype("str"))
+        used = set(mine.unique())
+        if idle := [quote(old) for old in renames if spelling_key(str(old)) not in used]:
+            who = "No source has" if source is None else f"{quote(source)} has no"
+            notes.append(f"{who} label {listing(idle)} to map.")
+    # A cell that a file stores as a number stays one, so that it keeps its one reading.
+    changed = mapped != as_written(column)
+    return mapped if column.dtype == "str" else column.astype(object).mask(changed, mapped), notes
+
+
+def are_amounts(numbers: Numbers, task: str, context: Context) -> bool:
+    """Whether the labels call for regression."""
+    read = ~np.isnan(numbers.values)
+    numeric = carries(read, strays(numbers.column, read), context, numbers.values)
+    if task == "classification" or not (numeric or (task == "regression" and read.any())):
+        return False
+    return decide_task(pd.Series(numbers.values[read]), task)[0] == "regression"
+
+
+def read_amounts(
+    column: pd.Series, values: NDArray[np.float64], sources: pd.Series, task: str, context: Context
+) -> Labels:
+    read = ~np.isnan(values)
+    stray = strays(column, read)
+    good, bad = np.bincount(context.sources, read), np.bincount(context.sources, stray)
+    if len(rows := np.flatnonzero(stray & ((bad > good) & (bad >= 5))[context.sources])):
+        raise InputError(
+            f"The labels are numbers, but most of those of {quote(sources.iloc[rows[0]])} are not, "
+            f"such as {quote(spell(column.iloc[rows[0]]))} at {context.stack.place(rows[0])}. "
+            "Mend them, or give them numbers with --map-labels 'OLD=NEW,...'."
+        )
+    y = pd.Series(values, name=column.name)
+    return Labels(y, *decide_task(y.dropna(), task), stray_note(column, stray, "number", context))
+
+
+def read_classes(column: pd.Series, task: str, context: Context) -> Labels:
+    """Classes are numbers if every one is a whole number, and text otherwise."""
+    codes, text = distinct(column)
+    if len(text) > 3 * MOST_CLASSES:  # too many to be mere spellings
+        raise _too_many(column)
+    y, changes = unify(column, context.sources)
+    classes = y.dropna().drop_duplicates()
+    if classes.empty:
+        raise InputError(f"Column {quote(column.name)} holds no labels. Check --label.")
+    if len(classes) > MOST_CLASSES:
+        raise _too_many(column)
+    if classes.str.fullmatch(r"[-+]?(0|[1-9]\d{0,14})([.,]0{0,2})?").all():
+        whole = {each: int(spelling_key(each)) for each in classes}
+        y = y.map(whole).astype("Int64" if y.hasnans else "int64")
+        changes = []
+    notes = []
+    if changes:
+        pairs = listing(f"{quote(old)} as {quote(new)}" for old, new in changes)
+        notes.append(f"Labels that differ only in spelling are one: read {pairs}.")
+    if (marks := is_among(text, MISSING) & (text != "").to_numpy()).any():
+        notes.append(
+            f"Read the label {listing(map(quote, text[marks]))} as missing, in "
+            f"{count(int(marks[codes].sum()), 'row')}. If it is a class, name it with --map-labels."
+        )
+    return Labels(y, *decide_task(y.dropna(), task), notes)
+
+
+def _too_many(column: pd.Series) -> InputError:
+    return InputError(
+        f"Column {quote(column.name)} has more than the limit of {MOST_CLASSES:,} classes. "
+        "Check --label, or add --task regression if the labels are amounts."
+    )

@@ -1,0 +1,54 @@
+"""How much is read. Each limit is checked before the memory that it guards is spent."""
+
+from sourcevet._errors import InputError
+
+MOST_FILES = 100_000
+MOST_BYTES = 4 * 10**9
+MOST_ROWS = 50_000_000
+MOST_COLUMNS = 20_000
+MOST_CELLS = 500_000_000
+MOST_CELL_CHARACTERS = 1_000_000
+# An archive may unpack to FREE_BYTES, or to MOST_EXPANSION times its size if that is more.
+FREE_BYTES = 128 * 10**6
+MOST_EXPANSION = 100
+
+
+def check_bytes(name: str, size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(
+            f"{name} holds more than the limit of {MOST_BYTES / 10**9:g} GB. "
+            "Audit a sample of its rows, or save it as Parquet and use Dask."
+        )
+
+
+def check_shape(name: str, rows: int, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has more than the limit of {MOST_COLUMNS:,} columns. Drop some, or pass a "
+            "sparse matrix from Python."
+        )
+    if rows > MOST_ROWS or rows * columns > MOST_CELLS:
+        raise InputError(
+            f"{name} has more than the limit of {MOST_ROWS:,} rows or {MOST_CELLS:,} cells. "
+            "Audit a sample of its rows, or save it as Parquet and use Dask."
+        )
+
+
+def room_to_unpack(packed: int) -> int:
+    return min(MOST_BYTES, max(FREE_BYTES, MOST_EXPANSION * packed))
+
+
+def check_expansion(name: str, packed: int, unpacked: int) -> None:
+    check_bytes(name, unpacked)
+    if unpacked > room_to_unpack(packed):
+        raise InputError(
+            f"{name} expands past the limit of {MOST_EXPANSION} times its size and "
+            f"{FREE_BYTES / 10**6:g} MB. If you trust it, give it as an uncompressed CSV file."
+        )
+
+
+def long_cell(place: str) -> InputError:
+    return InputError(
+        f"{place} has a cell of more than the limit of {MOST_CELL_CHARACTERS:,} characters. "
+        "Shorten it, or close the quotation mark that it opens."
+    )

@@ -1,0 +1,50 @@
+"""Match names that people spell in more than one way."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection
+from difflib import get_close_matches
+
+from sourcevet._wording import quote
+
+_INVISIBLE = re.compile("[\0\u200b\u2060\ufeff]")
+
+
+def tidy(text: str) -> str:
+    """One form of each character, and single spaces."""
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).split())
+
+
+def name_key(name: str) -> str:
+    """The same for 'Blood Pressure ' and 'blood_pressure'."""
+    return re.sub(r"(?<=\w)[ _-]+(?=\w)", " ", tidy(name).casefold())
+
+
+def find(name: str, names: Collection[str]) -> str | None:
+    """The one of `names` that `name` means."""
+    if name in names:
+        return name
+    key = name_key(name)
+    alike = [each for each in names if name_key(each) == key]
+    return alike[0] if len(alike) == 1 else None
+
+
+def closest(name: str, names: Collection[str], cutoff: float = 0.6) -> str | None:
+    keys = {name_key(each)[:100]: each for each in names}
+    close = get_close_matches(name_key(name)[:100], keys, 1, cutoff)
+    return keys[close[0]] if close else None
+
+
+def did_you_mean(name: str, names: Collection[str]) -> str:
+    """A question to append to a message, or nothing."""
+    close = closest(name, names)
+    return "" if close is None else f" Did you mean {quote(close)}?"
+
+
+def unused(name: str, names: Collection[str]) -> str:
+    """`name`, numbered if need be so that it is none of `names`."""
+    taken = set(map(name_key, names))
+    numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
+    return next(each for each in (name, *numbered) if name_key(each) not in taken)

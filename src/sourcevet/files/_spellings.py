@@ -1,0 +1,78 @@
+"""Give one spelling to values that differ only in case, spacing or a needless .0."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._wording import quote
+from sourcevet.files._cells import MISSING, distinct
+from sourcevet.files._names import tidy
+
+_NUMBER = re.compile(r"(?:\+|(-))?0*(\d+?)(?:\.0*|,0{1,2}|[.,](\d*[1-9])0*)?")
+
+
+def spelling_key(text: str) -> str:
+    """The same for 'YES ', 'yes' and 'Yes.', and for '1', '1.0' and '1,0'."""
+    key = tidy(text).casefold()
+    if len(key) < 40 and (number := _NUMBER.fullmatch(key)):
+        sign, whole, fraction = number.groups("")
+        return f"{sign}{whole}.{fraction}".removesuffix(".")
+    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
+
+
+def unify(
+    column: pd.Series, sources: NDArray[np.intp], known: Sequence[str] = ()
+) -> tuple[pd.Series, list[tuple[str, str]]]:
+    """The column in its `known` or else its commonest spellings, and each change that was made."""
+    codes, text = distinct(column)
+    written = [tidy(each) for each in text.tolist()]
+    keys = list(map(spelling_key, written))
+    if _case_matters(written, codes, sources):
+        keys = [each if len(each) == 1 else key for each, key in zip(written, keys, strict=True)]
+    rows = np.bincount(codes, minlength=len(written))
+    usual = {spelling_key(each): each for each in reversed(known)}
+    for at in sorted(range(len(written)), key=lambda at: (-rows[at], written[at])):
+        usual.setdefault(keys[at], written[at])
+    exact = set(known)
+    names = [
+        each if each in exact else None if each.lower() in MISSING else usual[key]
+        for each, key in zip(written, keys, strict=True)
+    ]
+    changes = {(old, new) for old, new in zip(written, names, strict=True) if new and old != new}
+    return pd.Series(pd.array(names, dtype="str").take(codes), name=column.name), sorted(changes)
+
+
+def _case_matters(written: list[str], codes: NDArray[np.intp], sources: NDArray[np.intp]) -> bool:
+    """Whether most sources use both 'a' and 'A', as for handwriting, and for more than Y and N."""
+    letters = {each for each in written if len(each) == 1 and each.isalpha()}
+    if sum(each.islower() and each.upper() in letters for each in letters) <= 2:
+        return False
+    lower, upper = (
+        np.bincount(sources, np.array([each in letters and test(each) for each in written])[codes])
+        for test in (str.islower, str.isupper)
+    )
+    return bool(((lower > 0) & (upper > 0)).sum() > ((lower > 0) | (upper > 0)).sum() / 2)
+
+
+def lookalike_note(sources: pd.Series) -> list[str]:
+    """Ids are never merged, but ones that differ only in case may be a slip."""
+    spellings = defaultdict(list)
+    for source in sources.dropna().unique().tolist():
+        spellings[tidy(source).casefold().removesuffix(".")].append(source)
+    alike = [" / ".join(map(quote, ids[:3])) for ids in spellings.values() if len(ids) > 1]
+    note = f"These ids look alike, and count as separate sources: {', '.join(alike[:5])}."
+    return [note] if alike else []
+
+
+def as_ids(column: pd.Series) -> pd.Series:
+    """Ids as they were typed, so that 007, 7 and NA are three. Only an empty cell is missing."""
+    codes, text = distinct(column)
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFC")
+    return pd.Series(text.mask(text == "").array.take(codes), name=column.name)
