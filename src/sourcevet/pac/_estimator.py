@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sourcevet._data.rows import Features, as_features, as_rows
-from sourcevet._errors import InputError
+from sourcevet._data.rows import as_features, as_rows
+from sourcevet._fitting import as_labels, as_target, record_columns
 from sourcevet.pac._algorithms import learn
 from sourcevet.pac._certificate import Adversary
 from sourcevet.pac._hypotheses import HypothesisClass
@@ -50,36 +47,25 @@ class ExactClassifier(ClassifierMixin, BaseEstimator):
         self.corrupt = corrupt
         self.adversary = adversary
 
-    def fit(self, X: Any, y: Any, *, sources: Any = None, items: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sources: Any = None, items: Any = None) -> Self:
         """`sources` gives each row's source. Without it this raises, and never trains unvetted."""
-        rows = as_rows(X, y, sources)
-        self._check_columns(X, rows.X, reset=True)
-        labels = rows.y[rows.usable]
-        if np.asarray(y).ndim == 2:
-            message = "A column-vector y was passed when a 1d array was expected."
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
-        if pd.api.types.is_float_dtype(labels) and (labels % 1).any():
-            raise InputError("The labels are continuous. Use pac.learn with pac.Finite and a loss.")
-        found = learn(X, y, sources, items=items, **self.get_params(deep=False))
+        for fitted in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, fitted)  # a fit that fails must not leave the last rule behind
+        rows = as_rows(X, as_target(y), sources)
+        record_columns(self, X, rows.X)
+        labels = as_labels(rows.y[rows.usable], self)
+        found = learn(X, rows.y, sources, items=items, **self.get_params(deep=False))
         self.rule_, self.selection_ = found.rule, found.selection
         self.certificate_, self.audit_ = found.certificate, found.audit
-        self.classes_ = pd.factorize(labels, sort=True)[1].to_numpy()
-        self._columns = columns_of(X)
+        self.classes_, self._columns = np.unique(labels), columns_of(X)
         return self
 
     def predict(self, X: Any) -> NDArray:
         check_is_fitted(self, "rule_")
         features = as_features(X)
-        self._check_columns(X, features, reset=False)
+        table = X if hasattr(X, "columns") else np.empty((0, features.shape[1]))
+        validate_data(self, table, reset=False, skip_check_array=True)
         return self.rule_.predict(like_given(features, self._columns))
-
-    def _check_columns(self, given: Any, features: Features, reset: bool) -> None:
-        if not features.shape[1]:
-            raise InputError(
-                f"Found 0 feature(s) (shape={features.shape}) while a minimum of 1 is required."
-            )
-        table = given if hasattr(given, "columns") else np.empty((0, features.shape[1]))
-        validate_data(self, table, reset=reset, skip_check_array=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -13,6 +13,7 @@ from sourcevet.pac._rates import VC, DistributionFree, Hoeffding
 
 MOST_SOURCES = 10**9
 MOST_ROWS = 10**18
+_SIZE = "Give either its number of rules (--hypotheses) or its VC dimension (--vc-dimension)."
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class Plan:
 
     sources: int
     corrupt: int
-    rows: int
-    rate: DistributionFree
+    rows: int | None
+    rate: DistributionFree | None
     delta: float
 
     @property
@@ -36,12 +37,12 @@ class Plan:
     @property
     def fixed_set(self) -> float:
         """Eq. 22: Algorithm 2 stays below this, with probability 1 - delta."""
-        return self._upper(self.rows, "fixed_set")
+        return self._upper(self._rows, "fixed_set")
 
     @property
     def flexible_set(self) -> float:
         """Eq. 23: the same, where the adversary picks its sources after seeing the data."""
-        return self._upper(self.rows, "flexible_set")
+        return self._upper(self._rows, "flexible_set")
 
     @property
     def lower_merged(self) -> float:
@@ -51,20 +52,20 @@ class Plan:
     @property
     def lower_any_learner(self) -> float:
         """Eq. 79: every learner exceeds this in more than 1 run of 20."""
-        return self.alpha / (8 * self.rows)
+        return self.alpha / (8 * self._rows)
 
     @property
     def lower_agnostic(self) -> float | None:
         """Eq. 80: every learner exceeds this in more than 1 run of 64. Needs VC dimension 2."""
         if not isinstance(self.rate, VC) or self.rate.dimension < 2:
             return None
-        sampling = sqrt(self.rate.dimension / (1280 * self.sources * self.rows))
-        return sampling + self.alpha / (16 * self.rows)
+        sampling = sqrt(self.rate.dimension / (1280 * self.sources * self._rows))
+        return sampling + self.alpha / (16 * self._rows)
 
     @property
     def threshold(self) -> float:
         """The discrepancy that two sources may show in Algorithm 1. From 1 up, all pass."""
-        return 2 * self._radius(self.rows)
+        return 2 * self._radius(self._rows)
 
     def rows_for(self, excess_risk: float, adversary: Adversary = "flexible_set") -> int:
         """The fewest rows a source at which Theorem 1's bound is at most `excess_risk`."""
@@ -89,38 +90,48 @@ class Plan:
         names = ["fixed_set", "flexible_set", "lower_merged", "lower_any_learner", "lower_agnostic"]
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
+    @property
+    def _rows(self) -> int:
+        if self.rows is None:
+            raise InputError("The bounds depend on the rows of each source. Give `rows`.")
+        return self.rows
+
+    @property
+    def _rate(self) -> DistributionFree:
+        if self.rate is None:
+            raise InputError(f"The bounds depend on the size of the class. {_SIZE}")
+        return self.rate
+
     def _radius(self, rows: int) -> float:
-        return self.rate.deviation(rows, rows, log(self.delta) - log(2 * self.sources))
+        return self._rate.deviation(rows, rows, log(self.delta) - log(2 * self.sources))
 
     def _upper(self, rows: int, adversary: Adversary) -> float:
         clean_rows = (self.sources - self.corrupt) * rows
         log_delta = pooled_log_delta(self.delta, self.sources, self.corrupt, adversary)
-        pooled = self.rate.deviation(clean_rows, clean_rows, log_delta)
+        pooled = self._rate.deviation(clean_rows, clean_rows, log_delta)
         return sum(theorem_terms(pooled, self._radius(rows), self.alpha).values())
 
 
 def plan(
     sources: int,
     corrupt: int,
-    rows: int,
+    rows: int | None = None,
     hypotheses: int | None = None,
     *,
     vc_dimension: int | None = None,
     delta: float = 0.05,
 ) -> Plan:
-    """The paper's bounds, for a finite class of `hypotheses` rules or one of `vc_dimension`."""
+    """The paper's bounds, for a finite class of `hypotheses` rules or one of `vc_dimension`.
+
+    `rows` may be left out where they are what you ask for.
+    """
     check_whole("sources", sources, most=MOST_SOURCES)
     check_minority(corrupt, sources)
-    check_whole("rows", rows, most=MOST_ROWS)
     check_share("delta", delta)
-    rate: DistributionFree
-    if hypotheses is not None and vc_dimension is None:
-        rate = Hoeffding(hypotheses)
-    elif vc_dimension is not None and hypotheses is None:
-        rate = VC(vc_dimension)
-    else:
-        raise InputError(
-            "Give the size of the class in one way: as a number of rules (hypotheses= or "
-            "--hypotheses), or as a VC dimension (vc_dimension= or --vc-dimension)."
-        )
-    return Plan(int(sources), int(corrupt), int(rows), rate, delta)
+    if rows is not None:
+        check_whole("rows", rows, most=MOST_ROWS)
+    if hypotheses is not None and vc_dimension is not None:
+        raise InputError(f"The size of the class is given twice. {_SIZE}")
+    finite = None if hypotheses is None else Hoeffding(hypotheses)
+    rate = finite if vc_dimension is None else VC(vc_dimension)
+    return Plan(int(sources), int(corrupt), rows and int(rows), rate, delta)

@@ -60,11 +60,16 @@ class Stump:
                 sound = value is None or isfinite(value)
             case _:
                 sound = False
-        types = {"column": str | None, "then": _PLAIN, "otherwise": _PLAIN, "missing": bool}
+        types: dict[str, Any] = {
+            "column": str | None,
+            "then": _PLAIN,
+            "otherwise": _PLAIN,
+            "missing": bool,
+        }
         if not (
             sound
             and stored.keys() == {"kind", "value", *types}
-            and all(isinstance(stored[name], types[name]) for name in types)  # type: ignore[arg-type]
+            and all(isinstance(stored[name], types[name]) for name in types)
         ):
             raise InputError("This is not a whole decision stump. Train the model again.")
         return cls(**stored)

@@ -76,7 +76,7 @@ class Stumps(HypothesisClass):
 
 def _passing_weights(
     sample: Sample, name: str, weights: NDArray[np.float64]
-) -> Iterator[tuple[NDArray[np.float64], bool]]:
+) -> Iterator[tuple[NDArray, bool]]:
     """The weight of each class that passes the test at each rank, and whether missing passes."""
     rank = sample.ranks[name]
     width = int(rank.max()) + 1
