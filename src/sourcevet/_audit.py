@@ -1,0 +1,100 @@
+"""The public entry to the default filter."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from sourcevet._data.kinds import Kind
+from sourcevet._data.rows import as_rows
+from sourcevet._data.table import MemoryTable, Progress, Table, Threads
+from sourcevet._errors import InputError
+from sourcevet._filter.run import Settings, run
+from sourcevet._result import Audit
+
+
+def audit(
+    X: Any,
+    y: Any,
+    sources: Any,
+    items: Any = None,
+    trusted: Iterable[Hashable] | Hashable | None = None,
+    task: str = "auto",
+    delta: float = 0.05,
+    random_state: Any = 0,
+    *,
+    kinds: Mapping[str, Kind] | None = None,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Audit:
+    """Find the sources whose labels contradict the majority, and say what is wrong with each.
+
+    It assumes that more than half of the sources are honest, unless some are `trusted`.
+
+    Parameters
+    ----------
+    X
+        The features: a NumPy array, a SciPy sparse matrix, or a pandas, Polars or Dask data frame
+        with numbers, categories, dates, text and missing values.
+    y, sources
+        The label and the source id of each row, matched to `X` by position. Rows that lack either
+        are counted in the result and not kept.
+    items
+        The id of the thing that each row labels, where several sources label the same one.
+    trusted
+        Sources known to be good. They set the rule, in place of the majority.
+    task
+        "classification", "regression", or "auto" to decide from the labels.
+    delta
+        The accepted chance of rejecting any honest source.
+    random_state
+        The seed of the folds and of the sample.
+    kinds
+        Overrides what a column is read as: "number", "category", "date", "text" or "ignored".
+    n_jobs
+        How many cores to use; all by default. It does not change the result.
+    progress
+        Called as `progress(stage, done, total)` while the work goes on.
+
+    Raises
+    ------
+    NoMajorityError
+        If the sources split into camps, none of which is a majority.
+    InputError
+        If the input cannot be audited.
+    """
+    if not isinstance(delta, Real) or not 0 < delta < 1:
+        raise InputError(f"delta is {delta!r}. Give a chance between 0 and 1, such as 0.05.")
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
+    threads, progress = Threads(n_jobs), progress or _quiet
+    table: Table
+    if any(hasattr(each, "__dask_graph__") for each in (X, y, sources, items)):
+        from sourcevet._data.dask_table import DaskTable
+
+        table = DaskTable.of(X, y, sources, items, progress)
+    else:
+        table = MemoryTable(as_rows(X, y, sources, items), threads, progress)
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) and task == "auto":
+        task = "classification"
+    seed = int(check_random_state(random_state).randint(2**31 - 10))
+    named = (
+        []
+        if trusted is None
+        else list(trusted)
+        if pd.api.types.is_list_like(trusted)
+        else [trusted]
+    )
+    with threads.limit():
+        return run(
+            table,
+            Settings(items is not None, named, task, float(delta), seed, kinds, threads, progress),
+        )
+
+
+def _quiet(stage: str, done: int, total: int) -> None:
+    """The progress callback that shows nothing."""

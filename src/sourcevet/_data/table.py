@@ -1,0 +1,152 @@
+"""A table is anything that can summarise its blocks of rows and merge the summaries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed, effective_n_jobs
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from sourcevet._data.hashing import Hashes, column_hashes, row_hashes
+from sourcevet._data.rows import Rows
+
+Progress = Callable[[str, int, int], None]
+
+
+class Summary(Protocol):
+    def merge(self, other: Self) -> Self: ...
+
+
+S = TypeVar("S", bound=Summary)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows of a table. The index of their labels holds their positions in it."""
+
+    given: Rows
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The rows that have a label and a source."""
+        usable = self.given.usable
+        return self.given if usable.all() else self.given.take(np.flatnonzero(usable))
+
+    @cached_property
+    def hashes(self) -> Hashes:
+        return row_hashes(self.rows.X)
+
+    @cached_property
+    def source_codes(self) -> tuple[NDArray[np.intp], pd.Index]:
+        return pd.factorize(self.rows.sources)
+
+    def identity(self, ignored: list[str]) -> Hashes:
+        """A hash of each row's features, without the columns that merely identify it."""
+        X = self.rows.X
+        return row_hashes(X.drop(columns=ignored)) if ignored else self.hashes  # type: ignore[union-attr]
+
+    def item_keys(self, fallback: Hashes) -> Hashes:
+        """A hash of each row's item, or the `fallback` where it has none."""
+        items = self.rows.items
+        return fallback if items is None else np.where(items.isna(), fallback, column_hashes(items))
+
+
+class Table(Protocol):
+    def reduce(self, summarise: Callable[[Block], S], stage: str) -> S:
+        """Summarise every block, and merge the summaries."""
+
+    def grouped(self, key: Callable[[Block], Hashes]) -> Table:
+        """The usable rows, in blocks that keep equal keys together."""
+
+    def collect(self, derive: Callable[[Block], pd.DataFrame]) -> Any:
+        """The frames that `derive` makes of the blocks, end to end."""
+
+    def keep(self, dropped: list[Any]) -> Any:
+        """For each row, whether it is usable and from none of the `dropped` sources."""
+
+    def positions(self, index: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The row numbers, from 0, that the blocks' index values stand for."""
+
+
+def keep_mask(rows: Rows, dropped: list[Any]) -> NDArray[np.bool_]:
+    return rows.usable & ~rows.sources.isin(dropped).to_numpy()
+
+
+@dataclass(frozen=True)
+class Threads:
+    """Runs calls side by side, each on one core. NumPy and scikit-learn release the lock."""
+
+    n_jobs: int | None
+
+    @cached_property
+    def _libraries(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def map(self, call: Callable[[Any], T], inputs: Any) -> Iterator[T]:
+        def on_one_core(each: Any) -> T:
+            with self._libraries.limit(limits=1, user_api="openmp"):  # a setting of each thread
+                return call(each)
+
+        workers = min(len(inputs), effective_n_jobs(-1 if self.n_jobs is None else self.n_jobs))
+        if workers <= 1:
+            return map(on_one_core, inputs)
+        parallel = Parallel(workers, backend="threading", return_as="generator", batch_size=1)
+        return parallel(delayed(on_one_core)(each) for each in inputs)
+
+    def limit(self) -> Any:
+        """A context in which the linear algebra starts no threads of its own."""
+        return self._libraries.limit(limits=1, user_api="blas")
+
+
+@dataclass(frozen=True)
+class MemoryTable:
+    """Rows in memory. `parts` lists the rows of each block, where they are not consecutive."""
+
+    rows: Rows
+    threads: Threads
+    progress: Progress
+    parts: list[NDArray[np.intp]] | None = None
+
+    @cached_property
+    def _slices(self) -> list[Block]:
+        X = self.rows.X
+        width = X.shape[1] if isinstance(X, pd.DataFrame) else X.nnz // max(1, X.shape[0])
+        size = int(np.clip(2_500_000 // max(1, width), 1_000, 125_000))
+        starts = range(0, max(1, len(self.rows)), size)
+        return [Block(self.rows.take(slice(start, start + size))) for start in starts]
+
+    def _each(self, call: Callable[[Block], T], stage: str) -> Iterator[T]:
+        if self.parts is None:
+            results = self.threads.map(call, self._slices)
+        else:
+            results = self.threads.map(lambda part: call(Block(self.rows.take(part))), self.parts)
+        for done, result in enumerate(results, 1):
+            self.progress(stage, done, len(self.parts or self._slices))
+            yield result
+
+    def reduce(self, summarise: Callable[[Block], S], stage: str) -> S:
+        return reduce(lambda first, second: first.merge(second), self._each(summarise, stage))
+
+    def grouped(self, key: Callable[[Block], Hashes]) -> MemoryTable:
+        if len(self._slices) == 1:
+            return self
+        part = np.concatenate(list(self.threads.map(key, self._slices))) % len(self._slices)
+        usable = np.flatnonzero(self.rows.usable)
+        parts = [usable[rows] for rows in pd.Series(part).groupby(part).indices.values()]
+        return MemoryTable(self.rows, self.threads, self.progress, parts)
+
+    def collect(self, derive: Callable[[Block], pd.DataFrame]) -> pd.DataFrame:
+        return pd.concat(self._each(derive, "Weighing the answers"))
+
+    def keep(self, dropped: list[Any]) -> NDArray[np.bool_]:
+        return keep_mask(self.rows, dropped)
+
+    def positions(self, index: NDArray[np.int64]) -> NDArray[np.int64]:
+        return index

@@ -1,0 +1,52 @@
+"""Decide whether the labels are classes or quantities."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from sourcevet._errors import InputError
+from sourcevet._wording import quote
+
+TaskName = Literal["classification", "regression"]
+MOST_CLASSES = 10_000
+
+
+def decide_task(y: pd.Series, task: str = "auto") -> tuple[TaskName, str]:
+    """The task, and the reason for it in a few words."""
+    return task_from_counts(y.value_counts(sort=False), task)
+
+
+def task_from_counts(counts: pd.Series, task: str = "auto") -> tuple[TaskName, str]:
+    """The same, from how often each label occurs."""
+    if task not in ("auto", "classification", "regression"):
+        raise InputError(
+            f"The task is {quote(task)}. Use 'auto', 'classification' or 'regression'."
+        )
+    labels = counts.index
+    numeric = types.is_numeric_dtype(labels) and not types.is_bool_dtype(labels)
+    if task == "classification":
+        return "classification", "as requested"
+    if task == "regression":
+        words = labels[pd.to_numeric(labels.astype(object), errors="coerce").isna()]
+        if len(words):
+            raise InputError(
+                f"Regression needs numbers as labels, but one is {quote(words[0])}. "
+                "Correct it, or use the task 'classification'."
+            )
+        return "regression", "as requested"
+    if not numeric:
+        return "classification", "the labels are not numbers"
+    values = labels.to_numpy(float)
+    whole = bool((values == np.round(values)).all())
+    if len(values) <= (20 if whole else 2):
+        return "classification", f"the labels take only {len(values)} values"
+    if not whole:
+        return "regression", "the labels have fractions"
+    gapless = values.min() in (0, 1) and np.ptp(values) + 1 == len(values) <= MOST_CLASSES
+    if gapless and counts.min() >= max(2, counts.mean() / 10):
+        return "classification", "the labels are codes from 0 or 1, with no gap and none rare"
+    return "regression", "the labels are whole numbers with more than 20 values"

@@ -1,0 +1,71 @@
+"""Could a different base rate alone explain a source's misses? There are two ways that it can."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sourcevet._filter.baseline import PRIOR_ROWS, Baseline
+from sourcevet._filter.probes import MISSES, RISK, ROWS
+from sourcevet._filter.tails import odds, shift_odds
+from sourcevet._filter.tally import Tally
+from sourcevet._filter.task import LEVELS
+
+# Without a limit, a source that gives one label to everything would just have a high base rate.
+MOST_LOG_ODDS = 2.5
+_PRIOR_VARIANCE = 2.0
+
+
+def by_selection(baseline: Baseline, tally: Tally) -> tuple[NDArray, NDArray]:
+    """If the source picked its rows by their label: the share of them that miss in each probe.
+
+    Also how many of the majority's rows that share rests on.
+    """
+    shares = tally.labels / np.maximum(tally.rows, 1)[:, None]
+    peers = 1 / (shares**2 / (baseline.profile.label_rows + 1)).sum(axis=1)
+    return np.clip(shares @ baseline.profile.landing, 1e-9, 1 - 1e-9), peers
+
+
+def by_tendency(baseline: Baseline, tally: Tally) -> NDArray[np.float64]:
+    """If each class is just likelier or rarer at the source: the factor on each probe's odds."""
+    probes, usual = baseline.probes, baseline.bins[:, baseline.probes.cells]
+    own = tally.sums[:, :, probes.cells]
+    foreseen = (own[RISK] + 1e-9) / (own[ROWS] + 2e-9)
+    before = (usual[MISSES] + PRIOR_ROWS * foreseen) / (usual[ROWS] + PRIOR_ROWS)
+    shape = (len(tally.rows), -1, LEVELS)
+    after, offsets = _fit_offsets(
+        own[ROWS].reshape(shape), before.reshape(shape), tally.labels, baseline.label_shares
+    )
+    bins = np.zeros_like(tally.sums)
+    bins[:, :, probes.cells] = own[ROWS] * [
+        np.ones_like(before),
+        before,
+        after.reshape(before.shape),
+    ]
+    rows, plain, shifted = probes.of(bins) + 1e-9
+    factors = odds(shifted / rows) / odds(plain / rows)
+    # The sums do not say which classes a region holds, so there the worst case stands.
+    worst = np.exp(np.ptp(offsets, axis=1, keepdims=True))
+    factors = np.where(np.isin(probes.family, ["overall", "region"]), worst, factors)
+    return np.maximum(factors, 1)
+
+
+def _fit_offsets(
+    rows: NDArray, risk: NDArray, labels: NDArray, shares: NDArray
+) -> tuple[NDArray, NDArray]:
+    """Shift each class's log odds until the rule gives the source's counts of labels.
+
+    `rows` and `risk` are by source, lean and level. Returns the shifted risk, and the shifts.
+    """
+    offsets = np.zeros_like(labels)
+    for _ in range(30):
+        pull = shares * np.exp(offsets)
+        rest = pull.sum(axis=1, keepdims=True) - pull
+        shifted = shift_odds(risk, (rest / (1 - shares) / np.exp(offsets))[..., None])
+        strays = (rows * shifted).sum(axis=2)
+        arriving = pull * ((strays / rest).sum(axis=1, keepdims=True) - strays / rest)
+        slope = labels - (rows.sum(axis=2) - strays + arriving) - offsets / _PRIOR_VARIANCE
+        curvature = (rows * shifted * (1 - shifted)).sum(axis=2) + arriving + 1 / _PRIOR_VARIANCE
+        step = np.clip(slope / curvature / 2, -0.5, 0.5)
+        offsets = np.clip(offsets + step, -MOST_LOG_ODDS / 2, MOST_LOG_ODDS / 2)
+    return shifted, offsets

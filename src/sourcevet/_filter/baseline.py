@@ -1,0 +1,140 @@
+"""What the members of the majority do in each probe, and so what is expected of any source."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sourcevet._filter.probes import MISSES, RISK, ROWS, Probes
+from sourcevet._filter.profile import Profile
+from sourcevet._filter.reference import row_weights
+from sourcevet._filter.tails import odds, shift_odds
+from sourcevet._filter.tally import Tally
+from sourcevet._filter.task import LEVELS
+
+# How many rows of the majority the rule's own estimate of a risk is worth.
+PRIOR_ROWS = 10
+# The share of the way to guessing that is forgiven, for each unit of distance in the features.
+LENIENCY, MOST_LENIENCY = 2.5, 0.75
+
+
+class Expectation(NamedTuple):
+    rate: NDArray[np.float64]
+    peers: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """`weights` has what a row of each source counts for, which is 0 outside the majority."""
+
+    probes: Probes
+    profile: Profile
+    members: Tally
+    weights: NDArray[np.float64]
+
+    @classmethod
+    def fit(cls, probes: Probes, profile: Profile, tally: Tally, members: NDArray) -> Baseline:
+        inside = tally.take(members)
+        weights = np.zeros(len(members))
+        weights[members] = row_weights(inside.rows)
+        return cls(probes, profile, inside, weights)
+
+    @cached_property
+    def _own_weights(self) -> NDArray[np.float64]:
+        return self.weights[self.weights > 0]
+
+    @cached_property
+    def bins(self) -> NDArray[np.float64]:
+        """The members' weighted sums, by bin."""
+        return self._own_weights @ self.members.sums
+
+    @cached_property
+    def totals(self) -> NDArray[np.float64]:
+        """The same by probe."""
+        return self.probes.of(self.bins)
+
+    @cached_property
+    def _squares(self) -> NDArray[np.float64]:
+        return self.probes.of(self._own_weights**2 @ self.members.sums[ROWS])
+
+    @cached_property
+    def label_shares(self) -> NDArray[np.float64]:
+        counts = self._own_weights @ self.members.labels + 0.5
+        return counts / counts.sum()
+
+    @cached_property
+    def rates(self) -> NDArray[np.float64]:
+        return (self.totals[MISSES] + 0.5) / (self.totals[ROWS] + 1)
+
+    def expect(self, sums: NDArray, probe: NDArray | slice, own: NDArray | float) -> Expectation:
+        """The rate of misses on such rows: the rule's risk, corrected by the other members' record.
+
+        `own` is the source's weight, which is taken out so that it never vouches for itself.
+        """
+        risk = np.clip(sums[RISK] / np.maximum(sums[ROWS], 1e-9), 0.002, 0.998)
+        rows, misses, risks = (
+            np.maximum(self.totals[each, probe] - own * sums[each], 0) for each in range(3)
+        )
+        squares = np.maximum(self._squares[probe] - own**2 * sums[ROWS], 1e-9)
+        seen = (misses + PRIOR_ROWS * risk + 0.25) / (rows + PRIOR_ROWS + 0.5)
+        foreseen = (risks + PRIOR_ROWS * risk) / (rows + PRIOR_ROWS)
+        rate = shift_odds(risk, odds(seen) / odds(foreseen))
+        return Expectation(rate, np.minimum(rows**2 / squares, 1e9) + PRIOR_ROWS)
+
+    @cached_property
+    def spread(self) -> NDArray[np.float64]:
+        """For each probe, the intraclass correlation: how much honest sources differ in it."""
+        members = self.members.take(np.argsort(-self.members.rows, kind="stable")[:400])
+        sums = self.probes.of(members.sums)
+        rate, rows = self.expect(sums, slice(None), 0.0).rate, np.maximum(sums[ROWS], 1e-9)
+        scores = (sums[MISSES] - rate * rows) / np.sqrt(rate * (1 - rate) * rows)
+        # The worst member is left out, or it would set the tolerance that it is judged by.
+        counted = (sums[ROWS] >= 2) & (scores < scores.max(axis=0))
+        centred = np.where(counted, scores**2, 0)
+        spread = np.zeros(len(self.probes.all))
+        for _ in range(8):
+            inflation = 1 + rows * spread
+            weight = counted * rows / inflation**2
+            excess = (weight * (np.minimum(centred, 6 * inflation) - 1)).sum(axis=0)
+            spread = np.maximum(0, excess / np.maximum((weight * rows).sum(axis=0), 1e-9))
+        return spread
+
+    def shares(self, rows_by_bin: NDArray) -> list[NDArray[np.float64]]:
+        """Counts by bin, split into one array for each column and a last for the rule's levels."""
+        starts = self.probes.column_starts
+        columns = [rows_by_bin[..., a:b] for a, b in pairwise(starts)]
+        cells = rows_by_bin[..., self.probes.cells]
+        if len(self.probes.task.groups) > 12:
+            cells = cells.reshape(*cells.shape[:-1], -1, LEVELS).sum(axis=-2)
+        return [*columns, cells]
+
+    def distances(self, tally: Tally) -> NDArray[np.float64]:
+        """Each source's distance from the majority in each of `shares`, less what chance gives."""
+        pairs = zip(self.shares(tally.sums[ROWS]), self.shares(self.bins[ROWS]), strict=True)
+        peers = self.totals[ROWS, 0]
+        return np.column_stack([distance(own, usual / peers, peers) for own, usual in pairs])
+
+    def leniency(self, tally: Tally) -> NDArray[np.float64]:
+        """How much the rule may fail on each source, whose rows may be unlike those it learned.
+
+        Other sources' answers to the same item hold whatever its features are.
+        """
+        distances = self.distances(tally)
+        unlike = (distances[:, :-1] @ self.profile.relevance + distances[:, -1]) / 2
+        alone = 1 - tally.answered / np.maximum(tally.rows, 1)
+        return np.minimum(MOST_LENIENCY, LENIENCY * unlike) * alone
+
+    def forgive(self, rate: NDArray, probe: NDArray | slice, leniency: NDArray) -> NDArray:
+        return rate + leniency * np.maximum(0, self.profile.chance[probe] - rate)
+
+
+def distance(counts: NDArray, shares: NDArray, peers: float) -> NDArray[np.float64]:
+    """The total variation between each row of counts and `shares`, less what chance gives."""
+    rows = np.maximum(counts.sum(axis=1), 1)
+    by_chance = 0.4 * np.sqrt(shares * np.abs(1 - shares)).sum() * np.sqrt(1 / rows + 1 / peers)
+    return np.maximum(0, np.abs(counts / rows[:, None] - shares).sum(axis=1) / 2 - by_chance)

@@ -1,0 +1,58 @@
+"""The first reading of a table: its sources, its labels and its gaps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from sourcevet._data.table import Block
+from sourcevet._data.task import MOST_CLASSES
+
+
+@dataclass(frozen=True)
+class Census:
+    """`sources` holds each source's `rows`, and a `key` that depends on them and not on its name.
+
+    `labels` counts each label. Past the most classes that there may be, it stops growing.
+    """
+
+    sources: pd.DataFrame
+    labels: pd.Series
+    width: int
+    given_rows: int
+    missing_labels: int
+    missing_sources: int
+
+    @classmethod
+    def of(cls, block: Block) -> Census:
+        codes, names = block.source_codes
+        key = np.bincount(codes, block.hashes >> np.uint64(40), len(names)).astype(np.int64)
+        X = block.given.X
+        return cls(
+            pd.DataFrame({"rows": np.bincount(codes, minlength=len(names)), "key": key}, names),
+            block.rows.y.value_counts(sort=False).iloc[: MOST_CLASSES + 1],
+            X.shape[1] if isinstance(X, pd.DataFrame) else X.nnz // max(1, X.shape[0]),
+            len(block.given),
+            int(block.given.y.isna().sum()),
+            int(block.given.sources.isna().sum()),
+        )
+
+    def merge(self, other: Census) -> Census:
+        return Census(
+            _add(self.sources, other.sources),
+            _add(self.labels, other.labels).iloc[: MOST_CLASSES + 1],
+            max(self.width, other.width),
+            self.given_rows + other.given_rows,
+            self.missing_labels + other.missing_labels,
+            self.missing_sources + other.missing_sources,
+        )
+
+
+def _add(first: pd.DataFrame | pd.Series, second: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    if first.empty or second.empty:
+        return second if first.empty else first
+    both = pd.concat([first, second])
+    codes, names = pd.factorize(both.index)
+    return both.groupby(codes).sum().set_axis(names)

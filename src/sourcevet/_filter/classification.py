@@ -1,0 +1,198 @@
+"""Labels that are classes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.optimize import minimize
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+
+from sourcevet._filter.task import Event, Learner, Opinion
+from sourcevet._wording import quote
+
+OTHER_CLASSES = "(other classes)"
+
+
+@dataclass(frozen=True)
+class Classification:
+    """`classes` come commonest first. Past `most_groups`, the rarer ones share the last group."""
+
+    classes: pd.Index
+    most_groups: int
+    events: Sequence[Event] = ()
+
+    @classmethod
+    def fit(cls, labels: pd.Index, y: pd.Series, hashes: NDArray, most: int) -> Classification:
+        codes = labels.get_indexer(y)
+        # Ties go by the classes' rows, not their names, so that renaming changes nothing.
+        content = np.bincount(codes, hashes >> np.uint64(40), len(labels))
+        return cls(labels[np.lexsort([content, -np.bincount(codes, minlength=len(labels))])], most)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
+
+    @cached_property
+    def ranges(self) -> list[Any]:
+        if len(self.classes) <= self.most_groups:
+            return self.classes.tolist()
+        return [*self.classes[: self.most_groups - 1].tolist(), OTHER_CLASSES]
+
+    @cached_property
+    def groups(self) -> list[str]:
+        return ["a rarer class" if name is OTHER_CLASSES else quote(name) for name in self.ranges]
+
+    def encode(self, y: pd.Series) -> NDArray:
+        return self.classes.get_indexer(y)
+
+    def decode(self, target: NDArray) -> list[Any]:
+        return self.classes[target].tolist()
+
+    def group_of(self, target: NDArray) -> NDArray[np.intp]:
+        return np.minimum(target, len(self.ranges) - 1)
+
+    range_of = group_of
+
+    def contrasts(self, target: NDArray) -> NDArray[np.float64]:
+        columns = min(self.outputs, 12)
+        return np.eye(columns)[target % columns][:, int(columns == 2) :]
+
+    def answers(self, target: NDArray) -> sparse.csr_array:
+        layout = (np.ones(len(target)), target, np.arange(len(target) + 1))
+        return sparse.csr_array(layout, shape=(len(target), self.outputs))
+
+    def answer_weights(self, agreement: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The log odds of a right answer over a given wrong one: the best weight for a vote."""
+        right = np.clip(agreement, 0.02, 0.98)
+        return np.maximum(0, np.log((self.outputs - 1) * right / (1 - right)))
+
+    def fit_linear(self, X: Any, target: NDArray, weight: NDArray) -> Learner:
+        steps = 100 if self.outputs <= 30 else 25
+        model = LogisticRegression(C=4, max_iter=steps, tol=3e-4 if self.outputs <= 30 else 1e-5)
+        return _Logits.fit(model, X, target, weight, self.outputs)
+
+    def fit_trees(self, X: Any, target: NDArray, weight: NDArray, **options: Any) -> Learner:
+        model = HistGradientBoostingClassifier(**options)
+        return _Logits.fit(model, X, target, weight, self.outputs)
+
+    def fit_rule(
+        self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, weight: NDArray
+    ) -> _Blend:
+        prior = np.bincount(target, weight, self.outputs) + 0.5
+        prior /= prior.sum()
+        terms = np.stack(_terms(scores, answers, prior))
+        terms -= terms[:, np.arange(len(target)), target, None]
+        base = np.log(prior) - np.log(prior)[target, None]
+
+        def loss(mixture: NDArray) -> tuple[float, NDArray]:
+            chances = _softmax(base + np.tensordot(mixture, terms, 1))
+            given = chances[np.arange(len(target)), target]
+            slope = terms.reshape(len(terms), -1) @ (chances * weight[:, None]).ravel()
+            # The penalty keeps a rule that was never wrong on a few rows from being certain.
+            return mixture @ mixture / 2 - weight @ np.log(given + 1e-300), mixture + slope
+
+        start, bounds = np.full(len(terms), 1 / len(terms)), [(0, None)] * len(terms)
+        fitted = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-5})
+        return _Blend(self, prior, fitted.x)
+
+    def pattern(self, confusions: NDArray, target: NDArray, expected: NDArray) -> str:
+        wrong = confusions[confusions[:, 0] != confusions[:, 1]]
+        if not len(wrong):
+            return ""
+        given = np.bincount(confusions[:, 1], confusions[:, 2])
+        if given.max() >= 0.95 * given.sum():
+            share = given.max() / given.sum()
+            return f"it gives {self.groups[given.argmax()]} to {share:.0%} of all its rows"
+        rule, label, rows = wrong[0]
+        if self.outputs == 2 and wrong[:, 2].sum() >= 0.62 * given.sum():
+            return f"it mostly has {self.groups[0]} and {self.groups[1]} the other way round"
+        if rows < (0.7 if self.outputs == 2 else 0.15) * wrong[:, 2].sum():
+            return "no one confusion stands out"
+        return f"most often it gives {self.groups[label]} where the rule gives {self.groups[rule]}"
+
+
+@dataclass(frozen=True)
+class _Logits:
+    """A fitted classifier's logits for all classes, with a low one for any that it never saw."""
+
+    model: Any
+    seen: NDArray[np.intp]
+    classes: int
+
+    @classmethod
+    def fit(cls, model: Any, X: Any, target: NDArray, weight: NDArray, classes: int) -> _Logits:
+        seen = np.unique(target)
+        can_learn = len(seen) > 1 and X.shape[1] > 0
+        return cls(model.fit(X, target, sample_weight=weight) if can_learn else None, seen, classes)
+
+    def __call__(self, X: Any) -> NDArray[np.float64]:
+        if self.model is None:
+            return np.zeros((X.shape[0], self.classes))
+        known = self.model.decision_function(X)
+        if known.ndim == 1:
+            known = np.stack([np.minimum(-known, 0), np.minimum(known, 0)]).T
+        else:
+            known -= known.max(axis=1, keepdims=True)
+        if len(self.seen) == self.classes:
+            return np.maximum(known, -12)
+        logits = np.full((X.shape[0], self.classes), -6.0)
+        logits[:, self.seen] = np.maximum(known, -12)
+        return logits
+
+
+def _terms(scores: Sequence[NDArray], answers: NDArray | None, prior: NDArray) -> list[NDArray]:
+    """The evidence beyond the base rate. Many answers count for less than their sum."""
+    terms = [score - np.log(prior) for score in scores]
+    return terms if answers is None else [*terms, answers, np.log1p(answers)]
+
+
+def _softmax(logits: NDArray) -> NDArray[np.float64]:
+    # NumPy reduces a short last axis slowly, unless that axis is the outer one in memory.
+    chances = np.asfortranarray(logits)
+    chances = np.exp(chances - chances.max(axis=1, keepdims=True))
+    chances /= chances.sum(axis=1, keepdims=True)
+    return chances
+
+
+@dataclass(frozen=True)
+class _Blend:
+    task: Classification
+    prior: NDArray[np.float64]
+    mixture: NDArray[np.float64]
+
+    def _chances(self, scores: Sequence[NDArray], answers: NDArray | None) -> NDArray[np.float64]:
+        terms = zip(self.mixture, _terms(scores, answers, self.prior), strict=True)
+        return _softmax(np.log(self.prior) + sum(share * term for share, term in terms))
+
+    def opinion(
+        self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray
+    ) -> Opinion:
+        chances, rows = self._chances(scores, answers), np.arange(len(target))
+        expected, lean = chances.argmax(axis=1), (chances / self.prior).argmax(axis=1)
+        return Opinion(
+            expected,
+            expected != target,
+            1 - chances[rows, expected],
+            self.task.group_of(lean),
+            lean != target,
+            1 - chances[rows, lean],
+            np.empty((len(target), 0), dtype=bool),
+            chances[rows, expected] - chances[rows, target],
+            np.zeros(len(rows), bool) if answers is None else answers.sum(axis=1) > 1e-9,
+        )
+
+    def consensus(
+        self, scores: Sequence[NDArray], answers: NDArray
+    ) -> tuple[NDArray, NDArray[np.float64]]:
+        # The features only settle between the answers given: they never overrule them all.
+        chances = _softmax(np.log(self._chances(scores, 0 * answers) + 1e-12) / 2 + answers)
+        label = np.where(answers > 0, chances, -1).argmax(axis=1)
+        return label, chances[np.arange(len(label)), label]

@@ -1,0 +1,94 @@
+"""A first majority, found without a model, which would learn whatever the bad sources teach it.
+
+This is the paper's vote with calibrated distances: a source is in if most sources lie close to it.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sourcevet._data.encoding import Design
+from sourcevet._filter.reading import Coded, Reading
+from sourcevet._majority import bare_majority
+
+CLOSE = 4.0  # standard errors
+SPIKE = 5.0
+MOST_COMPARED = 1_000
+
+
+def find_core(reading: Reading, rows: Coded, bins: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Of the sources in `rows`, at least a bare majority whose data look alike."""
+    panel, source, sizes = np.unique(rows.source, return_inverse=True, return_counts=True)
+    inside = np.ones(len(panel), dtype=bool)
+    majority = bare_majority(len(panel))
+    if len(panel) > 2:
+        distance = _rule_distances(reading, rows, source, sizes)
+        reach = np.partition(distance, bare_majority(distance.shape[1]) - 1, axis=1)
+        reach = reach[:, bare_majority(distance.shape[1]) - 1]
+        inside = reach <= max(CLOSE, np.sort(reach)[majority - 1])
+        inside = _without_spikes(_cell_counts(reading, rows, bins, source), sizes, inside, majority)
+    core = np.zeros(len(reading.sources), dtype=bool)
+    core[panel[inside]] = True
+    return core
+
+
+def _rule_distances(reading: Reading, rows: Coded, source: NDArray, sizes: NDArray) -> NDArray:
+    """How far apart two sources' covariances of label and features lie, in standard errors."""
+    X = Design.fit(reading.encoder, rows.features).matrix(rows.features)
+    if reading.shared:
+        item = pd.factorize(rows.item)[0]
+        answered = sparse.csr_array((np.ones(len(item)), item, np.arange(len(item) + 1)))
+        X = sparse.hstack([sparse.csr_array(X), answered], format="csr")
+    labels = reading.task.contrasts(rows.target)
+    labels = labels - pd.DataFrame(labels).groupby(source).mean().to_numpy()[source]
+    # Of very many sources, the largest stand for the rest, so that the work is not quadratic.
+    anchors = np.argsort(-sizes, kind="stable")[:MOST_COMPARED]
+    products, lengths = np.zeros((len(sizes), len(anchors))), np.zeros(len(sizes))
+    for column in labels.T:
+        sums = sparse.csc_array((column, source, np.arange(len(source) + 1))) @ X
+        if sparse.issparse(sums) and sums.nnz > 0.1 * sums.shape[0] * sums.shape[1]:
+            sums = sums.toarray()
+        products += sums @ sums[anchors].T
+        lengths += (sums * sums).sum(axis=1)
+    # Without each row's product with itself, the squared distance has no bias.
+    own = (X * X).sum(axis=1) * (labels**2).sum(axis=1)
+    free = np.maximum(sizes - 1.0, 1e-3)
+    lengths = (lengths - np.bincount(source, own)) / np.maximum(free * (free - 1), 1)
+    squared = lengths[:, None] + lengths[anchors] - 2 * products / np.outer(free, free[anchors])
+    first, second = np.random.default_rng(reading.seed).integers(len(source), size=(2, 4_000))
+    pairs = (X[first] * X[second]).sum(axis=1) * (labels[first] * labels[second]).sum(axis=1)
+    noise = np.sqrt(2 * np.mean(pairs[first != second] ** 2)) + 1e-12
+    distance = squared / (noise * (1 / free[:, None] + 1 / free[anchors]))
+    distance[anchors, np.arange(len(anchors))] = -np.inf
+    return distance
+
+
+def _cell_counts(reading: Reading, rows: Coded, bins: NDArray, source: NDArray) -> NDArray:
+    """For each source, its rows in each pairing of a bin with a group of labels."""
+    groups = min(len(reading.task.groups), 12)
+    start = source * groups + reading.task.group_of(rows.target) % groups
+    sources = source.max() + 1
+    counts = [
+        np.bincount(start * column.size + cells, minlength=sources * groups * column.size)
+        for column, cells in zip(reading.regions.columns, bins.T, strict=True)
+    ]
+    return np.hstack([np.zeros((sources, 1)), *(each.reshape(sources, -1) for each in counts)])
+
+
+def _without_spikes(counts: NDArray, sizes: NDArray, inside: NDArray, fewest: int) -> NDArray:
+    """Drop the sources that pile rows into one cell, as a backdoor does, within the budget."""
+    usual = np.median((counts / sizes[:, None])[inside & (sizes >= np.median(sizes[inside]))], 0)
+    angles = np.arcsin(np.sqrt((counts + 0.375) / (sizes[:, None] + 0.75)))
+    centre = np.arcsin(np.sqrt((usual * sizes[:, None] + 0.375) / (sizes[:, None] + 0.75)))
+    excess = (angles - centre) * np.sqrt(4 * sizes + 2)[:, None]
+    excess /= np.maximum(1, np.median(np.abs(excess[inside]), axis=0) / 1.5)
+    inside = inside.copy()
+    while (budget := inside.sum() - fewest) > 0 and excess[inside].max() > SPIKE:
+        # Its companions go with the worst source: a few left behind would teach the trigger.
+        cell = np.where(inside, excess[:, excess[inside].max(axis=0).argmax()], 0)
+        worst = np.argsort(-cell, kind="stable")[:budget]
+        inside[worst[cell[worst] > SPIKE / 2]] = False
+    return inside

@@ -1,0 +1,65 @@
+"""One sentence for each verdict. It states what was seen, and never why."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sourcevet._filter.probes import Probes
+from sourcevet._wording import count, listing
+
+
+def excess(probes: Probes, finding: Any) -> str:
+    """A finding of the vote, as a clause."""
+    probe, task = probes.all[finding.probe], probes.task
+    rows, share = count(round(finding.rows), "row"), f"{finding.misses / finding.rows:.0%}"
+    expected = (
+        f"{finding.expected:.0%} is expected"
+        if finding.expected >= 0.005
+        else "almost none is expected"
+    )
+    miss = "lies far from" if task.events else "contradicts"
+    match probe.family:
+        case "overall":
+            seen = f"it {miss} the majority's rule on {share} of its {rows}"
+        case "sure":
+            seen = (
+                f"it contradicts the majority's rule on {share} of the {rows} where that is surest"
+            )
+        case "lean":
+            seen = (
+                f"of {rows} where the majority's rule points to {probe.wording}, "
+                f"it labels {share} otherwise"
+            )
+        case "event":
+            seen = f"{share} of its {count(round(finding.rows), 'value')} {probe.wording}"
+        case "region":
+            seen = f"where {probe.wording}, it {miss} the majority's rule on {share} of {rows}"
+    return f"{seen} ({expected})"
+
+
+def rejected(clause: str, pattern: str, faults: list[str], bloc: int) -> str:
+    shared = f"{bloc:,} sources depart the same way" if bloc else ""
+    return _sentence("; ".join(filter(None, [clause, pattern, *faults[:1], shared])))
+
+
+def different(clauses: list[str], columns: tuple[str, ...], checked: bool) -> str:
+    also = f"; it differs in {listing(columns, 4)}" if len(columns) > 2 else ""
+    labels = "do not contradict the majority" if checked else "could not be checked"
+    return f"Its labels {labels}, but {', and '.join(clauses)}{also}."
+
+
+def unchecked(rows: int, informative: bool) -> str:
+    if not informative:
+        return "Nothing here predicts the label, so even inverted labels would not show."
+    return f"With {count(rows, 'row')}, even inverted labels would not show."
+
+
+def trusted(rows: int, agreement: float, expected: float, named: bool) -> str:
+    seen = f"agrees with the majority's rule on {agreement:.0%} of {count(rows, 'row')}"
+    return _sentence(
+        f"{'named as trusted, and ' if named else ''}{seen} ({expected:.0%} is expected)"
+    )
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."

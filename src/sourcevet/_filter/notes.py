@@ -1,0 +1,59 @@
+"""What is said of the audit as a whole."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sourcevet._result import Audit
+from sourcevet._wording import count, listing
+
+
+def about(result: Audit, informative: bool, repeated: int, shared: bool) -> tuple[str, ...]:
+    notes = []
+    if not informative:
+        notes.append(
+            f"The features {'and the other answers ' if shared else ''}do not predict the label, "
+            "so little could be checked: a source with wrong labels may well be kept."
+        )
+    for missing, what in [(result.missing_labels, "label"), (result.missing_sources, "source id")]:
+        if missing:
+            notes.append(
+                f"Not audited and not kept: {count(missing, 'row')} with a missing {what}."
+            )
+    if ignored := [name for name, kind in result.columns.items() if kind == "ignored"]:
+        notes.append(
+            f"Left out, as empty, ignored or only naming a source or row: {listing(ignored)}."
+        )
+    if repeated > result.rows / 100:
+        notes.append(f"Counted once: {count(repeated, 'row')} that a source had already given.")
+    copiers = sum(map(len, result.copies))
+    if not shared and copiers > len(result.sources) / 2 and len(result.copies) == 1:
+        notes.append(
+            f"{copiers:,} sources hold copies of each other's rows. If they label the same items "
+            "on purpose, name the item column (items= or --item) so that their answers are compared."
+        )
+    else:
+        notes += [
+            f"These sources hold copies of each other's rows: {listing(g, 10)}."
+            for g in result.copies[:5]
+        ]
+        if len(result.copies) > 5:
+            notes.append(f"So do {count(len(result.copies) - 5, 'more group')} of sources.")
+    return tuple(notes)
+
+
+def undecided(result: Audit) -> Audit:
+    """Without a majority nobody is accused, and nobody is cleared."""
+    camp_of = {source: index for index, camp in enumerate(result.camps, 1) for source in camp}
+
+    def sentence(source: object) -> str:
+        if source not in camp_of:
+            return "No majority agrees, and this source contradicts none of the camps."
+        size = count(len(result.camps[camp_of[source] - 1]), "source")
+        return f"No majority agrees; this source is in camp {camp_of[source]}, of {size}."
+
+    sources = tuple(
+        replace(s, verdict="unchecked", evidence=sentence(s.source), confusions=(), examples=())
+        for s in result.sources
+    )
+    return replace(result, sources=sources, limits=())

@@ -1,0 +1,86 @@
+"""What the filter can and cannot see at a given size."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from sourcevet._filter.baseline import Baseline
+from sourcevet._filter.probes import BUDGET, ROWS
+from sourcevet._filter.tails import TRIVIAL_SHARE, matters, surprise
+
+_SHARES = np.linspace(0.01, 1, 100)
+
+
+def _caught(
+    baseline: Baseline, probe: NDArray, rates: NDArray, sizes: NDArray, level: float
+) -> NDArray:
+    """By size, by row of `rates`, and by probe: whether a source with those rates is rejected."""
+    peers = baseline.totals[ROWS, probe]
+    rows = sizes[:, None, None] * peers / baseline.totals[ROWS, 0]
+    usual, spread = baseline.rates[probe], baseline.spread[probe]
+    needed = -ndtri(level * baseline.probes.shares[probe])
+    significant = surprise(rates * rows, rows, usual, peers + 1, spread) >= needed
+    return significant & matters(rates * rows, rows, usual, sizes[:, None, None])
+
+
+def _grid(sizes: NDArray) -> NDArray[np.int64]:
+    return np.unique(np.geomspace(1, max(2, 1.5 * sizes.max()), 80).round().astype(np.int64))
+
+
+def detectable_shares(
+    baseline: Baseline, sizes: NDArray, leniency: NDArray, level: float
+) -> NDArray:
+    """The share of wrong labels at which half of such sources are rejected; NaN if there is none.
+
+    `level` is each source's part of delta.
+    """
+    probes, grid = baseline.probes, _grid(sizes)
+    probe = probes.two_sided
+    usual, chance = baseline.rates[probe], baseline.profile.chance[probe]
+    # A wrong label agrees with the rule only where the rule is wrong too, and picks that label.
+    wrong = 1 - usual / max(1, probes.task.outputs - 1)
+    peers = baseline.totals[ROWS, probe]
+    informative = (
+        surprise((1 - usual) * peers, peers, 1 - chance, baseline.profile.label_rows.sum()) > 3
+    )
+    rates = usual + _SHARES[:, None] * np.maximum(0, wrong - usual) * informative
+    caught = _caught(baseline, probe, rates, grid, level).any(axis=2)
+    least = np.where(caught.any(axis=1), _SHARES[caught.argmax(axis=1)], np.nan)
+    forgiven = max(0, (chance - usual)[-1]) / max((wrong - usual)[-1], 1e-9)
+    shares = least[np.searchsorted(grid, sizes, side="right") - 1]
+    return np.minimum(1, shares + leniency * forgiven * (1 - shares)).round(2)
+
+
+def quality_limits(
+    baseline: Baseline, sizes: NDArray, level: float
+) -> tuple[tuple[int, float], ...]:
+    """At each size, the quality below which overall agreement alone rejects a typical source."""
+    grid, rates = _grid(sizes), np.linspace(0, 1, 501)
+    caught = _caught(baseline, np.zeros(1, dtype=int), rates[:, None], grid, level)[:, :, 0]
+    limits = zip(grid.tolist(), (1 - rates[caught.argmax(axis=1)]).round(3).tolist(), strict=True)
+    return tuple(point for point, seen in zip(limits, caught.any(axis=1), strict=True) if seen)
+
+
+def rows_needed(
+    wrong_share: float, sources: int, error_rate: float, classes: int = 2, delta: float = 0.05
+) -> int | None:
+    """About how many rows a source needs for four in five such sources to be rejected.
+
+    It counts overall agreement only, with honest sources alike and the rule's `error_rate` on them,
+    so it errs on the high side. None where no number is enough, as the share is too small to matter.
+    """
+    usual = max(error_rate, 1e-4)
+    rate = usual + wrong_share * (1 - usual / (classes - 1) - usual)
+    if rate <= usual or wrong_share < TRIVIAL_SHARE:
+        return None
+    needed = -ndtri(delta / sources * BUDGET["overall"])
+
+    def enough(rows: int) -> bool:
+        unlucky = rate * rows - ndtri(0.8) * np.sqrt(rows * rate * (1 - rate))
+        return bool(surprise(unlucky, rows, usual, rows * max(1, sources // 2)) >= needed)
+
+    return 1 + bisect_left(range(1, 10**12), True, key=enough)

@@ -1,0 +1,127 @@
+"""The questions put to every source, and the per-source sums that answer them.
+
+Every probe asks the same thing: among these rows, are there more misses than the majority has?
+Rows are summed into bins, and a probe is a set of bins. The bins are, in order: all rows; each
+lean and level; each event of the task; each bin of each column.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sourcevet._filter.regions import Regions
+from sourcevet._filter.task import LEVELS, RISK_EDGES, Opinion, Task
+
+ROWS, MISSES, RISK = range(3)
+Family = Literal["overall", "sure", "lean", "event", "region"]
+# How each source's share of delta is spent.
+BUDGET: dict[Family, float] = {
+    "overall": 0.15,
+    "sure": 0.25,
+    "lean": 0.3,
+    "event": 0.3,
+    "region": 0.3,
+}
+
+
+class Probe(NamedTuple):
+    family: Family
+    wording: str
+    bins: NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Probes:
+    task: Task
+    regions: Regions
+
+    @cached_property
+    def cells(self) -> slice:
+        return slice(1, 1 + len(self.task.groups) * LEVELS)
+
+    @cached_property
+    def column_starts(self) -> NDArray[np.intp]:
+        return self.cells.stop + len(self.task.events) + self.regions.starts
+
+    @cached_property
+    def all(self) -> list[Probe]:
+        cells = np.arange(self.cells.start, self.cells.stop).reshape(-1, LEVELS)
+        probes = [Probe("overall", "", np.zeros(1, dtype=int))]
+        probes += [Probe("sure", "", cells[:, :level].ravel()) for level in (*range(1, 7), None)]
+        spans = [slice(3), slice(5), slice(None)]
+        if len(cells) <= 4:  # few leans leave room to look closer, at the doubtful rows too
+            spans += [slice(2), slice(4), slice(7), slice(2, None), slice(4, None)]
+        for name, levels in zip(self.task.groups, cells, strict=True):
+            probes += [Probe("lean", name, levels[span]) for span in spans]
+        for index, event in enumerate(self.task.events, self.cells.stop):
+            probes.append(Probe("event", event.wording, np.array([index])))
+        for column, start in zip(self.regions.columns, self.column_starts, strict=False):
+            probes += [Probe("region", w, start + np.flatnonzero(b)) for w, b in column.regions()]
+        return probes
+
+    @cached_property
+    def family(self) -> NDArray[np.str_]:
+        return np.array([probe.family for probe in self.all])
+
+    @cached_property
+    def shares(self) -> NDArray[np.float64]:
+        """Each probe's part of a source's share of delta."""
+        names, family, counts = np.unique(self.family, return_inverse=True, return_counts=True)
+        budgets = np.array([BUDGET[name] for name in names])
+        return (budgets / budgets.sum() / counts)[family]
+
+    @cached_property
+    def excusable(self) -> NDArray[np.bool_]:
+        """The probes whose misses another base rate could cause: those that count classes."""
+        counting = ["sure", "lean"] if self.task.events else ["sure", "lean", "overall", "region"]
+        return np.isin(self.family, counting)
+
+    @cached_property
+    def two_sided(self) -> NDArray[np.intp]:
+        """The probes over all leans or all rows, which show any loss of order in the labels."""
+        return np.flatnonzero(np.isin(self.family, ["overall", "sure"]))
+
+    @property
+    def order_probe(self) -> int:
+        """The probe that counts every stray."""
+        return int(self.two_sided[-1])
+
+    @cached_property
+    def _matrix(self) -> sparse.csr_array:
+        ends = np.cumsum([0, *(len(probe.bins) for probe in self.all)])
+        layout = (np.ones(ends[-1]), np.concatenate([probe.bins for probe in self.all]), ends)
+        return sparse.csr_array(layout, shape=(len(self.all), self.column_starts[-1]))
+
+    def of(self, bins: NDArray) -> NDArray[np.float64]:
+        """Sums by bin, on the last axis, as sums by probe."""
+        flat = bins.reshape(-1, bins.shape[-1])
+        return (self._matrix @ flat.T).T.reshape(*bins.shape[:-1], len(self.all))
+
+    def sums(self, owner: NDArray, owners: int, opinion: Opinion, bins: NDArray) -> NDArray:
+        """The rows, misses and risk (first axis) of each owner (second) in each bin (third)."""
+        width = self.column_starts[-1]
+        sums = np.zeros((3, owners, width))
+
+        def add(start: int, size: int, cell: NDArray | int, miss: NDArray, risk: NDArray) -> None:
+            index = owner * size + cell
+            counts = np.bincount(2 * index + miss, minlength=2 * owners * size)
+            place = sums[:, :, start : start + size]
+            place[MISSES] = counts[1::2].reshape(owners, size)
+            place[ROWS] = place[MISSES] + counts[::2].reshape(owners, size)
+            place[RISK] = np.bincount(index, risk, owners * size).reshape(owners, size)
+
+        add(0, 1, 0, opinion.miss, opinion.risk)
+        cell = opinion.lean * LEVELS + sum(opinion.stray_risk >= edge for edge in RISK_EDGES)
+        add(1, self.cells.stop - 1, cell, opinion.stray, opinion.stray_risk)
+        for index, event in enumerate(self.task.events):
+            risk = np.full(len(owner), event.rate)
+            add(self.cells.stop + index, 1, 0, opinion.events[:, index], risk)
+        for index, column in enumerate(self.regions.columns):
+            add(self.column_starts[index], column.size, bins[:, index], opinion.miss, opinion.risk)
+        return sums

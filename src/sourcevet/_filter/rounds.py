@@ -1,0 +1,96 @@
+"""Learn the rule from the majority, vote by it, and repeat until the majority stops changing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sourcevet._data.table import Progress, Threads
+from sourcevet._filter.core import find_core
+from sourcevet._filter.profile import Profile
+from sourcevet._filter.quality import quality_of
+from sourcevet._filter.reading import Coded, Reading
+from sourcevet._filter.reference import Reference, row_weights
+from sourcevet._filter.tally import Tally
+from sourcevet._filter.task import Opinion
+from sourcevet._filter.vote import Electorate, Vote
+
+MOST_ROUNDS = 4
+# The rule is learned again if this share of its teachers' weight would leave, or would join.
+LEAVING, JOINING = 0.02, 0.25
+
+
+@dataclass(frozen=True)
+class Settled:
+    """The last round: the rule, its teachers, and its opinion of the sample."""
+
+    reference: Reference
+    teachers: NDArray[np.bool_]
+    profile: Profile
+    opinion: Opinion
+
+
+@dataclass(frozen=True)
+class Rounds:
+    reading: Reading
+    electorate: Electorate
+    sample: Coded
+    threads: Threads
+    progress: Progress
+
+    @cached_property
+    def bins(self) -> NDArray[np.uint8]:
+        return self.reading.regions.bins(self.sample.features)
+
+    def core_among(self, sources: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        rows = np.flatnonzero(sources[self.sample.source])
+        return find_core(self.reading, self.sample.take(rows), self.bins[rows])
+
+    def settle(self, teachers: NDArray[np.bool_]) -> Settled:
+        sample, probes, count = self.sample, self.electorate.probes, len(teachers)
+        sizes = np.bincount(sample.source, minlength=count)
+        weight = sizes * row_weights(sizes)
+        voices = teachers.astype(float) if self.reading.shared else None
+        for done in range(1, MOST_ROUNDS + 1):
+            self.progress("Learning the majority's rule", done - 1, MOST_ROUNDS)
+            reference = Reference.fit(self.reading, sample, teachers, voices, self.threads)
+            settled = self._consult(reference, teachers)
+            tally = Tally.of(probes, sample, settled.opinion, self.bins, count)
+            vote = self.electorate.vote(tally, settled.profile, teachers)
+            leaving, joining = (
+                weight @ (teachers > vote.members),
+                weight @ (teachers < vote.members),
+            )
+            steady = max(leaving / LEAVING, joining / JOINING) <= weight @ teachers
+            # Answers get their weights from the first round, and use them from the second.
+            if steady and (voices is None or done > 2):
+                break
+            teachers = vote.members
+            voices = None if voices is None else self.voices(vote, tally)
+        self.progress("Learning the majority's rule", MOST_ROUNDS, MOST_ROUNDS)
+        return settled
+
+    def voices(self, vote: Vote, tally: Tally) -> NDArray[np.float64]:
+        """The weight of each source's answers. A source with few rows gets about the usual one."""
+        quality = quality_of(vote.baseline, tally, self.electorate.delta).estimate
+        typical = 1 - vote.baseline.rates[0]
+        quality = (tally.rows * quality + 10 * typical) / (tally.rows + 10)
+        return np.maximum(self.reading.task.answer_weights(quality), 0.01) * ~vote.rejected
+
+    def _consult(self, reference: Reference, teachers: NDArray[np.bool_]) -> Settled:
+        sample, rng = self.sample, np.random.default_rng(self.reading.seed)
+        taught = np.flatnonzero(teachers[sample.source])
+        shuffled = sample.target.copy()
+        shuffled[taught] = rng.permutation(shuffled[taught])
+        opinion, guessed = reference.opinions(sample, sample.target, shuffled)
+        taught = taught[:: 1 + len(taught) // 40_000]
+        profile = Profile.of(
+            self.electorate.probes,
+            self.reading.task.group_of(sample.target[taught]),
+            *(Opinion(*(field[taught] for field in each)) for each in (opinion, guessed)),
+            self.bins[taught],
+        )
+        return Settled(reference, teachers, profile, opinion)

@@ -1,0 +1,47 @@
+"""The two things that a rejection needs: an excess beyond chance, and enough of it to matter."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import rel_entr
+
+# The root mean square, over a source's rows, of the share of labels that must be wrong.
+TRIVIAL_SHARE = 0.05
+
+
+def surprise(misses: Any, rows: Any, rate: Any, peers: Any = np.inf, spread: Any = 0) -> NDArray:
+    """How far `misses` of `rows` lie above `rate`, as a normal score; 0 if they do not.
+
+    The rate was measured on `peers` rows, and honest sources scatter around it with the intraclass
+    correlation `spread`. This is the signed root of the likelihood ratio for two binomials, with
+    a continuity correction, which stays accurate far into the tail at small counts.
+    """
+    rows = np.maximum(rows, 1e-9)
+    seen = np.clip((misses - 0.5) / rows, rate, 1)
+    rows, peers = rows / (1 + rows * spread), np.minimum(peers, 1e12)
+    common = (rows * seen + peers * rate) / (rows + peers)
+    deviance = rows * _divergence(seen, common) + peers * _divergence(rate, common)
+    return np.sqrt(2 * np.maximum(deviance, 0))
+
+
+def _divergence(rate: NDArray, other: NDArray) -> NDArray:
+    return rel_entr(rate, other) + rel_entr(1 - rate, 1 - other)
+
+
+def matters(misses: Any, rows: Any, rate: Any, source_rows: Any) -> NDArray[np.bool_]:
+    """Whether the excess is large: a little everywhere, or much in a small part of the source."""
+    excess = np.maximum(misses - rate * rows, 0)
+    wrong_share = excess / np.maximum(rows * (1 - rate), 1e-9)
+    return np.asarray(wrong_share * excess >= TRIVIAL_SHARE**2 * source_rows)
+
+
+def shift_odds(rate: Any, factor: Any) -> NDArray[np.float64]:
+    return rate * factor / (1 - rate + rate * factor)
+
+
+def odds(rate: Any) -> NDArray[np.float64]:
+    rate = np.clip(rate, 1e-6, 1 - 1e-6)
+    return rate / (1 - rate)

@@ -1,0 +1,101 @@
+"""What the filter needs from a kind of label. A new kind implements these two protocols."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+# A row's level is how many of these its risk of a miss reaches: 0 where the rule is surest.
+RISK_EDGES = np.array([0.01, 0.04, 0.1, 0.2, 0.35, 0.5, 0.75, 0.9])
+LEVELS = len(RISK_EDGES) + 1
+
+
+class Opinion(NamedTuple):
+    """What the majority's rule makes of each row, and how the row's label compares.
+
+    A `miss` contradicts the `expected` label, and an honest source has the `risk` of one. The rule
+    also `leans` to the group of labels that it favours most above its base rate, which lets a rare
+    class be tested; a `stray` is a label outside the lean. `events` are further kinds of miss.
+    A row is `answered` if another source with a voice labelled its item.
+    """
+
+    expected: NDArray
+    miss: NDArray[np.bool_]
+    risk: NDArray[np.float64]
+    lean: NDArray[np.intp]
+    stray: NDArray[np.bool_]
+    stray_risk: NDArray[np.float64]
+    events: NDArray[np.bool_]
+    surprise: NDArray[np.float64]
+    answered: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Event:
+    """A kind of miss that no base rate excuses, and how often an honest source has it."""
+
+    wording: str
+    rate: float
+
+
+class Learner(Protocol):
+    def __call__(self, X: Any) -> NDArray[np.float64]:
+        """Scores for rows: one column for each class, or a single one."""
+
+
+class Rule(Protocol):
+    """Turns the learners' scores and other sources' answers into a calibrated opinion."""
+
+    def opinion(
+        self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray
+    ) -> Opinion: ...
+
+    def consensus(
+        self, scores: Sequence[NDArray], answers: NDArray
+    ) -> tuple[NDArray, NDArray[np.float64]]:
+        """The label of an item, given every answer to it, and the confidence in that label."""
+
+
+class Task(Protocol):
+    """Labels fall into a few `groups`, which base rates are counted in, and finer `ranges`."""
+
+    @property
+    def outputs(self) -> int: ...
+    @property
+    def groups(self) -> Sequence[str]: ...
+    @property
+    def ranges(self) -> Sequence[Any]: ...
+    @property
+    def events(self) -> Sequence[Event]: ...
+
+    def encode(self, y: pd.Series) -> NDArray: ...
+    def decode(self, target: NDArray) -> list[Any]: ...
+    def group_of(self, target: NDArray) -> NDArray[np.intp]: ...
+    def range_of(self, target: NDArray) -> NDArray[np.intp]: ...
+
+    def contrasts(self, target: NDArray) -> NDArray[np.float64]:
+        """A few numeric columns that stand for the label, for comparing sources without a model."""
+
+    def answers(self, target: NDArray) -> sparse.csr_array:
+        """Each label as a vector, such that a weighted sum of them is a set of answers."""
+
+    def answer_weights(self, agreement: NDArray[np.float64]) -> NDArray[np.float64]: ...
+    def fit_linear(self, X: Any, target: NDArray, weight: NDArray) -> Learner: ...
+    def fit_trees(self, X: Any, target: NDArray, weight: NDArray, **options: Any) -> Learner: ...
+
+    def fit_rule(
+        self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, weight: NDArray
+    ) -> Rule: ...
+
+    def pattern(self, confusions: NDArray, target: NDArray, expected: NDArray) -> str:
+        """How one source's labels depart from the rule's, as a clause, or nothing.
+
+        `confusions` has rows of (expected range, given range, count), largest first, over all its
+        rows. `target` and `expected` are those of its rows that were sampled, perhaps none.
+        """
