@@ -21,6 +21,7 @@ from sourcevet.adversaries._labels import (
     Shuffle,
     Subgroup,
 )
+from sourcevet.adversaries._lower_bounds import Cancel, Mirror, TwoPoints
 from sourcevet.adversaries._models import (
     Adversary,
     Attacked,
@@ -30,12 +31,15 @@ from sourcevet.adversaries._models import (
     deal,
     largest,
 )
+from sourcevet.adversaries._outcomes import StressTest, Trial
 from sourcevet.adversaries._scene import Corruption, Forgery, Scene
+from sourcevet.adversaries._stress import standard_corruptions, stress
 
 __all__ = [
     "Adversary",
     "Attacked",
     "Backdoor",
+    "Cancel",
     "Corruption",
     "Custom",
     "FixedSet",
@@ -43,6 +47,7 @@ __all__ = [
     "Flip",
     "Forgery",
     "Frame",
+    "Mirror",
     "Negate",
     "Noise",
     "Offset",
@@ -52,10 +57,15 @@ __all__ = [
     "Rescale",
     "Scene",
     "Shuffle",
+    "StressTest",
     "Subgroup",
+    "Trial",
+    "TwoPoints",
     "UnitMistake",
     "Widen",
     "cleanest",
     "deal",
     "largest",
+    "standard_corruptions",
+    "stress",
 ]

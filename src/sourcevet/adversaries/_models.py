@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sourcevet._data.kinds import Kind, as_number, column_kinds
 from sourcevet._data.rows import Rows, as_rows
+from sourcevet._data.task import decide_task
 from sourcevet._errors import InputError
 from sourcevet._wording import count, listing
 from sourcevet.adversaries._scene import Corruption, Scene, spliced
@@ -162,10 +163,7 @@ class FlexibleSet(Adversary):
 def _survey(rows: Rows, task: str, kinds: Mapping[str, Kind] | None) -> Scene:
     if not len(rows):
         raise InputError("No row has both a label and a source, so there is nothing to corrupt.")
-    if task == "auto":
-        from sourcevet._data.task import decide_task
-
-        task = decide_task(rows.y, task)[0]
+    task = decide_task(rows.y, task)[0]
     return Scene(rows, np.zeros(len(rows), dtype=bool), task, column_kinds(rows.X, kinds))
 
 

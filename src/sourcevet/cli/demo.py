@@ -1,0 +1,133 @@
+"""`sourcevet demo`: an audit of bundled data with simulated bad vendors, from start to finish."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sourcevet._errors import InputError
+from sourcevet._wording import count
+from sourcevet.cli import _terminal
+from sourcevet.cli._inputs import OUTPUT
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sourcevet.adversaries import Corruption
+
+VENDORS = {
+    "acorn": 130,
+    "birch": 200,
+    "cedar": 120,
+    "elm": 110,
+    "fir": 190,
+    "hazel": 140,
+    "larch": 130,
+    "maple": 170,
+    "oak": 150,
+    "pine": 110,
+}
+
+
+@click.command()
+@click.option("--report", metavar="OUT.html", type=OUTPUT, help="Write the report of the audit.")
+@click.option(
+    "--save",
+    metavar="FOLDER",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Save the deliveries, one CSV file a vendor, to try other commands on.",
+)
+def demo(report: Path | None, save: Path | None) -> None:
+    """See an audit at work, on bundled data.
+
+    Deals scikit-learn's handwritten digits to ten made-up vendors, simulates a corruption in four,
+    audits them, and compares models trained with and without vetting. It needs no network.
+    """
+    from sourcevet import audit, files
+    from sourcevet.report import render
+
+    files.check_outputs([report])
+    table, test, corrupted = _deliveries()
+    if save:
+        _save(table, save)
+    _terminal.say(
+        f"{len(table):,} images of handwritten digits are dealt to {len(VENDORS)} made-up vendors. "
+        f"The corruption is simulated, and the audit is not told of it:"
+    )
+    for vendor, description in corrupted.items():
+        _terminal.say(f"  {vendor}: {description}")
+    _terminal.say()
+
+    result = audit(table.drop(columns=["vendor", "digit"]), table["digit"], table["vendor"])
+    _terminal.print_audit(result)
+    _terminal.say()
+    choices = {
+        "everything": table,
+        "the vetted rows": table[result.keep],
+        "the truly clean rows": table[~table["vendor"].isin(corrupted)],
+    }
+    _terminal.print_table(
+        ("trained on", "rows", f"accuracy on {len(test):,} unseen images"),
+        [(name, f"{len(r):,}", f"{_accuracy(r, test):.1%}") for name, r in choices.items()],
+        "lrr",
+    )
+    _terminal.say()
+    if report:
+        files.write_text(render(result, rows=table), report)
+        _terminal.say(f"Wrote the report to {report}.")
+    if save:
+        _terminal.say(f"Saved {count(len(VENDORS), 'file')}. To audit them yourself:")
+        _terminal.say(f"  sourcevet audit {shlex.quote(str(save))} --label digit")
+    if not (report and save):
+        _terminal.say("More: sourcevet demo --report demo.html --save deliveries", style="dim")
+
+
+def _deliveries() -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
+    """The vendors' rows, clean rows that none of them has, and what each bad vendor did."""
+    import numpy as np
+    from sklearn.datasets import load_digits
+
+    from sourcevet.adversaries import Backdoor, FixedSet, Flip, OneWay, Shuffle
+
+    corruptions: dict[str, Corruption] = {
+        "birch": Flip(0.6),
+        "fir": Shuffle(),
+        "maple": OneWay(1.0, origin=3, target=8),
+        "oak": Backdoor(0.2, {"pixel_0_7": 16, "pixel_7_7": 16}, target=0),
+    }
+    digits = load_digits(as_frame=True).frame.astype(int).rename(columns={"target": "digit"})
+    digits = digits.sample(frac=1, random_state=0, ignore_index=True)
+    vendors = np.repeat(list(VENDORS), list(VENDORS.values())).astype(object)
+    dealt, test = digits.iloc[: len(vendors)], digits.iloc[len(vendors) :]
+    X, y, corrupted = dealt.drop(columns="digit"), dealt["digit"], {}
+    for vendor, corruption in corruptions.items():
+        attacked = FixedSet(corruption, [vendor]).attack(X, y, vendors, task="classification")
+        X, y, corrupted[vendor] = attacked.X, attacked.y, attacked.description
+    return X.assign(vendor=vendors, digit=y)[["vendor", "digit", *X]], test, corrupted
+
+
+def _accuracy(train: pd.DataFrame, test: pd.DataFrame) -> float:
+    from sourcevet.model import DefaultClassifier
+
+    pixels = test.columns.drop("digit")
+    model = DefaultClassifier().fit(train[pixels], train["digit"])
+    return model.score(test[pixels], test["digit"])
+
+
+def _save(table: pd.DataFrame, folder: Path) -> None:
+    """Saving twice is harmless, but a folder of real deliveries is never mixed with these."""
+    from sourcevet import files
+
+    texts = {
+        f"{vendor}.csv": rows.drop(columns="vendor").to_csv(index=False, lineterminator="\n")
+        for vendor, rows in table.groupby("vendor")
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in folder.glob("[!.]*"):
+        if path.name not in texts or path.read_text("utf-8", "replace") != texts[path.name]:
+            raise InputError(f"{folder} holds other files, such as {path.name}. Name a new folder.")
+    for name, text in texts.items():
+        files.write_text(text, folder / name)
