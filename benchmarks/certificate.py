@@ -1,0 +1,87 @@
+"""How often the held-out certificate covers the true risk, and how far above it lies.
+
+python benchmarks/certificate.py [RUNS]
+
+The first table draws error counts at a known risk. The second runs `VettedClassifier` from end to
+end, and measures each model's risk on 200,000 fresh rows.
+"""
+
+import sys
+
+import numpy as np
+from scipy import stats
+from sklearn.linear_model import LogisticRegression
+
+from sourcevet import VettedClassifier
+from sourcevet._certificate import risk_bound
+from sourcevet._majority import bare_majority
+
+DELTA = 0.05
+UNEQUAL = np.geomspace(20, 4000, 20).astype(int)
+
+# Name, held-out rows of each source, true risk, the risk that bad sources show, bad, budget.
+SCENES = [
+    ("20 x 400, all good", [400] * 20, 0.15, 0, 0, None),
+    ("20 x 400, all good", [400] * 20, 0.02, 0, 0, None),
+    ("20 x 400, all good", [400] * 20, 0.45, 0, 0, None),
+    ("20 x 100, all good", [100] * 20, 0.15, 0, 0, None),
+    ("20 x 400, 9 show no errors", [400] * 20, 0.15, 0.0, 9, None),
+    ("20 x 400, 9 show 0.11", [400] * 20, 0.15, 0.11, 9, None),
+    ("20 x 400, 9 show 0.19", [400] * 20, 0.15, 0.19, 9, None),
+    ("20 x 400, 9 inverted", [400] * 20, 0.15, 0.85, 9, None),
+    ("20 x 400, 2 show 0.11, `max_bad=2`", [400] * 20, 0.15, 0.11, 2, 2),
+    ("20 of 20 to 4,000, all good", UNEQUAL, 0.15, 0, 0, None),
+    ("20 of 20 to 4,000, the largest 9 show 0.11", UNEQUAL, 0.15, 0.11, 9, None),
+    ("1,000 x 20, 499 show no errors", [20] * 1000, 0.15, 0.0, 499, None),
+    ("1,000 x 20, all good", [20] * 1000, 0.15, 0, 0, None),
+]
+
+
+def summary(bounds, risks):
+    """The shares of runs with a false bound and with none, and the mean gap of those given."""
+    gaps = np.array(bounds, dtype=float) - risks
+    return f"{np.mean(gaps < 0):.1%} | {np.isnan(gaps).mean():.1%} | {np.nanmean(gaps):.3f}"
+
+
+def counts(runs):
+    print("| Held-out rows | True risk | Bound too low | No bound | Mean gap | Merged too low |")
+    for name, sizes, risk, shown, bad, budget in SCENES:
+        rng, sizes = np.random.default_rng(0), np.array(sizes)
+        total, nobody = len(sizes), np.zeros(len(sizes), dtype=bool)
+        good = bare_majority(total) if budget is None else total - budget
+        rates = np.where(np.arange(total) >= total - bad, shown, risk)
+        draws = rng.binomial(sizes, rates, (runs, total))
+        bounds = [risk_bound(errors, sizes, good, nobody, DELTA) for errors in draws]
+        # The usual bound, which merges the held-out rows of all sources.
+        merged = stats.beta.isf(DELTA, draws.sum(axis=1) + 1, sizes.sum() - draws.sum(axis=1))
+        print(f"| {name} | {risk} | {summary(bounds, risk)} | {np.mean(merged < risk):.1%} |")
+
+
+def population(rows, rng):
+    X = rng.normal(size=(rows, 4))
+    return X, (X[:, 0] + 0.5 * rng.normal(size=rows) > 0).astype(int)
+
+
+def end_to_end(runs):
+    print("| 20 sources x 2,000 rows | Bound too low | No bound | Mean gap | Rejected a run |")
+    fresh = population(200_000, np.random.default_rng(runs))
+    sources = np.repeat(np.arange(20), 2000)
+    for name, bad in [("All good", 0), ("9 hide a fifth of the model's errors", 9)]:
+        bounds, risks, rejected = [], [], []
+        for seed in range(runs):
+            rng = np.random.default_rng(seed)
+            X, y = population(len(sources), rng)
+            flattered = (sources < bad) & (rng.random(len(y)) < 0.2)
+            y[flattered] = X[flattered, 0] > 0
+            model = VettedClassifier(LogisticRegression(), certify=0.2, random_state=seed)
+            model.fit(X, y, sources=sources)
+            bounds.append(model.certificate_.risk_bound)
+            risks.append(1 - model.score(*fresh))
+            rejected.append(len(model.audit_.rejected))
+        print(f"| {name} | {summary(bounds, np.array(risks))} | {np.mean(rejected):.2f} |")
+
+
+if __name__ == "__main__":
+    runs = int(sys.argv[1]) if sys.argv[1:] else 1000
+    counts(runs)
+    end_to_end(max(1, runs // 25))

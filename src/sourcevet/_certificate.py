@@ -1,0 +1,267 @@
+"""An upper bound on the risk of any one model, from held-out rows of sources that may be bad.
+
+Source i has m_i held-out rows and the model errs on e_i of them. For a good source, e_i is
+binomial with the model's risk R. We do not know which sources are good, only that k are. So R is
+*plausible* if some k sources each fit R and their pooled count is not too low for R, and the bound
+is the largest plausible R. The proof is in docs/certificate.md.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import stats
+
+from sourcevet._data.rows import as_column
+from sourcevet._errors import InputError
+from sourcevet._fitting import as_ids, own_stream
+from sourcevet._majority import bare_majority
+from sourcevet._wording import count, listing
+
+# The pooled test sets the bound, so it gets most of delta. The rest goes to the single sources.
+POOLED_SHARE = 0.8
+RESOLUTION = 2.0**-14
+
+
+@dataclass(frozen=True, repr=False)
+class Certificate:
+    """With probability 1 - `delta`, the model's risk is at most `risk_bound`.
+
+    Attributes
+    ----------
+    risk_bound
+        In [0, 1], or None where the held-out rows contradict the assumptions. `reason` says how.
+    loss, loss_scale
+        The loss whose mean is the risk, in words, and for regression the error at which it is 1.
+    observed_risk
+        The mean loss on all held-out rows, those of bad sources too. It carries no guarantee.
+    sources, good_sources
+        How many sources there are, and how many of them are assumed to be good.
+    rows
+        How many held-out rows were counted.
+    assumptions
+        What must be true for the bound to hold, a sentence each.
+    """
+
+    risk_bound: float | None
+    delta: float
+    loss: str
+    loss_scale: float | None
+    observed_risk: float | None
+    sources: int
+    good_sources: int
+    rows: int
+    assumptions: tuple[str, ...]
+    reason: str | None = None
+
+    @property
+    def conclusion(self) -> str:
+        """The result in a sentence or two."""
+        if self.risk_bound is None:
+            return f"No bound on the risk. {self.reason}"
+        if self.risk_bound >= 1:
+            return (
+                "The bound on the risk is 1, which says nothing: the sources that may be the good "
+                "ones have too few held-out rows. Hold out more, or allow for fewer bad sources."
+            )
+        shown = np.ceil(self.risk_bound * 1000) / 1000
+        claim = f"the error rate is at most {shown:.1%}"
+        if self.loss_scale is not None:
+            claim = (
+                f"the mean of {self.loss} is at most {shown:.3f}: errors, each counted up to "
+                f"{self.loss_scale:g}, average at most {shown * self.loss_scale:.4g}"
+            )
+        return (
+            f"With {100 * (1 - self.delta):.10g}% confidence, {claim} "
+            f"({count(self.rows, 'held-out row')}, {count(self.sources, 'source')})."
+        )
+
+    def __repr__(self) -> str:
+        lines = [f"  - {assumption}" for assumption in self.assumptions]
+        return "\n".join([f"Certificate: {self.conclusion}", "It assumes:", *lines])
+
+
+def certify(
+    y: Any,
+    predicted: Any,
+    sources: Any,
+    *,
+    all_sources: Iterable[Hashable] = (),
+    trusted: Iterable[Hashable] = (),
+    max_bad: int | None = None,
+    loss_scale: float | None = None,
+    delta: float = 0.05,
+    random_state: int = 0,
+) -> Certificate:
+    """Bound a model's risk from its predictions on held-out rows, one row for each item.
+
+    Parameters
+    ----------
+    all_sources
+        Every source, if some have no held-out row: those count towards the majority too.
+    trusted, max_bad
+        Sources known to be good, and the most that may be bad. By default fewer than half may be
+        bad or, given `trusted`, all the others.
+    loss_scale
+        For regression, with the loss min(|y - predicted| / loss_scale, 1). Fix it before looking
+        at these rows. Without it, the loss is 1 for a wrong label and 0 for a right one.
+    random_state
+        Rounds a regression loss to 0 or 1 without changing its mean, so that counts are binomial.
+    """
+    check_options(max_bad, loss_scale, delta)
+    y, sources = as_column(y, "y"), as_column(sources, "sources")
+    predicted = as_column(predicted, "predicted")
+    if not len(y) == len(predicted) == len(sources) or y.isna().any() or sources.isna().any():
+        raise InputError("Give one label, one prediction and one source for each held-out row.")
+    losses = _losses(y, predicted, loss_scale)
+    errors = own_stream(random_state, "rounding").random(len(losses)) < losses
+
+    names = pd.Index([*sources.unique(), *all_sources], dtype=object, tupleize_cols=False).unique()
+    trusted = as_ids(trusted)
+    if unknown := [name for name in trusted if name not in names]:
+        raise InputError(f"`trusted` names {listing(unknown)}, which is not among the sources.")
+    known_good = names.isin(trusted)
+    good = _good_sources(len(names), int(known_good.sum()), max_bad)
+    codes = names.get_indexer(sources.astype(object))
+    sizes = np.bincount(codes, minlength=len(names))
+    bound = risk_bound(np.bincount(codes, errors, len(names)), sizes, good, known_good, delta)
+    reason = (
+        f"No one risk fits the held-out rows of {good:,} of the {count(len(names), 'source')}. "
+        "Either more of them are bad than was assumed, or the good ones differ in how hard their "
+        "rows are."
+    )
+    return Certificate(
+        risk_bound=bound,
+        delta=float(delta),
+        loss="zero-one" if loss_scale is None else f"min(|error| / {loss_scale:g}, 1)",
+        loss_scale=None if loss_scale is None else float(loss_scale),
+        observed_risk=float(losses.mean()) if len(losses) else None,
+        sources=len(names),
+        good_sources=good,
+        rows=len(losses),
+        assumptions=_assumptions(len(names), good, trusted),
+        reason=reason if bound is None else None,
+    )
+
+
+def check_options(max_bad: Any, loss_scale: Any, delta: Any) -> None:
+    if max_bad is not None and not (isinstance(max_bad, Integral) and int(max_bad) >= 0):
+        raise InputError(f"`max_bad` is {max_bad!r}. Give a number of sources: 0, 1, 2 and so on.")
+    if loss_scale is not None and not (
+        isinstance(loss_scale, Real) and 0 < float(loss_scale) < np.inf
+    ):
+        raise InputError(
+            f"`loss_scale` is {loss_scale!r}. Give the size of error, above 0 and in the target's "
+            "units, that counts as wholly wrong."
+        )
+    if not (isinstance(delta, Real) and 0 < float(delta) < 1):
+        raise InputError(f"`delta` is {delta!r}. Give a probability between 0 and 1, such as 0.05.")
+
+
+def _losses(y: pd.Series, predicted: pd.Series, scale: float | None) -> NDArray[np.float64]:
+    """A missing prediction is wholly wrong."""
+    if scale is None:
+        wrong = y.to_numpy(object) != predicted.to_numpy(object, na_value=None)
+        return wrong.astype(np.float64)
+    gaps = np.abs(y.to_numpy(np.float64) - predicted.to_numpy(np.float64, na_value=np.nan))
+    return np.fmin(gaps / scale, 1.0)
+
+
+def _good_sources(sources: int, trusted: int, max_bad: int | None) -> int:
+    if max_bad is None:
+        return trusted or bare_majority(sources)
+    if max_bad >= sources and not trusted:
+        raise InputError(
+            f"`max_bad` is {max_bad:,}, but there are only {count(sources, 'source')}. Lower it."
+        )
+    return max(sources - int(max_bad), trusted)
+
+
+def _assumptions(sources: int, good: int, trusted: list[Hashable]) -> tuple[str, ...]:
+    among = f", among them {listing(trusted)}" if trusted else ""
+    return (
+        f"At least {good:,} of the {count(sources, 'source')} are good{among}. The others may "
+        "do anything, whether or not they were rejected.",
+        "The good sources' rows are independent draws from one distribution. The risk is the mean "
+        "loss on a new row from it, against the label that a good source would give.",
+        "The good sources' held-out rows shaped neither the model nor which sources are bad: bad "
+        "sources had not seen them, and the model was not picked for its certificate.",
+    )
+
+
+def risk_bound(
+    errors: NDArray, sizes: NDArray, good: int, trusted: NDArray[np.bool_], delta: float
+) -> float | None:
+    """The largest risk that `good` sources, the `trusted` among them, make plausible, if any."""
+    lowest, highest = _fitting_risks(errors, sizes, (1 - POOLED_SHARE) * delta / (2 * good))
+
+    def may_hold(low: float, high: float) -> bool:
+        """False only if no risk from `low` to `high` is plausible."""
+        fits = (lowest <= high) & (highest >= low)
+        if fits.sum() < good or not fits[trusted].all():
+            return False
+        pool = _Pool(errors[fits], sizes[fits], trusted[fits], good)
+        return pool.may_pass(low, POOLED_SHARE * delta)
+
+    # Plausible risks need not form an interval, so halve every range that may hold one, top first.
+    ranges = [(0.0, 1.0)]
+    while ranges:
+        low, high = ranges.pop()
+        if may_hold(low, high):
+            if high - low <= RESOLUTION:
+                return high
+            ranges += [(low, (low + high) / 2), ((low + high) / 2, high)]
+    return None
+
+
+def _fitting_risks(errors: NDArray, sizes: NDArray, tail: float) -> tuple[NDArray, NDArray]:
+    """Each source's Clopper-Pearson interval."""
+    right = sizes - errors
+    lowest = np.where(errors > 0, stats.beta.ppf(tail, np.maximum(errors, 1), right + 1), 0.0)
+    highest = np.where(right > 0, stats.beta.isf(tail, errors + 1, np.maximum(right, 1)), 1.0)
+    return lowest, highest
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """Every way to choose `chosen` of these sources with all the `trusted` among them."""
+
+    errors: NDArray
+    sizes: NDArray
+    trusted: NDArray[np.bool_]
+    chosen: int
+
+    def most(self, values: NDArray) -> float:
+        """The largest sum of `values` over a choice."""
+        others = values[~self.trusted]
+        left_out = len(values) - self.chosen
+        if left_out == len(others):
+            return float(values[self.trusted].sum())
+        return float(values[self.trusted].sum() + np.partition(others, left_out)[left_out:].sum())
+
+    def may_pass(self, risk: float, level: float) -> bool:
+        """False only if every choice has too few errors for `risk`, by a binomial test at `level`.
+
+        With unequal sizes, the sources with the highest rates are not the choice likeliest to pass.
+        But for any slope s >= 0, a choice of M rows has at most s M + most(errors - s sizes)
+        errors. So test that ceiling at every M, in steps that are small against the noise.
+        """
+        fewest, most = -self.most(-self.sizes), self.most(self.sizes)
+        if fewest == 0:
+            return True
+        steps = int(40 * (np.sqrt(most) - np.sqrt(fewest))) + 2
+        edges = np.unique(np.round(np.linspace(np.sqrt(fewest), np.sqrt(most + 1), steps) ** 2))
+        first, last = edges[:-1], edges[1:] - 1
+        # Any slopes are sound. These follow the test's own threshold, which makes them tight.
+        rows = np.unique(np.geomspace(fewest, most, 8))
+        tangents = risk - stats.norm.isf(level) * np.sqrt(risk * (1 - risk) / rows) / 2
+        slopes = np.unique(np.clip([0, *tangents, 1], 0, 1))
+        lines = [s * last + self.most(self.errors - s * self.sizes) for s in slopes]
+        ceiling = np.floor(np.min(lines, axis=0) + 1e-6)
+        return bool((stats.binom.cdf(ceiling, first, risk) > level).any())

@@ -1,0 +1,123 @@
+"""Hold rows out so that nothing held out is also learned from, and nothing is counted twice."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._data.hashing import row_hashes
+from sourcevet._data.kinds import Kind, as_number
+from sourcevet._data.rows import Features, Rows
+from sourcevet._fitting import own_stream
+from sourcevet._result import Audit
+from sourcevet._wording import count
+
+_SHARED = "Which sources labelled an item does not depend on how hard the item is."
+_ITEMS = f"Rows of one item were held out together and counted once. {_SHARED}"
+_COPIES = (
+    "Identical rows are copies of one item: they were held out together and counted once. If they "
+    f"are separate cases, give each row an item id of its own. {_SHARED}"
+)
+_COINCIDENCES = (
+    "Identical rows are separate cases, since the features are coarse enough to coincide. If they "
+    "are copies, say so with item ids."
+)
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """`hidden` rows are neither audited nor trained on. `counted` is one of them for each item."""
+
+    hidden: NDArray[np.bool_]
+    counted: NDArray[np.intp]
+    assumptions: tuple[str, ...] = ()
+
+    @classmethod
+    def draw(cls, rows: Rows, kinds: dict[str, Kind], share: float, seed: int) -> Holdout:
+        """Hold out `share` of each source's items. The labels' values play no part."""
+        rng = own_stream(seed, "holdout")
+        items, assumptions = _items(rows, kinds)
+        sources = pd.factorize(rows.sources)[0]
+        order = rng.permutation(np.flatnonzero(rows.usable))
+        # A shared item counts for one of its sources only, which keeps the sources independent.
+        owners = pd.Series(order[~pd.Series(items[order]).duplicated().to_numpy()])
+        by_source = owners.groupby(sources[owners])
+        wanted = np.floor(share * by_source.transform("size") + 0.5)
+        counted = owners[by_source.cumcount() < wanted].to_numpy()
+        # A source that would be hidden altogether gets one item back, so that it has a verdict.
+        hidden = np.isin(items[order], items[counted])
+        unseen = order[~np.isin(sources[order], sources[order[~hidden]])]
+        returned = unseen[np.unique(sources[unseen], return_index=True)[1]]
+        counted = np.sort(counted[~np.isin(items[counted], items[returned])])
+        return cls(np.isin(items, items[counted]) & rows.usable, counted, assumptions)
+
+    def restore(self, audit: Audit, rows: Rows) -> Audit:
+        """Restate an audit of the rows that are not hidden in terms of all `rows`."""
+        position = np.flatnonzero(~self.hidden)
+        keep = np.zeros(len(rows), dtype=bool)
+        keep[position] = audit.keep
+        keep |= self.hidden & rows.sources.isin(rows.sources[keep].unique()).to_numpy()
+        sources = tuple(
+            replace(s, examples=tuple(e._replace(row=int(position[e.row])) for e in s.examples))
+            for s in audit.sources
+        )
+        note = (
+            f"The audit and its counts leave out {count(int(self.hidden.sum()), 'row')} held out "
+            "for the certificate."
+        )
+        return replace(audit, sources=sources, keep=keep, notes=(*audit.notes, note))
+
+
+def _items(rows: Rows, kinds: dict[str, Kind]) -> tuple[NDArray[np.intp], tuple[str, ...]]:
+    """A code for each row's item, and what is assumed about those that repeat."""
+    given = np.full(len(rows), -1) if rows.items is None else pd.factorize(rows.items)[0]
+    unnamed = given < 0
+    assumptions = [_ITEMS] if _repeats(given[~unnamed]) else []
+    if not unnamed.any():
+        return given, tuple(assumptions)
+    twins = identical_rows(rows.X, kinds)
+    if not _repeats(twins):
+        return np.where(unnamed, len(rows) + twins, given), tuple(assumptions)
+    if could_coincide(rows.X, kinds, twins):
+        own = len(rows) + np.arange(len(rows))
+        return np.where(unnamed, own, given), (*assumptions, _COINCIDENCES)
+    # A copy of a row that has an item id belongs to that item.
+    item_of = len(rows) + np.arange(len(rows))
+    item_of[twins[~unnamed]] = given[~unnamed]
+    return np.where(unnamed, item_of[twins], given), (*assumptions, _COPIES)
+
+
+def _repeats(codes: NDArray) -> bool:
+    return len(pd.unique(codes)) < len(codes)
+
+
+def identical_rows(X: Features, kinds: dict[str, Kind]) -> NDArray[np.intp]:
+    """A code for each row, equal where the features in use are equal."""
+    ignored = [name for name, kind in kinds.items() if kind == "ignored"]
+    used = X.drop(columns=ignored) if isinstance(X, pd.DataFrame) else X
+    return pd.factorize(row_hashes(used))[0]
+
+
+def could_coincide(X: Features, kinds: dict[str, Kind], twins: NDArray[np.intp]) -> bool:
+    """Whether chance explains the identical rows: independent columns would give a tenth as many.
+
+    It decides whether such rows are separate cases or copies. Text and sparse rows never coincide.
+    """
+    if not isinstance(X, pd.DataFrame) or "text" in kinds.values():
+        return False
+    group = np.bincount(twins).astype(float)
+    observed, chance = group @ (group - 1) / len(twins) ** 2, 1.0
+    for name in (name for name, kind in kinds.items() if kind != "ignored"):
+        shares = X[name].value_counts(normalize=True, dropna=False).to_numpy(float)
+        chance *= shares @ shares
+        if kinds[name] == "number":
+            # Measurements are finer than the values seen, by about the ratio of their gaps.
+            values = as_number(X[name])
+            gaps = np.diff(np.unique(values[np.isfinite(values)]))
+            chance *= gaps.min() / np.median(gaps) if len(gaps) > 30 else 1.0
+        if chance < observed / 10:
+            return False
+    return True

@@ -1,0 +1,147 @@
+"""`sourcevet train`: vet the sources, fit a model on the good ones, and save it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sourcevet._errors import InputError, NoMajorityError
+from sourcevet.cli import _terminal
+from sourcevet.cli._inputs import OUTPUT, Inputs, input_options
+
+if TYPE_CHECKING:
+    from sourcevet.files import Dataset
+    from sourcevet.model import SavedModel
+
+HELD_OUT = 0.2
+# Below this, a bound would be too wide to be worth the rows that it takes from the model.
+FEWEST_ROWS_TO_CERTIFY = 2_000
+FEWEST_ROWS_A_SOURCE = 50
+
+
+@click.command()
+@input_options
+@click.option("--out", metavar="MODEL", type=OUTPUT, required=True, help="The model file to write.")
+@click.option(
+    "--certify",
+    metavar="SHARE",
+    type=click.FloatRange(0, 1, max_open=True),
+    help="The share of rows to hold out for the certificate, or 0 to train on all.  "
+    f"[default: {HELD_OUT} where there are enough rows]",
+)
+@click.option(
+    "--max-bad",
+    metavar="N",
+    type=click.IntRange(0),
+    help="The most bad sources that the certificate allows for.  [default: under half]",
+)
+@click.option(
+    "--loss-scale",
+    metavar="SIZE",
+    type=click.FloatRange(0, min_open=True),
+    help="For the certificate of a numeric label: the error that counts as wholly wrong.",
+)
+def train(
+    inputs: Inputs, out: Path, certify: float | None, max_bad: int | None, loss_scale: float | None
+) -> None:
+    """Vet the sources, train a model on the good ones, and save it.
+
+    Prints the verdicts, and a bound on the model's error that holds even if a bad source went
+    unnoticed. Apply the model with `sourcevet predict`.
+    """
+    from sourcevet import model
+
+    if inputs.filter == "exact" and (certify is not None or loss_scale is not None):
+        raise InputError(
+            "--filter exact holds out no rows and needs no loss scale: its certificate is Theorem "
+            "1's. Leave out --certify and --loss-scale."
+        )
+    data = inputs.load([out])
+    share, why_none = _share_to_hold_out(data, certify)
+    try:
+        if inputs.filter == "exact":
+            trained = _exact(inputs, data, max_bad)
+        else:
+            trained = _default(inputs, data, share, max_bad, loss_scale)
+    except NoMajorityError as error:
+        _terminal.print_audit(error.audit)
+        raise
+    model.save(trained, out)
+
+    _terminal.print_audit(trained.audit)
+    _terminal.say()
+    for line in repr(trained.certificate).split("\n") if trained.certificate else [why_none]:
+        _terminal.say(line)
+    _terminal.say()
+    _terminal.say(f"Saved the model ({trained.rule}) to {out}.", style="bold")
+
+
+def _share_to_hold_out(data: Dataset, asked: float | None) -> tuple[float | None, str]:
+    """The share, and what to say if there is none."""
+    if asked is not None:
+        return asked or None, "No certificate: --certify 0 holds out no rows."
+    cases = len(data.y)
+    if data.items is not None:
+        cases = data.items.nunique() + data.items.isna().sum()
+    typical = data.sources.value_counts().median() * cases / len(data.y)
+    if cases >= FEWEST_ROWS_TO_CERTIFY and typical >= FEWEST_ROWS_A_SOURCE:
+        return HELD_OUT, ""
+    return None, (
+        f"No certificate: a useful one takes about {FEWEST_ROWS_TO_CERTIFY:,} separate cases, and "
+        f"{FEWEST_ROWS_A_SOURCE} from a typical source, so no rows were held out from training. "
+        f"To get one anyway, pass --certify {HELD_OUT}."
+    )
+
+
+def _default(
+    inputs: Inputs, data: Dataset, share: float | None, max_bad: int | None, scale: float | None
+) -> SavedModel:
+    from dataclasses import replace
+
+    from sourcevet import VettedClassifier, VettedRegressor
+    from sourcevet.model import SavedModel
+
+    vetted: VettedClassifier | VettedRegressor = VettedRegressor(loss_scale=scale)
+    y = data.y
+    if data.task == "classification":
+        if scale is not None:
+            raise InputError(
+                "--loss-scale is for numeric labels. Drop it, or set --task regression."
+            )
+        vetted = VettedClassifier()
+        if y.dtype.kind == "f" and (y.dropna() % 1).any():  # such as ratings in half stars
+            y = y.astype("str")
+    # A named kind is final. Numbers need none, which lets a serial number be noticed and ignored.
+    kinds = {name: k for name, k in data.kinds.items() if k != "number" or name in inputs.kind}
+    vetted.set_params(
+        certify=share,
+        random_state=inputs.seed,
+        trusted=inputs.trusted,
+        max_bad=max_bad,
+        delta=inputs.delta,
+        kinds=kinds,
+        n_jobs=inputs.jobs,
+    )
+    with _terminal.progress() as progress:
+        vetted.fit(data.X, y, sources=data.sources, items=data.items, progress=progress)
+    audit = replace(vetted.audit_, task_reason=data.task_reason)
+    return SavedModel(vetted.estimator_.predictor_, audit, vetted.certificate_)
+
+
+def _exact(inputs: Inputs, data: Dataset, max_bad: int | None) -> SavedModel:
+    from sourcevet import pac
+    from sourcevet.model import SavedModel
+
+    with _terminal.progress() as progress:
+        found = pac.learn(
+            *(data.X, data.y, data.sources),
+            delta=inputs.delta,
+            corrupt=max_bad,
+            items=data.items,
+            kinds=data.kinds,
+            progress=progress,
+        )
+    assert isinstance(found.rule, pac.Stump)
+    return SavedModel(found.rule, found.audit, found.certificate)

@@ -1,0 +1,116 @@
+"""From a table and its targets to a fitted `Predictor`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._data.encoding import Design, Encoder
+from sourcevet._data.hashing import row_hashes
+from sourcevet._data.kinds import Kind, as_number, column_kinds
+from sourcevet._data.rows import Features
+from sourcevet._holdout import could_coincide, identical_rows
+from sourcevet.model._choosing import Contest, Parts, fold_numbers
+from sourcevet.model._linear import Linear, fit_linear
+from sourcevet.model._predictor import Predictor, position_names
+from sourcevet.model._targets import Targets
+
+FEWEST_ROWS_TO_CHOOSE = 50
+TINY_DATA_PENALTY = 0.05
+MOST_WEIGHTS = 4_000_000
+
+_ID_NAME = re.compile(r"(^|[\W_])(?i:id|key)$|[a-z]I[Dd]$|^(?i:index|row|no\.?|#|unnamed: \d+)$")
+
+
+def fit_predictor(
+    X: Features,
+    targets: Targets,
+    classes: NDArray | None,
+    given_kinds: Mapping[str, Kind] | None,
+    seed: int,
+) -> Predictor:
+    """Every class must occur, and every weight be positive."""
+    X = _as_table_if_narrow(X)
+    kinds = feature_kinds(X, given_kinds)
+    encoder = _fit_encoder(X, kinds, targets.outputs)
+    encoded, twins = encoder.encode(X), identical_rows(X, kinds)
+    # Scaling looks at distinct rows, so that repeating a row is the same as weighting it.
+    distinct = np.unique(twins, return_index=True)[1]
+    design = Design.fit(encoder, encoded.take(distinct), reach=1.0)
+    matrix = design.matrix(encoded)
+
+    separate = len(distinct) == len(twins) or could_coincide(X, kinds, twins)
+    items = np.arange(len(twins)) if separate else twins
+    targets, centre, spread = _standardised(targets)
+    fold_of = fold_numbers(items, targets, seed)
+    if targets.classes == 1:
+        parts = Parts(Linear(np.zeros((matrix.shape[1], 1)), np.zeros(1)))
+    elif items.max() + 1 < FEWEST_ROWS_TO_CHOOSE or fold_of.max() < 0:
+        penalty = TINY_DATA_PENALTY * len(targets) / len(distinct)
+        parts = Parts(fit_linear(matrix, targets, penalty))
+    else:
+        columns = encoded.dense, design.level_counts, len(design.idf) > 0
+        parts = Contest(matrix, *columns, targets, fold_of, seed).winner()
+    parts = _in_units(parts, centre, spread)
+    return Predictor(
+        encoder, X.shape[1], classes, design if parts.linear or parts.digest else None, *parts
+    )
+
+
+def feature_kinds(X: Features, given: Mapping[str, Kind] | None) -> dict[str, Kind]:
+    """As `column_kinds`, but serial numbers are ignored: in a sorted file they leak the label."""
+    kinds = column_kinds(X, given)
+    for name, kind in kinds.items():
+        if kind == "number" and name not in (given or {}) and _is_serial(X, name):
+            kinds[name] = "ignored"
+    return kinds
+
+
+def _is_serial(X: pd.DataFrame, name: str) -> bool:
+    """Named like an id, and a different whole number for nearly every different row."""
+    if not _ID_NAME.search(name):
+        return False
+    values = pd.Series(as_number(X[name])).dropna()
+    rows = len(pd.unique(row_hashes(X)))
+    return bool((values % 1 == 0).all() and values.nunique() > max(30, 0.9 * rows))
+
+
+def _as_table_if_narrow(X: Features) -> Features:
+    """A sparse matrix of few columns holds measurements, not words, and trees should see them."""
+    if isinstance(X, pd.DataFrame) or X.shape[1] > 300 or X.shape[0] * X.shape[1] > 5e7:
+        return X
+    return pd.DataFrame(X.toarray().astype(np.float64), columns=position_names(X.shape[1]))
+
+
+def _fit_encoder(X: Features, kinds: dict[str, Kind], outputs: int) -> Encoder:
+    """With many classes, rare words and levels make way, which bounds the solver's memory."""
+    room = MOST_WEIGHTS // outputs
+    encoder = Encoder.fit(X, kinds, most_words=min(room, 100_000))
+    most = max(20, room // max(1, len(encoder.levels)))
+    return replace(encoder, levels={name: each[:most] for name, each in encoder.levels.items()})
+
+
+def _standardised(targets: Targets) -> tuple[Targets, float, float]:
+    """Weights of mean 1, and numbers of mean 0 and spread 1 with wild values pulled in."""
+    targets = replace(targets, weights=targets.weights / targets.weights.mean())
+    if targets.classes is not None:
+        return targets, 0.0, 1.0
+    values = targets.values
+    low = np.quantile(values, 0.005, method="higher")
+    high = np.quantile(values, 0.995, method="lower")
+    if high > low and len(values) >= 10:
+        values = np.clip(values, low - 3 * (high - low), high + 3 * (high - low))
+    centre, spread = float(values.mean()), float(values.std()) or 1.0
+    return replace(targets, values=(values - centre) / spread), centre, spread
+
+
+def _in_units(parts: Parts, centre: float, spread: float) -> Parts:
+    """Undo `_standardised`. The centre is added to one part only."""
+    linear = parts.linear and parts.linear.scaled(spread, centre)
+    trees = parts.trees and parts.trees.scaled(spread, 0.0 if linear else centre)
+    return Parts(linear, trees, parts.digest)

@@ -1,0 +1,138 @@
+from dataclasses import FrozenInstanceError
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from sourcevet import InputError
+from sourcevet._certificate import POOLED_SHARE, RESOLUTION, risk_bound
+from sourcevet.model import certify
+
+GRID = np.linspace(0, 1, 2001)
+
+
+def brute_force(errors, sizes, good, trusted, delta):
+    """The largest plausible risk on a grid, straight from the definition."""
+    tail = (1 - POOLED_SHARE) * delta / (2 * good)
+    e, m = errors[:, None], sizes[:, None]
+    fits = (stats.binom.cdf(e, m, GRID) > tail) & (stats.binom.sf(e - 1, m, GRID) > tail)
+    plausible = np.zeros(len(GRID), dtype=bool)
+    for chosen in map(list, combinations(range(len(sizes)), good)):
+        if trusted[chosen].sum() == trusted.sum():
+            pooled = stats.binom.cdf(errors[chosen].sum(), sizes[chosen].sum(), GRID)
+            plausible |= fits[chosen].all(axis=0) & (pooled > POOLED_SHARE * delta)
+    return GRID[plausible].max() if plausible.any() else None
+
+
+def nobody(sources):
+    return np.zeros(sources, dtype=bool)
+
+
+def held_out(errors, size):
+    """Labels, predictions and sources with that many errors from each source."""
+    predicted = np.concatenate([np.arange(size) < wrong for wrong in errors]).astype(int)
+    return np.zeros_like(predicted), predicted, np.repeat(np.arange(len(errors)), size)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.integers(0, 400), min_size=1, max_size=6), st.integers(0, 10**6))
+def test_no_choice_of_unequal_sources_makes_a_larger_risk_plausible(sizes, seed):
+    rng, sizes = np.random.default_rng(seed), np.array(sizes)
+    errors = rng.binomial(sizes, rng.uniform(0, 0.8) + rng.uniform(0, 0.2, len(sizes)))
+    good = rng.integers(1, len(sizes) + 1)
+    trusted = np.arange(len(sizes)) < rng.integers(0, good + 1)
+    exact = brute_force(errors, sizes, good, trusted, 0.05)
+    if exact is not None:
+        assert risk_bound(errors, sizes, good, trusted, 0.05) >= exact
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_equal_sizes_give_the_largest_plausible_risk(seed):
+    rng, sizes = np.random.default_rng(seed), np.full(5, 200)
+    errors = rng.binomial(sizes, rng.choice([0.1, 0.2, 0.6], 5))
+    exact = brute_force(errors, sizes, 3, nobody(5), 0.05)
+    expected = None if exact is None else pytest.approx(exact, abs=GRID[1] + RESOLUTION)
+    assert risk_bound(errors, sizes, 3, nobody(5), 0.05) == expected
+
+
+def test_exact_coverage_against_an_adversary_who_answers_every_outcome():
+    sizes, delta = np.array([4, 9, 6]), 0.2
+    outcomes = list(product(range(5), range(10)))
+    bounds = [
+        min(
+            risk_bound(np.array([*pair, bad]), sizes, 2, nobody(3), delta) or 0 for bad in (0, 3, 6)
+        )
+        for pair in outcomes
+    ]
+    risks = GRID[1:-1:10, None]
+    first, second = np.transpose(outcomes)
+    chances = stats.binom.pmf(first, 4, risks) * stats.binom.pmf(second, 9, risks)
+    assert delta / 4 < (chances * (np.array(bounds) < risks)).sum(axis=1).max() <= delta
+
+
+@pytest.mark.parametrize("sizes", [np.full(20, 400), np.geomspace(20, 2000, 20).astype(int)])
+def test_it_covers_the_risk_when_nine_of_twenty_sources_flatter_the_model(sizes):
+    draws = np.random.default_rng(0).binomial(sizes, [0.15] * 11 + [0.10] * 9, (100, 20))
+    bounds = np.array([risk_bound(errors, sizes, 11, nobody(20), 0.05) for errors in draws], float)
+    assert np.sum(~(bounds >= 0.15)) <= stats.binom.isf(0.01, 100, 0.05)
+    merged = stats.beta.isf(0.05, draws.sum(axis=1) + 1, sizes.sum() - draws.sum(axis=1))
+    assert np.mean(merged < 0.15) > 0.9
+
+
+@pytest.mark.parametrize("risk", [0.02, 0.15, 0.45])
+def test_it_is_tight_at_twenty_sources_of_400_rows(risk):
+    sizes = np.full(20, 400)
+    draws = np.random.default_rng(0).binomial(sizes, risk, (40, 20))
+    assert 0 < np.mean([risk_bound(e, sizes, 11, nobody(20), 0.05) for e in draws]) - risk < 0.035
+
+
+def test_a_smaller_budget_tightens_it_down_to_the_pooled_binomial_bound():
+    rows = held_out([50, 55, 60, 65, 70], 400)
+    bounds = [certify(*rows, max_bad=bad).risk_bound for bad in (None, 1, 0)]
+    assert bounds[0] > bounds[1] > bounds[2]
+    assert bounds[2] == pytest.approx(stats.beta.isf(0.04, 301, 1700), abs=RESOLUTION)
+
+
+def test_a_trusted_source_outweighs_a_flattering_majority():
+    rows = held_out([120, 0, 0, 0], 400)
+    assert certify(*rows).risk_bound < 0.01
+    certificate = certify(*rows, trusted=[0])
+    assert 0.3 < certificate.risk_bound < 0.35
+    assert "among them 0" in certificate.assumptions[0]
+
+
+def test_no_number_but_a_reason_where_no_risk_fits_a_majority():
+    certificate = certify(*held_out([10, 150, 300], 400))
+    assert certificate.risk_bound is None
+    assert "No one risk fits" in repr(certificate)
+
+
+def test_sources_without_held_out_rows_may_be_the_good_ones():
+    certificate = certify(*held_out([0, 0], 400), all_sources=range(5))
+    assert (certificate.risk_bound, certificate.sources) == (1, 5)
+    assert "says nothing" in certificate.conclusion
+
+
+def test_regression_bounds_the_capped_error_and_survives_wild_predictions():
+    # Errors are uniform on [0, 4], so the mean of min(error / 2, 1) is 3/4.
+    predicted = np.random.default_rng(0).uniform(0, 4, 8000)
+    predicted[:3] = [1e300, np.nan, np.inf]
+    certificate = certify(np.zeros(8000), predicted, np.arange(8000) % 20, loss_scale=2)
+    assert 0.75 < certificate.risk_bound < 0.79
+    assert certificate.loss == "min(|error| / 2, 1)"
+
+
+def test_it_is_frozen():
+    with pytest.raises(FrozenInstanceError):
+        certify(*held_out([1, 2, 3], 50)).risk_bound = 0
+
+
+@pytest.mark.parametrize(
+    "option", [{"max_bad": -1}, {"max_bad": 3}, {"loss_scale": 0}, {"delta": 1}, {"trusted": [9]}]
+)
+def test_bad_options_are_named(option):
+    with pytest.raises(InputError, match=next(iter(option))):
+        certify(*held_out([1, 2, 3], 50), **option)
