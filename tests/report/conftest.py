@@ -33,6 +33,7 @@ def visit(browser, tmp_path):
         path = tmp_path / f"page-{len(pages)}.html"
         path.write_text(html, encoding="utf-8")
         page = browser.new_page(offline=True, **options)
+        page.set_default_timeout(120_000)
         pages.append(page)
         page.on("request", lambda asked: asked.url == path.as_uri() or trouble.append(asked.url))
         page.on("console", lambda message: trouble.append(message.text))

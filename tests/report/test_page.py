@@ -63,9 +63,17 @@ def test_a_finding_has_evidence_disagreements_and_rows_with_their_file():
 
 
 def test_rows_from_several_files_each_name_theirs():
-    rows = pd.DataFrame({"file": ["May.csv", "may.csv"], "row": [12, 2]})
+    rows = pd.DataFrame({"file": ["/home/me/May/a.csv", "/home/me/may/a.csv"], "row": [12, 2]})
     text = words(render(vendors(), rows=lambda positions: rows, only="acme"))
-    assert "12 of May.csv dog cat 2 of may.csv cat dog" in text
+    assert "12 of May/a.csv dog cat 2 of may/a.csv cat dog" in text
+
+
+@pytest.mark.parametrize("path", ["/acme or ember/a.csv", r"C:\acme or ember\a.csv"])
+def test_the_senders_folders_stay_out_of_the_page(path):
+    rows = pd.DataFrame({"file": path, "row": [12, 2]})
+    html = render(vendors(), rows=lambda positions: rows, only="acme")
+    assert "Rows to check, in a.csv" in words(html)
+    assert "ember" not in html
 
 
 def test_the_rows_are_asked_for_once_and_only_where_needed():
@@ -145,7 +153,7 @@ def test_regression_shows_ranges_and_rounded_numbers():
     )
     text = words(render(replace(audit_of(found), task="regression")))
     assert "20 to 30 under 10 4" in text
-    assert "1 1234567 0.12346" in text
+    assert "1 1234567 0.1235" in text
 
 
 def test_it_says_what_could_not_have_been_detected():
@@ -207,7 +215,7 @@ def test_a_column_that_names_another_source_is_withheld():
     audit = vendors()
     table = table_of(audit).assign(vendor="acme", checked_by="ember")
     html = render(audit, rows=table, only="acme")
-    assert "vendor acme Row 1 is the first row of data in the audited table. Not shown: 1" in words(
+    assert "weight 3.5 Row 1 is the first row of data in the audited table. Not shown: 1" in words(
         html
     )
     assert "ember" not in html
@@ -238,7 +246,7 @@ def page_with(text):
         examples=(Example(0, text, text),),
     )
     audit = audit_of(found, notes=(text,), classes=(text,), columns={text: "text"})
-    rows = pd.DataFrame([["f" + text, 2, "v" + text]], dtype=object)
+    rows = pd.DataFrame([[text + ".csv", 2, "v" + text]], dtype=object)
     rows.columns = pd.Index(["file", "row", text], dtype=object)
     return render(audit, rows=lambda positions: rows)
 

@@ -39,7 +39,7 @@ class Name(NamedTuple):
     x: float
     y: float
     text: str
-    leftward: bool
+    side: str
 
 
 class Tick(NamedTuple):
@@ -70,7 +70,7 @@ def funnel(audit: Audit) -> Funnel | None:
         return None
     sizes = np.log10([max(1, found.rows) for found in sources])
     quality = np.array([found.quality for found in sources])
-    left, right = sizes.min() - 0.25, sizes.max() + 0.25
+    left, right = sizes.min() - 0.25, sizes.max() + 0.16
     limits = np.array(sorted(audit.limits), dtype=float).reshape(-1, 2)
     limits = limits[np.isfinite(limits[:, 1]) & (limits[:, 0] > 0)]
 
@@ -108,8 +108,11 @@ def agreement_map(audit: Audit) -> Scatter | None:
 
 
 def _own_names(sources: Sequence[SourceAudit]) -> dict[Hashable, str]:
-    """The worst sources, or all of a few."""
-    named = [found for found in sources if found.verdict in FLAGGED or len(sources) <= MOST_NAMES]
+    """All of a few sources, or else all of a few flagged ones, or else the worst rejected."""
+    for verdicts in (VERDICTS, FLAGGED, ("rejected",)):
+        named = [found for found in sources if found.verdict in verdicts]
+        if len(named) <= MOST_NAMES:
+            break
     return {found.source: shorten(found.source, 16) for found in named[:MOST_NAMES]}
 
 
@@ -132,17 +135,22 @@ def _place(names: Mapping[Hashable, str], marks: list[Mark]) -> list[Name]:
     """Put each name once, on a free side of a mark that bears it. Leave it out where none is."""
     taken = [(mark.x, mark.x, mark.y) for mark in marks]
     placed: dict[str, Name] = {}
-    for mark, leftward in product(marks, (False, True)):
+    for mark, side in product(marks, ("right", "left", "above", "below")):
         text = names.get(mark.found.source)
         if text is None or text in placed or len(placed) == MOST_NAMES:
             continue
         width = LETTER * len(text)
-        start = mark.x - GAP - width if leftward else mark.x + GAP
+        start, y = {
+            "right": (mark.x + GAP, mark.y),
+            "left": (mark.x - GAP - width, mark.y),
+            "above": (mark.x - width / 2, mark.y - LINE),
+            "below": (mark.x - width / 2, mark.y + LINE),
+        }[side]
         stop = start + width
-        covers = (a < stop and start < b and abs(y - mark.y) < LINE / 2 for a, b, y in taken)
-        if start >= 0 and stop <= 1.03 and not any(covers):
-            placed[text] = Name(mark.x, mark.y, text, leftward)
-            taken += [(start, stop, mark.y + shift) for shift in (-LINE / 2, 0, LINE / 2)]
+        covers = (a < stop and start < b and abs(y - at) < 0.6 * LINE for a, b, at in taken)
+        if start >= -0.03 and stop <= 1.03 and 0 <= y <= 1 and not any(covers):
+            placed[text] = Name(mark.x, mark.y, text, side)
+            taken += [(start, stop, y + shift) for shift in (-0.4 * LINE, 0.4 * LINE)]
     return list(placed.values())
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate, pairwise
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,16 +60,18 @@ def example_rows(
     ids = {text for text in ids if any(map(str.isalpha, text))}
     result = []
     for n, (found, examples, (start, stop)) in enumerate(zip(sources, chosen, spans, strict=True)):
-        values: list[list[tuple[str, str]]] = [[] for _ in examples]
-        left_out = 0
-        if n < with_values:
-            values, left_out = _values(table.iloc[start:stop, 2:], found, audit.columns, ids)
+        files, numbers = places[start:stop].T
+        values, left_out = (
+            _values(table.iloc[start:stop, 2:], found, audit.columns, ids)
+            if n < with_values
+            else ([[] for _ in examples], 0)
+        )
         result.append(
             [
-                ExampleRow(
-                    _text(file), _text(row), _label(e.given), _label(e.expected), cells, left_out
+                ExampleRow(file, _text(row), _label(e.given), _label(e.expected), cells, left_out)
+                for e, file, row, cells in zip(
+                    examples, _file_names(files), numbers, values, strict=True
                 )
-                for e, (file, row), cells in zip(examples, places[start:stop], values, strict=True)
             ]
         )
     return result
@@ -124,14 +127,28 @@ def _values(
         # Ids and texts let a person recognise the row.
         return 1 if kinds.get(name, "ignored") in ("ignored", "text") else 2
 
+    def repeats(column: int) -> bool:
+        """Whether it only says the source or the label again."""
+        pairs = zip(texts, found.examples, strict=False)
+        said = all(row[column] in (str(found.source), str(each.given)) for row, each in pairs)
+        return said and names[column] not in kinds
+
     # A column that is empty here may come from another source's file, and so may its name.
-    filled = [column for column in range(len(names)) if any(row[column] for row in texts)]
+    filled = [c for c in range(len(names)) if any(row[c] for row in texts) and not repeats(c)]
     # A column such as "checked by" names other sources, and the finding may be sent to this one.
     own = {_text(found.source)}
     discreet = [column for column in filled if {row[column] for row in texts} & ids <= own]
     shown = sorted(sorted(discreet, key=dullness)[:MOST_VALUES])
     values = [[(names[column], row[column]) for column in shown] for row in texts]
     return values, len(filled) - len(shown)
+
+
+def _file_names(files: Iterable[object]) -> list[str]:
+    """Without the folders that they share, whose names are the sender's own business."""
+    paths = [re.split(r"[/\\]", _text(file)) for file in files]
+    folders = zip(*(path[:-1] for path in paths), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+    return ["/".join(path[shared:]) for path in paths]
 
 
 def _text(cell: object) -> str:
@@ -141,5 +158,5 @@ def _text(cell: object) -> str:
 def _label(value: object) -> str:
     """A predicted number has more digits than mean anything."""
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if 1e5 <= abs(float(value)) < 1e15 else f"{value:.5g}"
+        return f"{value:.0f}" if 1e3 <= abs(float(value)) < 1e15 else f"{value:.4g}"
     return str(value)
