@@ -211,14 +211,15 @@ def test_one_sources_page_holds_nothing_of_the_others(name, rows, camps):
     assert "<script" not in html
 
 
-def test_a_column_that_names_another_source_is_withheld():
+def test_columns_with_another_sources_name_or_an_answer_key_are_withheld():
     audit = vendors()
-    table = table_of(audit).assign(vendor="acme", checked_by="ember")
+    table = table_of(audit).assign(vendor="acme", checked_by="ember", gold="cat")
     html = render(audit, rows=table, only="acme")
-    assert "weight 3.5 Row 1 is the first row of data in the audited table. Not shown: 1" in words(
+    assert "weight 3.5 Row 1 is the first row of data in the audited table. Not shown: 2" in words(
         html
     )
     assert "ember" not in html
+    assert "gold" not in html
 
 
 def test_ids_that_are_falsy_or_print_alike_stay_apart():

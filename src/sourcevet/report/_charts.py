@@ -139,14 +139,13 @@ def _place(names: Mapping[Hashable, str], marks: list[Mark]) -> list[Name]:
         text = names.get(mark.found.source)
         if text is None or text in placed or len(placed) == MOST_NAMES:
             continue
-        width = LETTER * len(text)
-        start, y = {
-            "right": (mark.x + GAP, mark.y),
-            "left": (mark.x - GAP - width, mark.y),
-            "above": (mark.x - width / 2, mark.y - LINE),
-            "below": (mark.x - width / 2, mark.y + LINE),
+        width = LETTER * len(text) + GAP
+        start, stop, y = {
+            "right": (mark.x, mark.x + width, mark.y),
+            "left": (mark.x - width, mark.x, mark.y),
+            "above": (mark.x - width / 2, mark.x + width / 2, mark.y - LINE),
+            "below": (mark.x - width / 2, mark.x + width / 2, mark.y + LINE),
         }[side]
-        stop = start + width
         covers = (a < stop and start < b and abs(y - at) < 0.6 * LINE for a, b, at in taken)
         if start >= -0.03 and stop <= 1.03 and 0 <= y <= 1 and not any(covers):
             placed[text] = Name(mark.x, mark.y, text, side)

@@ -1,9 +1,9 @@
-"""Find the rows worth checking in the user's table, and choose which of their values to show."""
+"""Find the rows worth checking in the user's table."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise, takewhile
 from typing import Any, NamedTuple
 
@@ -13,9 +13,9 @@ import pandas as pd
 from sourcevet._errors import InputError
 from sourcevet._result import Audit, SourceAudit
 from sourcevet._wording import count
+from sourcevet.report._values import ValueChooser, cell_text
 
 RowLookup = Callable[[list[int]], pd.DataFrame]
-MOST_VALUES = 12
 
 
 class ExampleRow(NamedTuple):
@@ -55,20 +55,20 @@ def example_rows(
     table = _fetch([int(each.row) for examples in chosen for each in examples], lookup)
     places = table.iloc[:, :2].astype(object).to_numpy()
     spans = pairwise(accumulate(map(len, chosen), initial=0))
-    # A number among the values is not taken for a source's name.
-    ids = {_text(found.source) for found in audit.sources}
-    ids = {text for text in ids if any(map(str.isalpha, text))}
+    chooser = ValueChooser(audit)
     result = []
     for n, (found, examples, (start, stop)) in enumerate(zip(sources, chosen, spans, strict=True)):
         files, numbers = places[start:stop].T
         values, left_out = (
-            _values(table.iloc[start:stop, 2:], found, audit.columns, ids)
+            chooser.choose(table.iloc[start:stop, 2:], found)
             if n < with_values
             else ([[] for _ in examples], 0)
         )
         result.append(
             [
-                ExampleRow(file, _text(row), _label(e.given), _label(e.expected), cells, left_out)
+                ExampleRow(
+                    file, cell_text(row), _label(e.given), _label(e.expected), cells, left_out
+                )
                 for e, file, row, cells in zip(
                     examples, _file_names(files), numbers, values, strict=True
                 )
@@ -113,46 +113,12 @@ def _located(table: pd.DataFrame, positions: list[int]) -> pd.DataFrame:
     return pd.concat([_numbered(positions), values], axis="columns")
 
 
-def _values(
-    rows: pd.DataFrame, found: SourceAudit, kinds: Mapping[str, str], ids: set[str]
-) -> tuple[list[list[tuple[str, str]]], int]:
-    """Each row's values in the most telling columns, and how many columns that leaves out."""
-    names = [str(name) for name in rows.columns]
-    texts = [[_text(cell) for cell in row] for row in rows.astype(object).to_numpy()]
-
-    def dullness(column: int) -> int:
-        name = names[column]
-        if name in found.columns or (len(name) > 1 and name in found.evidence):
-            return 0
-        # Ids and texts let a person recognise the row.
-        return 1 if kinds.get(name, "ignored") in ("ignored", "text") else 2
-
-    def repeats(column: int) -> bool:
-        """Whether it only says the source or the label again."""
-        pairs = zip(texts, found.examples, strict=False)
-        said = all(row[column] in (str(found.source), str(each.given)) for row, each in pairs)
-        return said and names[column] not in kinds
-
-    # A column that is empty here may come from another source's file, and so may its name.
-    filled = [c for c in range(len(names)) if any(row[c] for row in texts) and not repeats(c)]
-    # A column such as "checked by" names other sources, and the finding may be sent to this one.
-    own = {_text(found.source)}
-    discreet = [column for column in filled if {row[column] for row in texts} & ids <= own]
-    shown = sorted(sorted(discreet, key=dullness)[:MOST_VALUES])
-    values = [[(names[column], row[column]) for column in shown] for row in texts]
-    return values, len(filled) - len(shown)
-
-
 def _file_names(files: Iterable[object]) -> list[str]:
     """Without the folders that they share, whose names are the sender's own business."""
-    paths = [re.split(r"[/\\]", _text(file)) for file in files]
+    paths = [re.split(r"[/\\]", cell_text(file)) for file in files]
     folders = zip(*(path[:-1] for path in paths), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
     return ["/".join(path[shared:]) for path in paths]
-
-
-def _text(cell: object) -> str:
-    return "" if pd.isna(cell) is True else " ".join(str(cell).split())
 
 
 def _label(value: object) -> str:
