@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from sourcevet import InputError, pac
-from sourcevet.adversaries import FixedSet
-from sourcevet.adversaries._lower_bounds import Cancel, Mirror, TwoPoints
+from sourcevet.adversaries import Cancel, FixedSet, Mirror, TwoPoints
 
 
 def delivered(corruption, rare, rows, seed):

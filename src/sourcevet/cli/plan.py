@@ -89,7 +89,7 @@ def plan(
 
     study = pac.plan(sources, corrupt, rows, hypotheses, vc_dimension=vc_dimension, delta=delta)
     bounds = {} if rows is None else study.to_dict()
-    needed = {}
+    needed: dict[str, int | None] = {}
     if excess_risk is not None:
         needed["rows_fixed_set"] = study.rows_for(excess_risk, "fixed_set")
         needed["rows_flexible_set"] = study.rows_for(excess_risk, "flexible_set")
@@ -105,15 +105,26 @@ def plan(
         say()
         say(
             f"To prove an excess risk of at most {excess_risk:g}, each source needs "
-            f"{count(needed['rows_fixed_set'], 'row')}, or {needed['rows_flexible_set']:,} if the "
-            "bad sources may be chosen after seeing the data."
+            f"{needed['rows_fixed_set']:,} rows, or {needed['rows_flexible_set']:,} if the bad "
+            "sources may be chosen after seeing the data."
         )
     if wrong_share is not None:
         say()
+        _print_power(needed["rows_default_filter"], wrong_share, error_rate, classes)
+
+
+def _print_power(rows: int | None, wrong_share: float, error_rate: float, classes: int) -> None:
+    setting = f"With {classes:,} classes and a model that errs on {100 * error_rate:g}% of rows"
+    source = f"a source with {100 * wrong_share:g}% wrong labels"
+    if rows is None:
         say(
-            f"To catch a source with {100 * wrong_share:g}% wrong labels, the default filter needs "
-            f"about {count(needed['rows_default_filter'], 'row')} from it, with {classes:,} classes"
-            f" and a model that errs on {100 * error_rate:g}%. This is an estimate, not a proof."
+            f"{setting}, the default filter keeps {source} at any size: the share is too small to "
+            "matter, or the model is no better than a guess."
+        )
+    else:
+        say(
+            f"{setting}, the default filter needs about {count(rows, 'row')} to catch {source}. "
+            "This is an estimate, not a proof."
         )
 
 

@@ -12,7 +12,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from sourcevet._errors import InputError
 from sourcevet._wording import count
-from sourcevet.pac._hypotheses import HypothesisClass, Minimum, Rule, Tick, check_work
+from sourcevet.pac._hypotheses import ROUNDING, HypothesisClass, Minimum, Rule, Tick, check_work
 from sourcevet.pac._rates import Hoeffding
 from sourcevet.pac._sample import Sample
 
@@ -74,8 +74,9 @@ class Finite(HypothesisClass):
         return losses
 
     def minimise(self, sample: Sample, weights: NDArray[np.float64]) -> Minimum:
-        sums = [float(weights @ self.losses(member, sample)) for member in self.members]
-        return Minimum(self.members[np.argmin(sums)], min(sums))
+        sums = np.array([weights @ self.losses(member, sample) for member in self.members])
+        first = np.argmax(sums <= sums.min() + ROUNDING)
+        return Minimum(self.members[first], float(sums[first]))
 
     def discrepancies(self, sample: Sample, tick: Tick) -> NDArray[np.float64]:
         sources, size = len(sample.ids), len(self.members)

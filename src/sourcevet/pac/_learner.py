@@ -56,7 +56,8 @@ class Learner(HypothesisClass):
 
     def rate(self, sample: Sample) -> DistributionFree:
         if self.vc_dimension is None:
-            return HeldOut(2 * (len(sample.ids) - 1))
+            # Two fits for each other source, under either numbering of the classes.
+            return HeldOut(4 * (len(sample.ids) - 1))
         return VC(self.vc_dimension)
 
     def minimise(self, sample: Sample, weights: NDArray[np.float64]) -> Minimum:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import log, sqrt
 
 from sourcevet._errors import InputError
+from sourcevet._filter.power import rows_needed
 from sourcevet.pac._certificate import Adversary, check_adversary, pooled_log_delta, theorem_terms
 from sourcevet.pac._checks import check_minority, check_share, check_whole
 from sourcevet.pac._rates import VC, DistributionFree, Hoeffding
@@ -77,13 +78,17 @@ class Plan:
             range(MOST_ROWS), True, lo=1, key=lambda m: self._upper(m, adversary) <= excess_risk
         )
 
-    def rows_to_catch(self, wrong_share: float, error_rate: float = 0.2, classes: int = 2) -> int:
+    def rows_to_catch(
+        self, wrong_share: float, error_rate: float = 0.2, classes: int = 2
+    ) -> int | None:
         """About the rows a source at which the default filter rejects that share of wrong labels.
 
-        `error_rate` is a good model's on clean rows. This is an estimate, not a theorem.
+        `error_rate` is a good model's on clean rows. This is an estimate, not a theorem. It is None
+        where no number is enough: the share is too small to matter, or the model only guesses.
         """
-        from sourcevet._filter.power import rows_needed
-
+        check_whole("classes", classes, least=2, most=10**9)
+        if not (0 < wrong_share <= 1 and 0 <= error_rate < 1):
+            raise InputError("`wrong_share` and `error_rate` are shares. For 25%, give 0.25.")
         return rows_needed(wrong_share, self.sources, error_rate, classes, self.delta)
 
     def to_dict(self) -> dict[str, float]:

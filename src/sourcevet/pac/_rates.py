@@ -108,7 +108,7 @@ class Hoeffding(DistributionFree):
 
     @property
     def assumption(self) -> str:
-        return "The rules were fixed before the data was seen."
+        return "The rules, and the classes they may give, were fixed before the data was seen."
 
     def __repr__(self) -> str:
         return f"Hoeffding({self.hypotheses}{'' if self.power == 1 else f'**{self.power}'})"
@@ -129,7 +129,7 @@ class Growth(DistributionFree):
 
     @property
     def assumption(self) -> str:
-        return "The columns and the set of classes were fixed before the data was seen."
+        return "The columns were chosen before the data was seen, and every class occurs in it."
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from sourcevet.pac._sample import Sample, read
 from sourcevet.pac._stump import Stump
 
 MOST_CLASSES = 20
-MOST_WORK = 1e11
+MOST_VALUES = 500_000_000
+MOST_WORK = 1e11  # about two minutes
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,12 @@ class Stumps(HypothesisClass):
     def rate(self, sample: Sample) -> Growth:
         # A column splits n rows in at most 2(n + 1) ways as numbers, as many as dates, and n + 1
         # as a category. Counting all five keeps the bound true whichever kind the data suggests.
-        return Growth(5 * len(sample.classes) ** 2 * max(1, sample.rows.X.shape[1]))
+        # One more class stands for any that a bad source invents.
+        classes = len(sample.classes)
+        return Growth(5 * classes * (classes + 1) * max(1, sample.rows.X.shape[1]))
 
     def minimise(self, sample: Sample, weights: NDArray[np.float64]) -> Minimum:
-        _check_classes(sample)
+        _check_table(sample)
         totals = np.bincount(sample.label, weights, len(sample.classes))
         commonest = sample.classes[totals.argmax()]
         best, most = Stump(None, None, commonest, commonest), totals.max()
@@ -56,7 +59,7 @@ class Stumps(HypothesisClass):
         return Minimum(best, float(weights.sum() - most))
 
     def discrepancies(self, sample: Sample, tick: Tick) -> NDArray[np.float64]:
-        _check_classes(sample)
+        _check_table(sample)
         # With two classes, swapping them turns each accuracy a into 1 - a and leaves every gap.
         classes, sources = len(sample.classes), len(sample.ids)
         pairs = [(0, 1)] if classes == 2 else list(permutations(range(classes), 2))
@@ -112,7 +115,12 @@ def _accuracies(
         yield Curves.of(source, np.where(rank, rank, rank.max() + 1), step, start, sample.sizes)
 
 
-def _check_classes(sample: Sample) -> None:
+def _check_table(sample: Sample) -> None:
+    if (values := len(sample) * sample.rows.X.shape[1]) > MOST_VALUES:
+        raise InputError(
+            f"Stumps sort every value of the table, zeros too, and take up to {MOST_VALUES:,}, "
+            f"not {values:,}. Leave out columns, or use the default filter."
+        )
     if len(sample.classes) > MOST_CLASSES:
         raise InputError(
             f"The labels take {len(sample.classes):,} values, and the exact filter's stumps take "

@@ -174,8 +174,8 @@ def camps_audit(
     rows: Rows, sample: Sample, hypotheses: HypothesisClass, selection: Selection
 ) -> Audit:
     """The groups within which every pair agrees. Quality is the share of others that agree."""
-    strain = squareform(selection.discrepancies / selection.thresholds, checks=False)
-    camp = fcluster(linkage(strain, "complete"), 1, "distance")
+    strain = selection.discrepancies / selection.thresholds
+    camp = fcluster(linkage(squareform(strain, checks=False), "complete"), 1, "distance")
     camps = [np.flatnonzero(camp == each) for each, _ in Counter(camp.tolist()).most_common()]
     others, found = len(camp) - 1, []
     for source, (votes, place) in enumerate(zip(selection.votes, _map(selection), strict=True)):
@@ -186,11 +186,22 @@ def camps_audit(
                 sample.ids[source], size, "unchecked", share, share, share, evidence, position=place
             )
         )
-    note = "With no majority's rule to judge by, quality is the share of other sources that agree."
+    notes = [
+        "With no majority's rule to judge by, quality is the share of other sources that agree. "
+        "Only the default filter can start from a known-good source."
+    ]
+    if hypotheses.exact:
+        furthest = np.unravel_index(strain.argmax(), strain.shape)
+        rule, gap = hypotheses.witness(sample.only(furthest))
+        notes.append(
+            f"{listing(sample.ids[each] for each in furthest)} differ by {100 * gap:.1f} points on "
+            f"the rule [{rule}]. If it reads a column that only identifies the row or the source, "
+            "leave that column out."
+        )
     return Audit(
         sources=tuple(sorted(found, key=lambda each: each.quality)),
         camps=tuple(tuple(sample.ids[each] for each in members) for members in camps),
-        notes=(note, *_caveats(sample, hypotheses)),
+        notes=(*notes, *_caveats(sample, hypotheses)),
         keep=np.zeros(len(rows), dtype=bool),
         **_setting(rows, sample, hypotheses, selection),
     )
