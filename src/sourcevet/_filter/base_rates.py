@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from sourcevet._filter.baseline import PRIOR_ROWS, Baseline
-from sourcevet._filter.probes import MISSES, RISK, ROWS
+from sourcevet._filter.baseline import Baseline
+from sourcevet._filter.probes import ROWS
 from sourcevet._filter.tails import odds, shift_odds
 from sourcevet._filter.tally import Tally
 from sourcevet._filter.task import LEVELS
@@ -28,13 +28,13 @@ def by_selection(baseline: Baseline, tally: Tally) -> tuple[NDArray, NDArray]:
 
 def by_tendency(baseline: Baseline, tally: Tally) -> NDArray[np.float64]:
     """If each class is just likelier or rarer at the source: the factor on each probe's odds."""
-    probes, usual = baseline.probes, baseline.bins[:, baseline.probes.cells]
+    probes, before = baseline.probes, baseline.stray_rates(tally)
     own = tally.sums[:, :, probes.cells]
-    foreseen = (own[RISK] + 1e-9) / (own[ROWS] + 2e-9)
-    before = (usual[MISSES] + PRIOR_ROWS * foreseen) / (usual[ROWS] + PRIOR_ROWS)
     shape = (len(tally.rows), -1, LEVELS)
+    # On an item that others label differently, a tendency is the labeller's and not the rows'.
+    limit = MOST_LOG_ODDS / 2 * tally.alone[:, None]
     after, offsets = _fit_offsets(
-        own[ROWS].reshape(shape), before.reshape(shape), tally.labels, baseline.label_shares
+        own[ROWS].reshape(shape), before.reshape(shape), tally.labels, baseline.label_shares, limit
     )
     bins = np.zeros_like(tally.sums)
     bins[:, :, probes.cells] = own[ROWS] * [
@@ -51,7 +51,7 @@ def by_tendency(baseline: Baseline, tally: Tally) -> NDArray[np.float64]:
 
 
 def _fit_offsets(
-    rows: NDArray, risk: NDArray, labels: NDArray, shares: NDArray
+    rows: NDArray, risk: NDArray, labels: NDArray, shares: NDArray, limit: NDArray
 ) -> tuple[NDArray, NDArray]:
     """Shift each class's log odds until the rule gives the source's counts of labels.
 
@@ -67,5 +67,5 @@ def _fit_offsets(
         slope = labels - (rows.sum(axis=2) - strays + arriving) - offsets / _PRIOR_VARIANCE
         curvature = (rows * shifted * (1 - shifted)).sum(axis=2) + arriving + 1 / _PRIOR_VARIANCE
         step = np.clip(slope / curvature / 2, -0.5, 0.5)
-        offsets = np.clip(offsets + step, -MOST_LOG_ODDS / 2, MOST_LOG_ODDS / 2)
+        offsets = np.clip(offsets + step, -limit, limit)
     return shifted, offsets

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 from sourcevet._filter.probes import MISSES, RISK, ROWS, Probes
 from sourcevet._filter.profile import Profile
 from sourcevet._filter.reference import row_weights
-from sourcevet._filter.tails import odds, shift_odds
+from sourcevet._filter.tails import odds, shift_odds, surprise_among
 from sourcevet._filter.tally import Tally
 from sourcevet._filter.task import LEVELS
 
 # How many rows of the majority the rule's own estimate of a risk is worth.
 PRIOR_ROWS = 10
-# The share of the way to guessing that is forgiven, for each unit of distance in the features.
-LENIENCY, MOST_LENIENCY = 2.5, 0.75
+# At this distance in the features, the rule may be no better than guessing on an honest source.
+FAR = 0.25
+# However much the majority varies, it excuses only this share of the way to guessing.
+MOST_SPREAD = 0.3
 
 
 class Expectation(NamedTuple):
@@ -86,23 +88,31 @@ class Baseline:
         rate = shift_odds(risk, odds(seen) / odds(foreseen))
         return Expectation(rate, np.minimum(rows**2 / squares, 1e9) + PRIOR_ROWS)
 
+    def stray_rates(self, tally: Tally) -> NDArray[np.float64]:
+        """By source and cell: the members' rate of strays, or the rule's risk where they have few."""
+        own, usual = tally.sums[:, :, self.probes.cells], self.bins[:, self.probes.cells]
+        foreseen = (own[RISK] + 1e-9) / (own[ROWS] + 2e-9)
+        return (usual[MISSES] + PRIOR_ROWS * foreseen) / (usual[ROWS] + PRIOR_ROWS)
+
+    @cached_property
+    def largest(self) -> Tally:
+        """The members that say most about the spread."""
+        return self.members.take(np.argsort(-self.members.rows, kind="stable")[:200])
+
     @cached_property
     def spread(self) -> NDArray[np.float64]:
-        """For each probe, the intraclass correlation: how much honest sources differ in it."""
-        members = self.members.take(np.argsort(-self.members.rows, kind="stable")[:400])
-        sums = self.probes.of(members.sums)
-        rate, rows = self.expect(sums, slice(None), 0.0).rate, np.maximum(sums[ROWS], 1e-9)
-        scores = (sums[MISSES] - rate * rows) / np.sqrt(rate * (1 - rate) * rows)
-        # The worst member is left out, or it would set the tolerance that it is judged by.
-        counted = (sums[ROWS] >= 2) & (scores < scores.max(axis=0))
-        centred = np.where(counted, scores**2, 0)
-        spread = np.zeros(len(self.probes.all))
-        for _ in range(8):
-            inflation = 1 + rows * spread
-            weight = counted * rows / inflation**2
-            excess = (weight * (np.minimum(centred, 6 * inflation) - 1)).sum(axis=0)
-            spread = np.maximum(0, excess / np.maximum((weight * rows).sum(axis=0), 1e-9))
-        return spread
+        """For each probe, the standard deviation of honest sources' log odds of a miss."""
+        sums = self.probes.of(self.largest.sums)
+        rate, rows = self.expect(sums, slice(None), 0.0).rate, sums[ROWS]
+        information = rows * rate * (1 - rate) + 1e-12
+        return robust_spread((sums[MISSES] - rate * rows) / np.sqrt(information), information)
+
+    def score(self, misses: Any, rows: Any, rate: Any, peers: Any, probe: Any) -> NDArray:
+        """How surprising the misses are for an honest source, as a normal score."""
+        # Only the level and scale of a quantity may vary as much as the majority's do.
+        most = np.where(self.probes.ordering[probe], MOST_SPREAD, 2 * MOST_SPREAD)
+        ceiling = np.where(self.probes.excusable[probe], self.forgive(rate, probe, most), 1)
+        return surprise_among(misses, rows, rate, peers, self.spread[probe], ceiling)
 
     def shares(self, rows_by_bin: NDArray) -> list[NDArray[np.float64]]:
         """Counts by bin, split into one array for each column and a last for the rule's levels."""
@@ -126,11 +136,32 @@ class Baseline:
         """
         distances = self.distances(tally)
         unlike = (distances[:, :-1] @ self.profile.relevance + distances[:, -1]) / 2
-        alone = 1 - tally.answered / np.maximum(tally.rows, 1)
-        return np.minimum(MOST_LENIENCY, LENIENCY * unlike) * alone
+        return np.minimum(1, (unlike / FAR) ** 2) * tally.alone
 
-    def forgive(self, rate: NDArray, probe: NDArray | slice, leniency: NDArray) -> NDArray:
-        return rate + leniency * np.maximum(0, self.profile.chance[probe] - rate)
+    def forgive(self, rate: NDArray, probe: NDArray | slice, leniency: Any) -> NDArray:
+        """The rate, moved that share of the way to guessing.
+
+        On one side or in one region, guessing may do well by luck, so there half the labels count.
+        """
+        chance = self.profile.chance[probe]
+        guessing = np.where(self.probes.ordering[probe], chance, np.maximum(chance, (1 + rate) / 2))
+        return rate + leniency * np.maximum(0, guessing - rate)
+
+
+def robust_spread(scores: NDArray, information: NDArray) -> NDArray[np.float64]:
+    """For each column, the spread between sources that their normal scores show beyond chance."""
+    # The worst source is left out, or it would set the tolerance that it is judged by.
+    information = information * (scores < scores.max(axis=0))
+    squares, variance = scores**2, np.zeros(scores.shape[1])
+    for _ in range(10):
+        inflation = 1 + information * variance
+        weight = information / inflation**2
+        # Clipped at two standard deviations, a normal score keeps 92% of its mean square.
+        excess = (weight * (np.minimum(squares, 4 * inflation) / 0.92 - 1)).sum(axis=0)
+        variance = np.maximum(0, excess / np.maximum((weight * information).sum(axis=0), 1e-9))
+    # Less one standard error, so that sources that are alike are seen to be.
+    by_chance = np.sqrt(2 / np.maximum((information**2).sum(axis=0), 1e-9))
+    return np.sqrt(np.maximum(0, variance - by_chance) * (1 + 1 / len(scores)))
 
 
 def distance(counts: NDArray, shares: NDArray, peers: float) -> NDArray[np.float64]:

@@ -21,9 +21,9 @@ def _caught(
     """By size, by row of `rates`, and by probe: whether a source with those rates is rejected."""
     peers = baseline.totals[ROWS, probe]
     rows = sizes[:, None, None] * peers / baseline.totals[ROWS, 0]
-    usual, spread = baseline.rates[probe], baseline.spread[probe]
+    usual = baseline.rates[probe]
     needed = -ndtri(level * baseline.probes.shares[probe])
-    significant = surprise(rates * rows, rows, usual, peers + 1, spread) >= needed
+    significant = baseline.score(rates * rows, rows, usual, peers + 1, probe) >= needed
     return significant & matters(rates * rows, rows, usual, sizes[:, None, None])
 
 

@@ -21,13 +21,7 @@ from sourcevet._filter.task import LEVELS, RISK_EDGES, Opinion, Task
 ROWS, MISSES, RISK = range(3)
 Family = Literal["overall", "sure", "lean", "event", "region"]
 # How each source's share of delta is spent.
-BUDGET: dict[Family, float] = {
-    "overall": 0.15,
-    "sure": 0.25,
-    "lean": 0.3,
-    "event": 0.3,
-    "region": 0.3,
-}
+BUDGET = {"overall": 0.1, "sure": 0.2, "order": 0.3, "lean": 0.2, "event": 0.3, "region": 0.2}
 
 
 class Probe(NamedTuple):
@@ -69,12 +63,17 @@ class Probes:
     def family(self) -> NDArray[np.str_]:
         return np.array([probe.family for probe in self.all])
 
+    @property
+    def order_share(self) -> float:
+        """The part that goes to the test of order, which needs two groups of labels."""
+        return BUDGET["order"] * (len(self.task.groups) == 2)
+
     @cached_property
     def shares(self) -> NDArray[np.float64]:
         """Each probe's part of a source's share of delta."""
         names, family, counts = np.unique(self.family, return_inverse=True, return_counts=True)
         budgets = np.array([BUDGET[name] for name in names])
-        return (budgets / budgets.sum() / counts)[family]
+        return ((1 - self.order_share) * budgets / budgets.sum() / counts)[family]
 
     @cached_property
     def excusable(self) -> NDArray[np.bool_]:
@@ -86,6 +85,11 @@ class Probes:
     def two_sided(self) -> NDArray[np.intp]:
         """The probes over all leans or all rows, which show any loss of order in the labels."""
         return np.flatnonzero(np.isin(self.family, ["overall", "sure"]))
+
+    @cached_property
+    def ordering(self) -> NDArray[np.bool_]:
+        """Marks those of them that nothing else moves, such as the level of a quantity."""
+        return np.isin(self.family, ["overall", "sure"]) & self.excusable
 
     @property
     def order_probe(self) -> int:

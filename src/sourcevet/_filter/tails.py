@@ -12,19 +12,35 @@ from scipy.special import rel_entr
 TRIVIAL_SHARE = 0.05
 
 
-def surprise(misses: Any, rows: Any, rate: Any, peers: Any = np.inf, spread: Any = 0) -> NDArray:
-    """How far `misses` of `rows` lie above `rate`, as a normal score; 0 if they do not.
+def surprise(misses: Any, rows: Any, rate: Any, peers: Any = np.inf) -> NDArray[np.float64]:
+    """How far `misses` of `rows` lie above a `rate` measured on `peers` rows; 0 if they do not.
 
-    The rate was measured on `peers` rows, and honest sources scatter around it with the intraclass
-    correlation `spread`. This is the signed root of the likelihood ratio for two binomials, with
-    a continuity correction, which stays accurate far into the tail at small counts.
+    This is the signed root of the likelihood ratio for two binomials, with a continuity correction.
+    It is a normal score that stays accurate far into the tail at small counts.
     """
-    rows = np.maximum(rows, 1e-9)
+    rows, peers = np.maximum(rows, 1e-9), np.minimum(peers, 1e12)
     seen = np.clip((misses - 0.5) / rows, rate, 1)
-    rows, peers = rows / (1 + rows * spread), np.minimum(peers, 1e12)
     common = (rows * seen + peers * rate) / (rows + peers)
     deviance = rows * _divergence(seen, common) + peers * _divergence(rate, common)
     return np.sqrt(2 * np.maximum(deviance, 0))
+
+
+def surprise_among(
+    misses: Any, rows: Any, rate: Any, peers: Any, spread: Any, ceiling: Any = 1.0
+) -> NDArray[np.float64]:
+    """The same, where honest sources' log odds scatter by `spread`, up to a rate of `ceiling`.
+
+    The source is given the place in that scatter that makes its misses least surprising.
+    """
+    best = surprise(misses, rows, rate, peers)
+    if not np.any(spread):
+        return best
+    seen = np.clip(misses / np.maximum(rows, 1e-9), rate, np.maximum(rate, ceiling))
+    reach = np.log(odds(seen) / odds(rate))
+    for part in (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1.0):
+        there = surprise(misses, rows, shift_odds(rate, np.exp(part * reach)), peers)
+        best = np.minimum(best, np.hypot(there, part * reach / np.maximum(spread, 1e-9)))
+    return best
 
 
 def _divergence(rate: NDArray, other: NDArray) -> NDArray:

@@ -44,6 +44,11 @@ class Tally:
     def rows(self) -> NDArray[np.float64]:
         return self.sums[ROWS, :, 0]
 
+    @property
+    def alone(self) -> NDArray[np.float64]:
+        """The share of each source's rows that no other source answered."""
+        return 1 - self.answered / np.maximum(self.rows, 1)
+
     def take(self, sources: NDArray | slice) -> Tally:
         return Tally(self.sums[:, sources], self.labels[sources], self.answered[sources])
 

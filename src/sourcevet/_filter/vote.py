@@ -13,14 +13,18 @@ from scipy.stats import false_discovery_control
 from sourcevet._filter import base_rates
 from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.blocs import Bloc, split_off
+from sourcevet._filter.order import order_of
 from sourcevet._filter.probes import MISSES, RISK, ROWS, Probes
 from sourcevet._filter.profile import Profile
-from sourcevet._filter.tails import matters, shift_odds, surprise
+from sourcevet._filter.tails import matters, shift_odds, surprise, surprise_among
 from sourcevet._filter.tally import Tally
 
 # A source's p-value below this is no verdict, but reason enough not to learn a new region from it.
 SUSPICIOUS = 0.05
 BLOC_SHARE = 0.5
+# Past this leniency a source is another population, which the rule has to learn.
+UNLIKE = 0.3
+MOST_RECOUNTS = 4
 
 
 @dataclass(frozen=True)
@@ -56,13 +60,18 @@ class Electorate:
         # In a region that few sources have, those few would outvote the rest.
         excesses = _excesses(baseline, tally, panel[~teachers[panel]], [])
         barred = np.isin(panel, excesses["source"][excesses["crowded"]])
+        barred &= baseline.leniency(tally.take(panel)) < UNLIKE
         inside, blocs = split_off(baseline, tally.take(panel), ~barred, self.trusted[panel])
         blocs = [Bloc(bloc.probe, panel[bloc.sources]) for bloc in blocs]
         members = np.zeros_like(teachers)
         members[panel[inside]] = True
-        vote = self._judge(Baseline.fit(self.probes, profile, tally, members), tally, blocs)
-        if (members & vote.rejected).any() and (members := members & ~vote.rejected).any():
+        for _ in range(MOST_RECOUNTS):
             vote = self._judge(Baseline.fit(self.probes, profile, tally, members), tally, blocs)
+            if (
+                not (members & vote.rejected).any()
+                or not (members := members > vote.rejected).any()
+            ):
+                break
         return vote
 
     def _judge(self, baseline: Baseline, tally: Tally, blocs: list[Bloc]) -> Vote:
@@ -119,11 +128,14 @@ def _excesses(
                 "peers": peers,
             }
         ).iloc[large]
-        found.append(table)
+        table["score"] = _score(baseline, table, table["rate"].to_numpy())
+        found.append(
+            table.assign(share=shares[table["probe"]], excusable=probes.excusable[table["probe"]])
+        )
+        if len(probes.task.groups) == 2:
+            found.append(_disorder(baseline, part, batch))
     table = pd.concat(found, ignore_index=True)
     probe = table["probe"].to_numpy()
-    table["score"] = _score(baseline, table, table["rate"].to_numpy())
-    table["share"] = shares[probe]
     table["p"] = ndtr(-table["score"]) / table["share"]
     share_of_rows = table["rows"] / tally.rows[table["source"]]
     crowded = share_of_rows > 2 * baseline.totals[ROWS, probe] / baseline.totals[ROWS, 0]
@@ -131,10 +143,31 @@ def _excesses(
     return table[table["p"] < SUSPICIOUS]
 
 
+def _disorder(baseline: Baseline, tally: Tally, sources: NDArray) -> pd.DataFrame:
+    """The test of order, told as an excess of strays over those that the base rate explains."""
+    score, strays = order_of(baseline, tally)
+    misses = tally.sums[MISSES, :, baseline.probes.cells].sum(axis=1)
+    rate = strays / np.maximum(tally.rows, 1)
+    table = pd.DataFrame(
+        {
+            "source": sources,
+            "probe": baseline.probes.order_probe,
+            "rows": tally.rows,
+            "misses": misses,
+            "expected": rate,
+            "rate": rate,
+            "peers": np.inf,
+            "score": score,
+            "share": baseline.probes.order_share,
+            "excusable": False,
+        }
+    )
+    return table[matters(misses, tally.rows, rate, tally.rows)]
+
+
 def _score(baseline: Baseline, table: pd.DataFrame, rate: NDArray) -> NDArray[np.float64]:
     misses, rows, peers, probe = (table[c].to_numpy() for c in ("misses", "rows", "peers", "probe"))
-    spread = baseline.spread[probe] * (1 + 1 / len(baseline.members.rows))
-    return surprise(misses, rows, rate, peers, spread)
+    return baseline.score(misses, rows, rate, peers, probe)
 
 
 def _unexplained(
@@ -160,7 +193,7 @@ def _unexplained(
         selection = surprise(misses, size, landing, peers[index])
         selection *= matters(misses, rows, np.minimum(landing * size / rows, 1), size)
 
-        score = np.where(probes.excusable[probe], np.minimum(tendency, selection), np.inf)
+        score = np.where(table["excusable"], np.minimum(tendency, selection), np.inf)
         share = table["share"] / table.groupby("source")["share"].transform("sum")
         chances[table.index] = np.minimum(1, ndtr(-score) / share)
     return chances
@@ -175,6 +208,6 @@ def _beyond_tendency(baseline: Baseline, tally: Tally, bloc: Bloc, delta: float)
     rate = shift_odds(rate, base_rates.by_tendency(baseline, part))
     misses, rows = sums[MISSES].sum(axis=0), sums[ROWS].sum(axis=0)
     rate = np.clip((rate * sums[ROWS]).sum(axis=0) / np.maximum(rows, 1e-9), 1e-6, 1 - 1e-6)
-    spread = baseline.spread * (1 / len(bloc.sources) + 1 / len(baseline.members.rows))
-    chance = ndtr(-surprise(misses, rows, rate, peers[0], spread)) / baseline.probes.shares
+    spread = baseline.spread * np.sqrt(1 / len(bloc.sources) + 1 / len(baseline.members.rows))
+    chance = ndtr(-surprise_among(misses, rows, rate, peers[0], spread)) / baseline.probes.shares
     return bool(((chance <= delta) & matters(misses, rows, rate, part.rows.sum())).any())
