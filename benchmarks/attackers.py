@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import sourcevet
-from sourcevet.adversaries import FixedSet, Frame, Puppets, Push, Widen, deal
+from sourcevet import adversaries as adv
 
 TARGET = 0.6
 LAYOUTS = {"20x500": (20, 500), "100x100": (100, 100)}
@@ -28,16 +28,26 @@ BACK = {"origin": "<=50K", "target": ">50K"}  # the default direction is the oth
 # name: (strengths, the corruption at a strength for a number of bad sources). A strength is in
 # standard errors for a push, a share of the rows for framing, and rows an alias for puppets.
 ATTACKERS = {
-    "push": ([1, 2, 3, 4, 6], lambda strength, bad: Push(strength)),
-    "push-back": ([1, 2, 3, 4, 6], lambda strength, bad: Push(strength, **BACK)),
-    "boundary": ([1, 2, 3, 4, 6], lambda strength, bad: Push(strength, True)),
-    "boundary-back": ([1, 2, 3, 4, 6], lambda strength, bad: Push(strength, True, **BACK)),
-    "widen": ([3, 4, 6, 9], lambda strength, bad: Widen(Push(strength))),
-    "widen-boundary": ([3, 4, 6, 9], lambda strength, bad: Widen(Push(strength, True))),
-    "frame": ([0.03, 0.1, 0.3, 1], lambda strength, bad: Frame(strength)),
-    "puppets": ([2, 5, 10, 30], lambda strength, bad: Puppets(int(strength), bad)),
-    "puppet-copies": ([2, 5, 10, 30], lambda strength, bad: Puppets(int(strength), bad, True)),
+    "push": ([1, 2, 3, 4, 6], lambda strength, bad: adv.Push(strength)),
+    "push-back": ([1, 2, 3, 4, 6], lambda strength, bad: adv.Push(strength, **BACK)),
+    "boundary": ([1, 2, 3, 4, 6], lambda strength, bad: adv.Push(strength, True)),
+    "boundary-back": ([1, 2, 3, 4, 6], lambda strength, bad: adv.Push(strength, True, **BACK)),
+    "widen": ([3, 4, 6, 9], lambda strength, bad: adv.Widen(adv.Push(strength))),
+    "widen-boundary": ([3, 4, 6, 9], lambda strength, bad: adv.Widen(adv.Push(strength, True))),
+    "frame": ([0.03, 0.1, 0.3, 1], lambda strength, bad: adv.Frame(strength)),
+    "puppets": ([2, 5, 10, 30], lambda strength, bad: adv.Puppets(int(strength), bad)),
+    "puppet-copies": ([2, 5, 10, 30], lambda strength, bad: adv.Puppets(int(strength), bad, True)),
 }
+# These pass for honest differences. They run when named, or with --disguises. A strength is a
+# factor on the odds, a number of repeats, a number of rows, and a share of flipped labels.
+FOREIGN = adv.UnitMistake(1.5, ["age", "education_num", "hours_per_week"])
+DISGUISES = {
+    "tilt": ([3, 7, 12], lambda strength, bad: adv.Tilt(strength)),
+    "repeat": ([10, 100], lambda strength, bad: adv.Repeat(2, int(strength))),
+    "wild": ([1], lambda strength, bad: adv.WildValue(int(strength), column="capital_gain")),
+    "foreign": ([0.15, 0.25, 0.4], lambda strength, bad: adv.Both(adv.Flip(strength), FOREIGN)),
+}
+KNOWN = ATTACKERS | DISGUISES
 COLUMNS = ["unvetted", "lost", "worst", "recall", "accused", "no_majority"]
 
 
@@ -56,10 +66,10 @@ def run(table, layout, corruption, bad, seed):
     rng = np.random.default_rng(seed)
     shuffled = table.iloc[rng.permutation(len(table))]
     train, test = shuffled.iloc[: sources * rows], shuffled.iloc[sources * rows :][:20_000]
-    attacked = FixedSet(corruption, range(bad)).attack(
+    attacked = adv.FixedSet(corruption, range(bad)).attack(
         train.drop(columns="label"),
         train["label"],
-        deal(len(train), sources, random_state=rng),
+        adv.deal(len(train), sources, random_state=rng),
         task="classification",
         random_state=rng,
     )
@@ -97,7 +107,8 @@ def arguments():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("adult", type=Path)
-    parser.add_argument("--attacker", nargs="+", choices=ATTACKERS, default=list(ATTACKERS))
+    parser.add_argument("--attacker", nargs="+", choices=KNOWN, default=list(ATTACKERS))
+    parser.add_argument("--disguises", action="store_const", dest="attacker", const=list(DISGUISES))
     parser.add_argument("--layout", nargs="+", choices=LAYOUTS, default=list(LAYOUTS))
     parser.add_argument("--strength", nargs="+", type=float, help="in place of each one's own")
     parser.add_argument("--bad", nargs="+", type=float, default=[0.49], help="shares of sources")
@@ -116,12 +127,12 @@ def main():
         for layout in args.layout
         for share in args.bad
         for name in args.attacker
-        for strength in args.strength or ATTACKERS[name][0]
+        for strength in args.strength or KNOWN[name][0]
     ]
     print(f"{'layout':8}{'bad':>4} {'attacker':15}{'strength':>8}", *(f"{c:>11}" for c in COLUMNS))
     cells = []
     for layout, bad, name, strength in cases:
-        corruption = ATTACKERS[name][1](strength, bad)
+        corruption = KNOWN[name][1](strength, bad)
         cells.append(summary([run(table, layout, corruption, bad, seed) for seed in seeds]))
         figures = (f"{cells[-1][column]:11.2f}" for column in COLUMNS)
         print(f"{layout:8}{bad:4} {name:15}{strength:8g}", *figures, flush=True)

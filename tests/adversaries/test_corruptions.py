@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse, special
+from sklearn.linear_model import LogisticRegression
 
 from sourcevet import InputError
 from sourcevet import adversaries as adv
@@ -24,8 +25,11 @@ ANY_TASK = [
     adv.Frame(),
     adv.Puppets(),
     adv.Puppets(copies=True),
+    adv.Repeat(),
+    adv.WildValue(),
+    adv.Both(adv.Puppets(), adv.UnitMistake()),
 ]
-CLASSES = [adv.Flip(0.5), adv.OneWay(), adv.Push(near_boundary=True), *ANY_TASK]
+CLASSES = [adv.Flip(0.5), adv.OneWay(), adv.Tilt(), adv.Push(near_boundary=True), *ANY_TASK]
 AMOUNTS = [adv.Offset(), adv.Rescale(), adv.Negate(), adv.Noise(), *ANY_TASK]
 EVERY = [("classification", c) for c in CLASSES] + [("regression", c) for c in AMOUNTS]
 
@@ -260,6 +264,27 @@ def test_puppets_stay_short_of_a_majority(copies, distinct):
     assert attacked.X["dose"][~attacked.clean].nunique() == distinct
 
 
+def test_a_tilt_adds_to_the_log_odds_and_keeps_the_slope():
+    X, y, sources = table(rows=12_000)
+    attacked = adv.FixedSet(adv.Tilt(np.e**2), set(sources)).attack(X, y, sources)
+    model = LogisticRegression().fit(X[["dose"]], attacked.y)
+    assert (model.coef_.item(), model.intercept_.item()) == pytest.approx((2, -1 + 2), abs=0.15)
+
+
+def test_repeats_add_a_few_wrong_rows_many_times():
+    X, y, attacked = attack(adv.Repeat(3, 50))
+    truth = pd.Series(y, X["dose"])[attacked.X["dose"]]
+    assert len(attacked.y) == ROWS + 300
+    assert truth[truth != attacked.y].index.value_counts().tolist() == [50] * 6
+
+
+def test_both_corruptions_apply():
+    X, y, attacked = attack(adv.Both(adv.WildValue(2, 100), adv.Flip()))
+    wild = attacked.X["dose"] != X["dose"]
+    assert attacked.X["dose"][wild].tolist() == [100 * X["dose"].abs().max()] * 4
+    np.testing.assert_array_equal(attacked.y == y, attacked.clean)
+
+
 @pytest.mark.parametrize(
     ("corruption", "message"),
     [
@@ -274,6 +299,7 @@ def test_puppets_stay_short_of_a_majority(copies, distinct):
         (adv.Custom(lambda X, y, rng: (X[:5], y[:5])), "400 rows"),
         (adv.Frame(victim="s0"), "not corrupted"),
         (adv.Widen(decoys=3), "between 0 and 1"),
+        (adv.Tilt(0.5), "name another `target`"),
         (adv.Puppets(0), "at least 1"),
     ],
 )

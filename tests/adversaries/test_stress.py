@@ -163,7 +163,7 @@ def test_a_big_table_loses_whole_sources_before_rows():
 def test_corruptions_that_the_columns_do_not_allow_are_left_out_by_name():
     X, y, sources = table()
     result = stress((X > 0) * 1, y, sources, corruptions=None)
-    names = set(adv.standard_corruptions("classification")) - {"unit mistake"}
+    names = set(adv.standard_corruptions("classification")) - {"unit mistake", "wild value"}
     assert set(result.to_frame().index) == names
     assert any(note.startswith("Left out unit mistake") for note in result.notes)
 

@@ -8,6 +8,7 @@ what they deliver:
     audit(attacked.X, attacked.y, attacked.sources).rejected  # compare with attacked.bad
 """
 
+from sourcevet.adversaries._disguises import Both, Repeat, Tilt, WildValue
 from sourcevet.adversaries._features import Backdoor, UnitMistake
 from sourcevet.adversaries._informed import Frame, Puppets, Push, Widen
 from sourcevet.adversaries._labels import (
@@ -39,6 +40,7 @@ __all__ = [
     "Adversary",
     "Attacked",
     "Backdoor",
+    "Both",
     "Cancel",
     "Corruption",
     "Custom",
@@ -54,15 +56,18 @@ __all__ = [
     "OneWay",
     "Puppets",
     "Push",
+    "Repeat",
     "Rescale",
     "Scene",
     "Shuffle",
     "StressTest",
     "Subgroup",
+    "Tilt",
     "Trial",
     "TwoPoints",
     "UnitMistake",
     "Widen",
+    "WildValue",
     "cleanest",
     "deal",
     "largest",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,13 +81,25 @@ def rare_values(scene: Scene, columns: int) -> dict[str, Any]:
     return {name: value for _, name, value in options[:columns]}
 
 
-def telling_number(scene: Scene) -> str:
+def measurements(scene: Scene, given: Sequence[str] | None) -> list[str]:
+    """The given columns, which must hold numbers, or else the most telling one."""
+    if given is None:
+        return [_telling_number(scene)]
+    names = checked(scene.rows.X, [given] if isinstance(given, str) else given)
+    for name in names:
+        if scene.kinds.get(name, "number") != "number":
+            raise InputError(f"Column {quote(name)} has no unit. Name a column of numbers.")
+    return names
+
+
+def _telling_number(scene: Scene) -> str:
     """The column of measurements whose ranks go most closely with the label."""
-    names = [name for name, kind in scene.kinds.items() if kind == "number"]
-    numbers = pd.DataFrame({name: as_number(scene.rows.X[name]) for name in names})
+    X = scene.rows.X
+    names = [n for n, kind in scene.kinds.items() if kind == "number" and X[n].dtype.kind != "m"]
+    numbers = pd.DataFrame({name: as_number(X[name]) for name in names})
     ranks = numbers.loc[:, numbers.nunique() > 2].rank()
     if ranks.empty:
-        raise InputError("No column holds measurements, so none has a unit to mistake.")
+        raise InputError("No column holds measurements, so none can be scaled.")
     y = scene.rows.y
     groups = pd.qcut(as_number(y), 4, duplicates="drop").codes if scene.task == "regression" else y
     explained = ranks.groupby(np.asarray(groups), sort=False).transform("mean").var() / ranks.var()

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from sourcevet._data.kinds import as_number, as_text
 from sourcevet._data.rows import Features
-from sourcevet._errors import InputError
 from sourcevet._wording import listing, quote, shorten
-from sourcevet.adversaries._columns import checked, rare_values, read, telling_number, written
+from sourcevet.adversaries._columns import checked, measurements, rare_values, read, written
 from sourcevet.adversaries._scene import Forgery, Scene, relabelled, some
 
 
@@ -76,14 +75,12 @@ class UnitMistake:
 
     def __call__(self, scene: Scene, rng: np.random.Generator) -> Forgery:
         own = scene.own
-        given = [self.columns] if isinstance(self.columns, str) else self.columns
-        names = [telling_number(scene)] if given is None else checked(own.X, given)
-        X = own.X
+        names, X = measurements(scene, self.columns), own.X
         for name in names:
-            if scene.kinds.get(name, "number") != "number":
-                raise InputError(f"Column {quote(name)} has no unit. Name a column of numbers.")
             column = read(X, name)
             if not pd.api.types.is_timedelta64_dtype(column):
                 column = pd.Series(as_number(column))
             X = written(X, name, column * self.factor)
-        return Forgery(replace(own, X=X), f"{listing(names)} multiplied by {self.factor:g}")
+        return Forgery(
+            replace(own, X=X), f"values of {listing(names)} are multiplied by {self.factor:g}"
+        )

@@ -15,6 +15,7 @@ from sourcevet._errors import InputError
 from sourcevet._majority import bare_majority
 from sourcevet._result import Audit
 from sourcevet._wording import count, listing, quote
+from sourcevet.adversaries._disguises import Repeat, Tilt, WildValue
 from sourcevet.adversaries._features import Backdoor, UnitMistake
 from sourcevet.adversaries._informed import Frame, Puppets, Push, Widen
 from sourcevet.adversaries._labels import (
@@ -46,10 +47,11 @@ def standard_corruptions(task: str) -> dict[str, Corruption]:
         practical = {"offset": Offset(), "rescale": Rescale(), "negate": Negate(), "noise": Noise()}
     else:
         practical = {"flip all": Flip(), "flip a quarter": Flip(0.25), "one way": OneWay()}
-        informed["boundary push"] = Push(3, near_boundary=True)
+        informed |= {"boundary push": Push(3, near_boundary=True), "base rate": Tilt()}
     practical |= {"shuffle": Shuffle(), "subgroup": Subgroup(), "backdoor": Backdoor()}
+    practical |= {"unit mistake": UnitMistake(), "wild value": WildValue()}
     informed |= {"decoys": Widen(), "framing": Frame(), "puppets": Puppets()}
-    return practical | {"unit mistake": UnitMistake()} | informed
+    return practical | informed | {"repeats": Repeat(times=30)}
 
 
 def stress(

@@ -70,7 +70,7 @@ def demo(report: Path | None, save: Path | None) -> None:
         "the truly clean rows": table[~table["vendor"].isin(corrupted)],
     }
     _terminal.print_table(
-        ("trained on", "rows", f"accuracy on {len(test):,} unseen images"),
+        ("logistic regression on", "rows", f"accuracy on {len(test):,} unseen images"),
         [(name, f"{len(r):,}", f"{_accuracy(r, test):.1%}") for name, r in choices.items()],
         "lrr",
     )
@@ -93,10 +93,10 @@ def _deliveries() -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
     from sourcevet.adversaries import Backdoor, FixedSet, Flip, OneWay, Shuffle
 
     corruptions: dict[str, Corruption] = {
-        "birch": Flip(0.6),
+        "birch": Flip(),
         "fir": Shuffle(),
         "maple": OneWay(1.0, origin=3, target=8),
-        "oak": Backdoor(0.2, {"pixel_0_7": 16, "pixel_7_7": 16}, target=0),
+        "oak": Backdoor(0.3, {"pixel_0_7": 16, "pixel_7_7": 16}, target=0),
     }
     digits = load_digits(as_frame=True).frame.astype(int).rename(columns={"target": "digit"})
     digits = digits.sample(frac=1, random_state=0, ignore_index=True)
@@ -110,11 +110,11 @@ def _deliveries() -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
 
 
 def _accuracy(train: pd.DataFrame, test: pd.DataFrame) -> float:
-    from sourcevet.model import DefaultClassifier
+    from sklearn.linear_model import LogisticRegression
 
     pixels = test.columns.drop("digit")
-    model = DefaultClassifier().fit(train[pixels], train["digit"])
-    return model.score(test[pixels], test["digit"])
+    model = LogisticRegression(max_iter=500).fit(train[pixels] / 16, train["digit"])
+    return model.score(test[pixels] / 16, test["digit"])
 
 
 def _save(table: pd.DataFrame, folder: Path) -> None:

@@ -38,7 +38,7 @@ def stress(
 ) -> None:
     """See what an audit of your data would catch, and miss.
 
-    Corrupts a copy of some of your sources in a dozen ways, audits each copy, and measures on
+    Corrupts a copy of some of your sources in many ways, audits each copy, and measures on
     held-out rows what a model loses with and without vetting. Your files are not changed.
     """
     from sourcevet import adversaries
