@@ -37,6 +37,9 @@ class _Commands(click.Group):
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise _Refusal(f"{where}{error.strerror or error}.") from None
+        except KeyboardInterrupt:  # click's own status, 1, would read as a rejection
+            click.echo("\nStopped.", err=True)
+            raise SystemExit(130) from None
         except MemoryError:
             raise _Refusal("Out of memory. Use fewer rows, or --ignore some columns.") from None
 

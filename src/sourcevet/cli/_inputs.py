@@ -175,7 +175,8 @@ _INPUT_OPTIONS = [
         metavar="N",
         type=click.IntRange(0, 2**32 - 1),
         default=0,
-        help="The same seed gives the same answer.  [default: 0]",
+        show_default=True,
+        help="The same seed gives the same answer.",
     ),
     click.option(
         "--jobs",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from sourcevet.files import Dataset
 
 MOST_FLAGGED = 20
-MOST_UNFLAGGED = 8
+FEWEST_UNFLAGGED = 5
 MOST_NOTES = 12
 _QUIET_SECONDS = 1.0
 _STYLES = {"rejected": "bold red", "different": "yellow", "unchecked": "dim", "trusted": "green"}
@@ -66,7 +67,7 @@ def print_audit(audit: Audit) -> None:
     """The conclusion, then the worst sources, with the whole evidence against each flagged one."""
     flagged = [s for s in audit.sources if s.verdict in ("rejected", "different")]
     others = [s for s in audit.sources if s.verdict not in ("rejected", "different")]
-    shown = flagged[:MOST_FLAGGED] + others[: MOST_UNFLAGGED + 4 * (len(others) <= 12)]
+    shown = flagged[:MOST_FLAGGED] + others[: max(FEWEST_UNFLAGGED, MOST_FLAGGED - len(flagged))]
     head, *lines = _aligned(
         [("source", "verdict", "rows", "quality", "interval"), *map(_cells, shown)], "llrr"
     )
@@ -74,16 +75,28 @@ def print_audit(audit: Audit) -> None:
     for found, line in zip(shown, lines, strict=True):
         say(line, style=_STYLES[found.verdict])
         if found.verdict in ("rejected", "different"):
-            say(f"    {found.evidence}")
+            _say_wrapped(found.evidence, indent=4)
     hidden = Counter(s.verdict for s in audit.sources) - Counter(s.verdict for s in shown)
     if hidden:
         tally = listing(f"{number:,} {verdict}" for verdict, number in hidden.items())
-        say(f"... and {count(hidden.total(), 'more source')}: {tally}.", style="dim")
+        say(
+            f"... and {count(hidden.total(), 'more source')}: {tally}. --verdicts lists all.",
+            style="dim",
+        )
     say()
     for note in audit.notes:
-        say(f"Note: {note}")
+        _say_wrapped(f"Note: {note}")
+    for number, camp in enumerate(audit.camps[:MOST_FLAGGED], 1):
+        _say_wrapped(f"Camp {number}: {listing(camp, MOST_FLAGGED)}.")
     if not audit.camps:  # with camps, the conclusion is the error that ends the command
         say(audit.conclusion, style="bold")
+
+
+def _say_wrapped(text: str, indent: int = 0) -> None:
+    """On a screen, break lines between words. In a pipe or a file, keep the sentence whole."""
+    out, shown = console(), printable(text)
+    for line in textwrap.wrap(shown, max(20, out.width - indent)) if out.is_terminal else [shown]:
+        say(" " * indent + line)
 
 
 def _cells(found: SourceAudit) -> tuple[str, ...]:

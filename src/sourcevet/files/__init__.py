@@ -7,9 +7,9 @@ Data moves one way:
 
 from sourcevet.files._dataset import Dataset, read_sources
 from sourcevet.files._format import Format
+from sourcevet.files._label_maps import parse_label_map
 from sourcevet.files._output import atomic, check_outputs, write_text
 from sourcevet.files._table import Table, read_table
-from sourcevet.files._vocabulary import parse_label_map
 from sourcevet.files._writing import check_table, write_table
 
 __all__ = [

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.api import types
 
@@ -76,6 +77,16 @@ def distinct(column: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
 
 def is_among(text: pd.Series, words: frozenset[str]) -> NDArray[np.bool_]:
     return text.str.lower().isin(words).to_numpy(bool)
+
+
+def matches(text: pd.Series, pattern: str) -> NDArray[np.bool_]:
+    """Which texts match whole. Arrow's engine takes linear time, and its digits are ASCII."""
+    return np.asarray(pc.match_substring_regex(pa.array(text), f"^(?:{pattern})$"), bool)
+
+
+def replaced(text: pd.Series, pattern: str, replacement: str) -> pd.Series:
+    cells = pc.replace_substring_regex(pa.array(text), pattern, replacement)
+    return pd.Series(pd.array(cells, dtype="str"), text.index)
 
 
 def typed_by_hand(column: pd.Series) -> NDArray[np.bool_]:

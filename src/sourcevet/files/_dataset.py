@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sourcevet._data.kinds import KINDS, Kind
 from sourcevet._errors import InputError
 from sourcevet._wording import count, listing, quote
-from sourcevet.files import _labels, _numbers
+from sourcevet.files import _label_maps, _labels, _numbers
 from sourcevet.files._features import read_features, spread
 from sourcevet.files._format import Format
 from sourcevet.files._habits import Context
@@ -130,7 +130,7 @@ def read_sources(
     notes += _ignore_unshared(stack, values, given)
     features = read_features(values, given, context)
 
-    written, map_notes = _labels.map_labels(
+    written, map_notes = _label_maps.map_labels(
         stack.values[roles["--label"]], sources, map_labels or {}, map_labels_in or {}
     )
     targets = _numbers.read_numbers(written, context)

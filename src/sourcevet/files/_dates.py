@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sourcevet._errors import InputError
 from sourcevet._wording import quote
-from sourcevet.files._cells import distinct
+from sourcevet.files._cells import distinct, matches, replaced
 from sourcevet.files._habits import Context, first_known, habit
 
 Moments = NDArray[np.datetime64]
@@ -62,7 +62,7 @@ def from_serials(numbers: NDArray[np.float64]) -> Moments:
 
 
 def _matching(text: pd.Series, pattern: str) -> NDArray[np.bool_]:
-    return text.str.fullmatch(f"(?i:(?:{pattern}){_CLOCK})").to_numpy(bool)
+    return matches(text, f"(?i:(?:{pattern}){_CLOCK})")
 
 
 def _parse(text: pd.Series, format: str | None = None) -> Moments:
@@ -78,7 +78,7 @@ def _both_readings(text: pd.Series) -> tuple[Moments, Moments]:
     if (rest := np.isnat(iso)).any():
         # Days and times of day both repeat, so that parsing them apart is far quicker.
         parts = r"(?i)^(.*?\d)(?:(?:t|,? +)(\d\d?:\d\d.*))?$"
-        days, clocks = (text[rest].str.replace(parts, part, regex=True) for part in (r"\1", r"\2"))
+        days, clocks = (replaced(text[rest], parts, part) for part in (r"\1", r"\2"))
         codes, clocks = distinct(clocks.replace("", "00:00"))
         since = (_parse("2000-01-01 " + clocks, "mixed") - np.datetime64("2000-01-01"))[codes]
         codes, days = distinct(days)
@@ -90,7 +90,7 @@ def _days(text: pd.Series) -> tuple[Moments, Moments]:
     day_first, month_first = np.full((2, len(text)), _NEVER)
     numeric = _matching(text, f"{_EITHER_FIRST}|{_DOTTED}")
     day_first[~numeric] = month_first[~numeric] = _parse(text[~numeric], "mixed")
-    slashed = text[numeric].str.replace(r"\D+", "/", regex=True)
+    slashed = replaced(text[numeric], r"\D+", "/")
     for moments, order in ((day_first, "%d/%m/"), (month_first, "%m/%d/")):
         long, short = _parse(slashed, f"{order}%Y"), _parse(slashed, f"{order}%y")
         moments[numeric] = np.where(np.isnat(short), long, short)

@@ -40,9 +40,13 @@ def read_delimited(name: str, data: bytes, wanted: Collection[str], format: Form
     _limits.check_shape(name, lines, 1)
     layout = _find_layout(name, data, wanted, format)
     _limits.check_shape(name, lines, len(layout.header))
+    _limits.check_expansion(name, len(data), _limits.CELL_BYTES * lines * len(layout.header))
 
     notes: list[str] = []
     table = None if layout.padded else _read_regular(data, layout, lines)
+    if table is None and layout.separator == "\t" and 0 < data.count(b'"') < lines:
+        # Many programs write TSV with no quoting, where a quotation mark is just a character.
+        table = _read_regular(data, layout, lines, quoted=False)
     if table is None:
         table, notes = _read_irregular(name, data, layout, format)
     unit = "line" if layout.above + 1 + len(table) == lines else "row"
@@ -98,11 +102,13 @@ def _schema(layout: _Layout) -> pa.Schema:
     return pa.schema([(str(at), pa.large_string()) for at in range(len(layout.header))])
 
 
-def _read_regular(data: bytes, layout: _Layout, lines: int) -> pa.Table | None:
+def _read_regular(
+    data: bytes, layout: _Layout, lines: int, *, quoted: bool = True
+) -> pa.Table | None:
     """The rows below the header, if each is one line with as many cells as the header."""
     schema = _schema(layout)
     # Arrow forgives a quotation mark that the last line leaves open, as a cut-off file does.
-    if data[data.rfind(b"\n", 0, -2) + 1 :].count(b'"') % 2:
+    if quoted and data[data.rfind(b"\n", 0, -2) + 1 :].count(b'"') % 2:
         return None
     try:
         table = pyarrow.csv.read_csv(
@@ -111,7 +117,10 @@ def _read_regular(data: bytes, layout: _Layout, lines: int) -> pa.Table | None:
                 skip_rows=layout.above + 1, column_names=schema.names, block_size=16 * 2**20
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=layout.separator,
+                quote_char=quoted and '"',
+                newlines_in_values=True,
+                ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(column_types=schema, check_utf8=False),
         )

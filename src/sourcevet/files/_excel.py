@@ -108,7 +108,7 @@ def _within_limits(name: str, packed: int, rows: Iterator[tuple]) -> Iterator[tu
         width = max(width, len(row))
         text += sum(len(cell) for cell in row if isinstance(cell, str))
         _limits.check_shape(name, number, width)
-        _limits.check_expansion(name, packed, text + 8 * number * width)
+        _limits.check_expansion(name, packed, text + _limits.CELL_BYTES * number * width)
         yield from [()] * gap
         yield row
         gap = 0

@@ -17,7 +17,7 @@ from sourcevet.files import _limits
 from sourcevet.files._cells import narrowed
 from sourcevet.files._sheet import Sheet, column_names
 
-_BATCH_ROWS = 10_000
+_BATCH_ROWS = 200
 
 
 def read_json_lines(name: str, data: bytes) -> Sheet:
@@ -37,7 +37,7 @@ def read_json_lines(name: str, data: bytes) -> Sheet:
                 columns |= {key: [None] * len(rows) for key in record if key not in columns}
         rows += [number for number, _ in batch]
         _limits.check_shape(name, len(rows), len(columns))
-        _limits.check_expansion(name, len(data), 8 * len(rows) * len(columns))
+        _limits.check_expansion(name, len(data), _limits.CELL_BYTES * len(rows) * len(columns))
         for key, cells in columns.items():
             cells += [record.get(key) for _, record in batch]
     names = column_names(name, list(columns))

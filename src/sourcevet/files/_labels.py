@@ -1,8 +1,7 @@
-"""Read the column of labels: map them, spell them one way, and tell classes from amounts."""
+"""Read the column of labels: spell them one way, and tell classes from amounts."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +11,17 @@ from numpy.typing import NDArray
 from sourcevet._data.task import MOST_CLASSES, decide_task
 from sourcevet._errors import InputError
 from sourcevet._wording import count, listing, quote
-from sourcevet.files._cells import MISSING, as_written, distinct, is_among, is_nested, spell
+from sourcevet.files._cells import (
+    MISSING,
+    distinct,
+    is_among,
+    matches,
+    spell,
+)
 from sourcevet.files._features import carries, stray_note, strays
 from sourcevet.files._habits import Context
-from sourcevet.files._names import did_you_mean
 from sourcevet.files._numbers import Numbers
 from sourcevet.files._spellings import spelling_key, unify
-
-LabelMap = Mapping[str, str]
 
 
 class Labels(NamedTuple):
@@ -27,36 +29,6 @@ class Labels(NamedTuple):
     task: str
     reason: str
     notes: list[str]
-
-
-def map_labels(
-    column: pd.Series, sources: pd.Series, everywhere: LabelMap, within: Mapping[str, LabelMap]
-) -> tuple[pd.Series, list[str]]:
-    """Rename labels, each at most once. A source's own map comes before the one for all."""
-    if is_nested(column):
-        raise InputError(f"Column {quote(column.name)} holds lists. Give each row one label.")
-    if not everywhere and not within:
-        return column, []
-    ids = sources.dropna().unique().tolist()
-    for absent in sorted(within.keys() - set(ids)):
-        raise InputError(
-            f"There is no source {quote(absent)} to map labels in.{did_you_mean(absent, ids)} "
-            f"The sources are: {listing(ids, 10)}."
-        )
-    codes, text = distinct(column)
-    keys = pd.Series(pd.array(list(map(spelling_key, text)), dtype="str").take(codes))
-    mapped, notes = as_written(column), []
-    for source, renames in ((None, everywhere), *within.items()):
-        mine = keys if source is None else keys[sources == source]
-        new = mine.map({spelling_key(str(old)): str(new) for old, new in renames.items()}).dropna()
-        mapped = mapped.mask(mapped.index.isin(new.index), new.astype("str"))
-        used = set(mine.unique())
-        if idle := [quote(old) for old in renames if spelling_key(str(old)) not in used]:
-            who = "No source has" if source is None else f"{quote(source)} has no"
-            notes.append(f"{who} label {listing(idle)} to map.")
-    # A cell that a file stores as a number stays one, so that it keeps its one reading.
-    changed = mapped != as_written(column)
-    return mapped if column.dtype == "str" else column.astype(object).mask(changed, mapped), notes
 
 
 def are_amounts(numbers: Numbers, task: str, context: Context) -> bool:
@@ -95,7 +67,7 @@ def read_classes(column: pd.Series, task: str, context: Context) -> Labels:
         raise InputError(f"Column {quote(column.name)} holds no labels. Check --label.")
     if len(classes) > MOST_CLASSES:
         raise _too_many(column)
-    if classes.str.fullmatch(r"[-+]?(0|[1-9]\d{0,14})([.,]0{0,2})?").all():
+    if matches(classes, r"[-+]?(0|[1-9]\d{0,14})(\.0*|,0{1,2})?").all():
         whole = {each: int(spelling_key(each)) for each in classes}
         y = y.map(whole).astype("Int64" if y.hasnans else "int64")
         changes = []

@@ -11,6 +11,9 @@ MOST_CELL_CHARACTERS = 1_000_000
 # An archive may unpack to FREE_BYTES, or to MOST_EXPANSION times its size if that is more.
 FREE_BYTES = 128 * 10**6
 MOST_EXPANSION = 100
+# What a line and a cell count for, however short they are.
+LINE_BYTES = 64
+CELL_BYTES = 8
 
 
 def check_bytes(name: str, size: int) -> None:
@@ -39,8 +42,9 @@ def room_to_unpack(packed: int) -> int:
 
 
 def check_expansion(name: str, packed: int, unpacked: int) -> None:
-    check_bytes(name, unpacked)
     if unpacked > room_to_unpack(packed):
+        if room_to_unpack(packed) == MOST_BYTES:
+            check_bytes(name, unpacked)
         raise InputError(
             f"{name} expands past the limit of {MOST_EXPANSION} times its size and "
             f"{FREE_BYTES / 10**6:g} MB. If you trust it, give it as an uncompressed CSV file."

@@ -14,9 +14,19 @@ from numpy.typing import NDArray
 
 from sourcevet._errors import InputError
 from sourcevet._wording import quote
-from sourcevet.files._cells import as_written, distinct, is_number, is_text, typed_by_hand
+from sourcevet.files._cells import (
+    as_written,
+    distinct,
+    is_number,
+    is_text,
+    matches,
+    replaced,
+    typed_by_hand,
+)
 from sourcevet.files._habits import Context, first_known, habit
 
+_SAMPLE = 1000  # the quick way accepts commas only in a column whose first cells have some
+_GAPS = pa.array(["", "?", "NA", "N/A", "n/a", "null", "NULL", "#N/A", "-"], pa.large_string())
 _PLAIN = r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))"
 _DECIMAL_COMMA = r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][-+]?\d+)?"
 _GROUPED_BY_COMMAS = r"[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d+)?"
@@ -41,7 +51,7 @@ class Numbers:
     def _matching(self, pattern: str) -> NDArray[np.bool_]:
         if self.marked is None:
             return np.zeros(len(self.values), bool)
-        found = self.marked.str.fullmatch(pattern).to_numpy(bool)
+        found = matches(self.marked, pattern)
         return found if self.codes is None else found[self.codes] & self._typed
 
     @cached_property
@@ -50,7 +60,9 @@ class Numbers:
 
     @cached_property
     def has_commas(self) -> bool:
-        return self.codes is not None and bool(self._matching(".*,.*").any())
+        if self.codes is None:
+            return self.marked is not None and _has_commas(pa.array(self.marked.iloc[:_SAMPLE]))
+        return bool(self._matching(".*,.*").any())
 
     @cached_property
     def open(self) -> NDArray[np.bool_]:
@@ -73,15 +85,17 @@ def read_numbers(column: pd.Series, context: Context) -> Numbers:
         return Numbers(column, (column.astype("m8[us]") / pd.Timedelta(days=1)).to_numpy())
     if is_number(column):
         return Numbers(column, column.to_numpy(np.float64, na_value=np.nan))
-    if is_text(column) and (values := _plain(column)) is not None:
-        return Numbers(column, values, marked=as_written(column))
+    if is_text(column):
+        text = as_written(column)
+        if (values := _plain(text)) is not None:
+            return Numbers(column, values, marked=text)
 
     codes, text = distinct(column)
     values, marked = np.full(len(text), np.nan), text.copy()
-    plain = text.str.fullmatch(_PLAIN).to_numpy(bool)
+    plain = matches(text, _PLAIN)
     values[plain] = _floats(text[plain])
     units = np.full(len(text), -1)
-    odd = ~plain & text.str.fullmatch(r".{0,8}\pN.{0,40}").to_numpy(bool)
+    odd = ~plain & matches(text, r".{0,8}\pN.{0,40}")
     if odd.any():
         marked[odd], values[odd], units[odd] = _unusual(text[odd])
     values = values[codes]
@@ -94,14 +108,25 @@ def _floats(text: pd.Series) -> NDArray[np.float64]:
     return np.asarray(pc.cast(pa.array(text), pa.float64()), np.float64)
 
 
-def _plain(column: pd.Series) -> NDArray[np.float64] | None:
-    """The quick way, for a column that holds only plain numbers and gaps."""
+def _plain(text: pd.Series) -> NDArray[np.float64] | None:
+    """The quick way, for a column that holds only gaps and numbers with at most one mark."""
+
+    def cast(cells: pa.ChunkedArray) -> NDArray[np.float64]:
+        if pc.any(gaps := pc.is_in(cells, _GAPS)).as_py():
+            cells = pc.if_else(gaps, None, cells)
+        if _has_commas(cells[:_SAMPLE]):
+            cells = pc.replace_substring(cells, ",", ".")
+        return np.asarray(pc.cast(cells, pa.float64()), np.float64)
+
     try:
-        _floats(column.iloc[:100].replace("", None))  # a cast goes on to the end even if it fails
-        empty = column == ""
-        return _floats(column.mask(empty) if empty.any() else column)
+        cast(pa.array(text.iloc[:_SAMPLE]))  # a cast goes on to the end even if it fails
+        return cast(pa.array(text))
     except pa.ArrowInvalid:
         return None
+
+
+def _has_commas(cells: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring(cells, ",")).as_py())
 
 
 def _unusual(text: pd.Series) -> tuple[pd.Series, NDArray[np.float64], NDArray[np.intp]]:
@@ -109,6 +134,7 @@ def _unusual(text: pd.Series) -> tuple[pd.Series, NDArray[np.float64], NDArray[n
     cells = pc.utf8_normalize(pa.array(text), "NFKC")
     units = pc.struct_field(pc.extract_regex(cells, _UNIT), "unit")
     percent = np.asarray(pc.ends_with(cells, "%"))
+    bare = pd.Series(pd.array(cells, dtype="str"), text.index)
     for pattern, replacement in (
         (_UNIT, r"\1"),
         (r" ?[\p{Sc}%] ?", ""),
@@ -116,15 +142,14 @@ def _unusual(text: pd.Series) -> tuple[pd.Series, NDArray[np.float64], NDArray[n
         (r"^\((.*)\)$", r"-\1"),
         (r"^(.*\d)-$", r"-\1"),
     ):
-        cells = pc.replace_substring_regex(cells, pattern, replacement)
-    bare = pd.Series(pd.array(cells, dtype="str"), text.index)
-    spaced = bare.str.fullmatch(_GROUPED_BY_SPACES)
-    bare = bare.mask(spaced, bare.str.replace("[ '\u2019]", "", regex=True))
+        bare = replaced(bare, pattern, replacement)
+    spaced = matches(bare, _GROUPED_BY_SPACES)
+    bare = bare.mask(spaced, replaced(bare, "[ '\u2019]", ""))
 
-    comma = bare.str.fullmatch(f"{_DECIMAL_COMMA}|{_GROUPED_BY_POINTS}")
+    comma = matches(bare, f"{_DECIMAL_COMMA}|{_GROUPED_BY_POINTS}")
     point = bare.mask(comma, bare.str.replace(".", "").str.replace(",", "."))
-    point = point.mask(point.str.fullmatch(_GROUPED_BY_COMMAS), point.str.replace(",", ""))
-    values = _floats(point.where(point.str.fullmatch(_PLAIN)))
+    point = point.mask(matches(point, _GROUPED_BY_COMMAS), point.str.replace(",", ""))
+    values = _floats(point.where(matches(point, _PLAIN)))
     return bare, np.where(percent, values / 100, values), pd.factorize(units.to_pandas())[0]
 
 

@@ -73,7 +73,8 @@ def _contents(path: Path) -> bytes:
             unpacked = _read_up_to(file, _limits.room_to_unpack(len(data)))
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path} is damaged or cut short ({error}). Ask for it again.") from None
-    _limits.check_expansion(str(path), len(data), len(unpacked))
+    lines = max(unpacked.count(b"\n"), unpacked.count(b"\r"))
+    _limits.check_expansion(str(path), len(data), max(len(unpacked), _limits.LINE_BYTES * lines))
     return unpacked
 
 
@@ -87,9 +88,11 @@ def _read_up_to(file: IO[bytes] | gzip.GzipFile, most: int) -> bytes:
 
 def _as_utf8(name: str, data: bytes, format: Format) -> bytes:
     encodings = [format.encoding] if format.encoding else ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False
-    ).best()
+    )
+    # Its own ranking goes by how tidy the text looks, which a euro sign among digits can tip.
+    match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
     text = "" if match is None else str(match)
     if match is None or text.count("\0", 0, 1000) > min(len(text), 1000) / 4:
         raise InputError(

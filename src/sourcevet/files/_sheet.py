@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sourcevet._errors import InputError
@@ -47,7 +49,7 @@ def find_header(
 ) -> tuple[int, int]:
     """The position of the header among a grid's `top` rows, and how many `wanted` names it has."""
     keys = set(map(name_key, wanted))
-    filled = [sum(not is_blank(cell) for cell in row) for row in top]
+    filled = [len(row) - row.count("") - row.count(None) for row in top]
 
     def matches(at: int) -> int:
         return len(keys.intersection(name_key(spell(cell)) for cell in top[at]))
@@ -99,7 +101,7 @@ def from_grid(
     if len(repeats := _rows_where(body, _repeats_header)):
         kept[repeats] = False
         notes.append(f"{name}: left out {count(len(repeats), 'repeat')} of the header.")
-    if len(body) > 2 and _is_units(body):
+    if len(body) > 2 and body.shape[1] > 1 and _is_units(body):
         kept[0] = False
         notes.append(f"{name}: left out the units in {unit} {first_row}.")
     if kept.any() and _is_total(body, last := np.flatnonzero(kept)[-1]):
@@ -110,12 +112,16 @@ def from_grid(
 
 
 def _blanks(column: pd.Series) -> NDArray[np.bool_]:
-    return (as_written(column).str.strip(_BLANK) == "").to_numpy()
+    return _equals(column, "")
 
 
 def _repeats_header(column: pd.Series) -> NDArray[np.bool_]:
-    name = "" if UNNAMED.fullmatch(column.name) else column.name
-    return (as_written(column).str.strip(_BLANK) == name).to_numpy()
+    return _equals(column, "" if UNNAMED.fullmatch(column.name) else column.name)
+
+
+def _equals(column: pd.Series, text: str) -> NDArray[np.bool_]:
+    cells = pa.array(column if column.dtype == "str" else as_written(column))
+    return np.asarray(pc.equal(pc.utf8_trim(cells, _BLANK), text))
 
 
 def _rows_where(body: pd.DataFrame, test: Callable[[pd.Series], NDArray[np.bool_]]) -> NDArray:
@@ -129,13 +135,13 @@ def _rows_where(body: pd.DataFrame, test: Callable[[pd.Series], NDArray[np.bool_
 
 
 def _is_units(body: pd.DataFrame) -> bool:
-    """Whether the first row holds only words above numbers, and words in brackets."""
+    """Whether the first row holds only short words, above numbers or in brackets."""
     words = False
     for _, column in body.items():
         cell = spell(column.iloc[0]).strip()
         if cell.lower() not in NO_AMOUNT and not is_blank(cell):
             above_number = _is_amount(column.iloc[1]) and not any(map(str.isdigit, cell[:2]))
-            if not above_number and not re.fullmatch(r"\[\D+\]|\(\D+\)", cell):
+            if len(cell) > 12 or not (above_number or re.fullmatch(r"\[\D+\]|\(\D+\)", cell)):
                 return False
             words = True
     return words

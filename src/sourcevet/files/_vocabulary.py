@@ -13,12 +13,15 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import pandas as pd
+from scipy.special import bdtrc
 
 from sourcevet._errors import InputError
 from sourcevet._wording import count, listing, quote
+from sourcevet.files._label_maps import write_label_map
 from sourcevet.files._names import closest
 
 _FEWEST_ROWS = 5
+_CHANCE = 1e-4
 _MOST_GROUPS = 5
 _SYNONYMS = (
     {"yes", "y", "true", "t", "1", "pos", "positive", "ja", "oui", "si", "sí"},
@@ -34,6 +37,21 @@ class _Coding(NamedTuple):
     guess: dict[str, str | None]
 
 
+class _Norm(NamedTuple):
+    """The labels of the `sources` that keep to the commonest set of them.
+
+    `shares` holds the usual labels, `universal` those that nearly all these sources use, and `seen`
+    every label that any of them uses. `surprise` is a generous chance of an unusual one.
+    """
+
+    sources: list[str]
+    is_half: bool
+    shares: dict[str, float]
+    universal: set[str]
+    seen: set[str]
+    surprise: float
+
+
 def check_vocabulary(y: pd.Series, sources: pd.Series, *, strict: bool) -> list[str]:
     """Notes on labels that few sources use. If `strict`, another coding is an error."""
     used: dict[str, Counter[str]] = defaultdict(Counter)
@@ -41,27 +59,38 @@ def check_vocabulary(y: pd.Series, sources: pd.Series, *, strict: bool) -> list[
     for (source, label), rows in pairs.items():
         used[source][str(label)] = rows
     sizeable = {source: rows for source, rows in used.items() if rows.total() >= _FEWEST_ROWS}
-    habits = Counter(_regular(rows) for rows in sizeable.values())
-    candidates = [labels for labels in habits if len(labels) > 1]
-    if len(sizeable) < 2 or not candidates:
+    if len(sizeable) < 2 or (norm := _find_norm(sizeable)) is None:
         return []
-    commonest = min(candidates, key=lambda labels: (-habits[labels], len(labels), sorted(labels)))
-    alike = [s for s, rows in sizeable.items() if _share(rows, commonest) >= 0.95]
-    pooled: Counter[str] = Counter()
-    for source in alike:
-        pooled.update(used[source])
-    usual = {label: rows / pooled.total() for label, rows in sorted(pooled.items())}
-    usual = {label: share for label, share in usual.items() if label in commonest or share > 0.005}
-    agreed = len(alike) >= len(sizeable) / 2
-
     codings: dict[frozenset[str], _Coding] = {}
     for source, rows in sizeable.items():
-        if guess := _other_coding(rows, usual, agreed):
+        if guess := _other_coding(rows, norm):
             labels = frozenset(rows)
             codings.setdefault(labels, _Coding([], labels, guess)).sources.append(source)
     if codings and strict:
-        raise InputError(_disagreement(alike, usual, list(codings.values())))
-    return _remarks(used, usual) if agreed else []
+        raise InputError(_disagreement(norm.sources, norm.shares, list(codings.values())))
+    return _remarks(used, norm.shares) if norm.is_half else []
+
+
+def _find_norm(used: Mapping[str, Counter[str]]) -> _Norm | None:
+    habits = Counter(labels for labels in map(_regular, used.values()) if len(labels) > 1)
+    if not habits:
+        return None
+    commonest = min(habits, key=lambda labels: (-habits[labels], len(labels), sorted(labels)))
+    alike = [source for source, rows in used.items() if _share(rows, commonest) >= 0.95]
+    pooled: Counter[str] = Counter()
+    for source in alike:
+        pooled.update(used[source])
+    users, total = Counter(label for source in alike for label in used[source]), pooled.total()
+    shares = {
+        label: times / total
+        for label, times in sorted(pooled.items())
+        if label in commonest or (users[label] > 1 and times > 0.005 * total)
+    }
+    # Good and Turing: labels seen once tell how often a label not yet seen will come.
+    rare = sum(times for label, times in pooled.items() if times == 1 or label not in shares)
+    universal = {label for label in shares if users[label] >= 0.9 * len(alike)}
+    is_half = len(alike) >= len(used) / 2
+    return _Norm(alike, is_half, shares, universal, set(pooled), (rare + 3) / (total + 3))
 
 
 def _regular(rows: Counter[str]) -> frozenset[str]:
@@ -74,34 +103,37 @@ def _share(rows: Counter[str], labels: Collection[str]) -> float:
     return sum(times for label, times in rows.items() if label in labels) / rows.total()
 
 
-def _other_coding(
-    rows: Counter[str], usual: Mapping[str, float], agreed: bool
-) -> dict[str, str | None]:
-    """How a source's labels would translate to the `usual` ones, if they seem to need it."""
-    foreign = sorted(label for label in _regular(rows) if label not in usual)
-    share = _share(rows, foreign)
-    if share * rows.total() < 3 or not (agreed or share == 1):
-        return {}
-    if not agreed and len(foreign) > len(usual):
+def _other_coding(rows: Counter[str], norm: _Norm) -> dict[str, str | None]:
+    """How a source's labels would translate to the usual ones, if they seem to need it."""
+    usual, own = norm.shares, _regular(rows)
+    foreign = sorted(own - usual.keys())
+    strange = sum(rows[label] for label in foreign)
+    share = strange / rows.total()
+    if strange < 3 or not (norm.is_half or (share == 1 and len(foreign) <= len(usual))):
         return {}
     guess = {label: _same_word(label, usual) for label in foreign}
     if all(guess.values()) and share >= 0.2:
         return guess
-    if not agreed or share * rows.total() < _FEWEST_ROWS:
+    by_chance = bdtrc(strange - 1, rows.total(), norm.surprise) > _CHANCE
+    if not norm.is_half or by_chance or not norm.seen.isdisjoint(foreign):
         return {}
-    numeric = all(map(_is_integer, [*rows, *usual]))
+
     lacked = [label for label in usual if label not in rows]
-    if numeric and not lacked and len(usual) == 2 and len(foreign) > 1 and share >= 0.2:
+    numeric = all(map(_is_integer, [*own, *usual]))
+    if numeric and not lacked and usual.keys() == {"0", "1"} and len(foreign) > 1 and share >= 0.2:
         # A scale of severity, where the others say only whether.
-        top = max(usual, key=int)
-        return {label: top if int(label) > int(top) else None for label in foreign}
-    # A usual label that should have turned up is absent, and new ones have about its share.
+        return {label: "1" if int(label) > 1 else None for label in foreign}
     missed = sum(usual[label] for label in lacked)
-    if len(rows) < 2 or missed * rows.total() < _FEWEST_ROWS or share < min(0.2, missed / 2):
+    if missed * rows.total() < _FEWEST_ROWS or share < min(0.2, missed / 2):
         return {}
-    if numeric and len(rows) == len(usual):
-        return dict(zip(sorted(rows, key=int), sorted(usual, key=int), strict=True))
-    return {label: guess[label] or closest(label, lacked) for label in foreign}
+    if numeric and len(own) == len(usual):
+        in_order = list(zip(sorted(own, key=int), sorted(usual, key=int), strict=True))
+        if len(own) == 2 or len({int(old) - int(new) for old, new in in_order}) == 1:
+            return dict(in_order)
+    # New words stand where usual ones are absent, unless sources commonly lack those.
+    guess = {label: guess[label] or closest(label, lacked, 0.75) for label in foreign}
+    replaced = norm.universal.issuperset(lacked) and len(own) > 1 and len(foreign) <= len(lacked)
+    return guess if all(guess.values()) or replaced or (share > 0.95 and len(own) > 1) else {}
 
 
 def _is_integer(label: str) -> bool:
@@ -135,10 +167,10 @@ def _disagreement(alike: list[str], usual: Collection[str], codings: list[_Codin
         if coding.guess.keys().isdisjoint(usual):
             everywhere |= coding.guess
         else:
-            renames = _written(coding.guess)
+            renames = write_label_map(coding.guess)
             options += [f"--map-labels-in {shlex.quote(s)} {renames}" for s in coding.sources]
     if everywhere:
-        options.insert(0, f"--map-labels {_written(everywhere)}")
+        options.insert(0, f"--map-labels {write_label_map(everywhere)}")
     guessed = all(all(coding.guess.values()) for coding in codings)
     return "\n".join(
         [
@@ -157,31 +189,6 @@ def _uses(sources: list[str], labels: Collection[str]) -> str:
     return f"  {listing(sources)}: {listing(map(quote, order), 12)}"
 
 
-def _written(renames: Mapping[str, str | None]) -> str:
-    """As `parse_label_map` reads it, and quoted for a shell."""
-    pairs = [(old, new or "NEW") for old, new in renames.items()][:50]
-    escaped = ("=".join(re.sub(r"([\\,=]|[<>]$)", r"\\\1", side) for side in p) for p in pairs)
-    return shlex.quote(",".join(escaped))
-
-
-def parse_label_map(text: str) -> dict[str, str]:
-    """Read 'OLD=NEW,OLD=NEW'. A backslash protects the next character, and <= and >= need none."""
-    pairs = [[""]]
-    for piece in re.findall(r"\\.|[<>]=|.", text, re.DOTALL):
-        if piece == ",":
-            pairs.append([""])
-        elif piece == "=":
-            pairs[-1].append("")
-        else:
-            pairs[-1][-1] += piece[1:] if piece[0] == "\\" else piece
-    if any(len(pair) != 2 for pair in pairs):
-        raise InputError(
-            f"{quote(text)} is not a map of labels. Write OLD=NEW, with commas between pairs, as "
-            "in 'Y=yes,N=no'. Put a backslash before a comma or an equals sign inside a label."
-        )
-    return {old.strip(): new.strip() for old, new in pairs}
-
-
 def _remarks(used: Mapping[str, Counter[str]], usual: Mapping[str, float]) -> list[str]:
     users: dict[str, list[str]] = defaultdict(list)
     for source, rows in used.items():
@@ -192,7 +199,9 @@ def _remarks(used: Mapping[str, Counter[str]], usual: Mapping[str, float]) -> li
     for label in sorted(rare, key=lambda label: -rare[label])[:_MOST_GROUPS]:
         meant = _same_word(label, usual) or closest(label, usual, 0.75)
         if meant or len(users[label]) <= max(1, len(used) / 10):
-            cure = f" If it means {quote(meant)}, add --map-labels {_written({label: meant})}."
+            cure = (
+                f" If it means {quote(meant)}, add --map-labels {write_label_map({label: meant})}."
+            )
             notes.append(
                 f"The label {quote(label)} comes only from {listing(users[label])} "
                 f"({count(rare[label], 'row')}).{cure if meant else ''}"

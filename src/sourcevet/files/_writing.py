@@ -6,7 +6,7 @@ import gzip
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
@@ -22,11 +22,11 @@ from openpyxl.cell import WriteOnlyCell
 from sourcevet._errors import InputError
 from sourcevet._wording import quote
 from sourcevet.files import _excel
-from sourcevet.files._cells import as_written, is_number, spell
+from sourcevet.files._cells import NO_AMOUNT, as_written, is_among, is_number, matches, spell
 from sourcevet.files._output import atomic
 from sourcevet.files._paths import PathLike, extension
 
-_FORMULA = "[\\s\0-\x1f]*[-+=@\uff0b\uff0d\uff1d\uff20]"
+_FORMULA = "[\\x00-\\x20]*[-+=@\uff0b\uff0d\uff1d\uff20]"
 _HARMLESS = "\\s*[-+]?[$€£]?([\\d.,' \xa0\u202f]*([eE][-+]?\\d+)?%?|-|inf)\\s*"
 _PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?"
 _EXCEL_DIGITS = 15
@@ -82,7 +82,7 @@ def _defused(column: pd.Series) -> pd.Series:
     if is_number(column):
         return column
     text = as_written(column)
-    risky = text.str.match(_FORMULA) & ~text.str.fullmatch(_HARMLESS)
+    risky = matches(text, f"{_FORMULA}(?s:.*)") & ~matches(text, _HARMLESS)
     return text.mask(risky, "'" + text) if risky.any() else text
 
 
@@ -92,7 +92,7 @@ def _typed(column: pd.Series) -> pd.Series:
         return column
     column = column.mask(column == "")
     text = column.dropna()
-    if text.empty or not text.str.fullmatch(_PLAIN_NUMBER).all():
+    if text.empty or not matches(text, _PLAIN_NUMBER).all():
         return column
     whole = not text.str.contains(".", regex=False).any()
     if text.str.len().max() > (18 if whole else 24):
@@ -142,9 +142,26 @@ def _write_excel(frame: pd.DataFrame, file: IO[bytes]) -> None:
     book = openpyxl.Workbook(write_only=True)
     page = book.create_sheet("data")
     page.append([_text_cell(page, name) for name in frame.columns])
-    for row in zip(*(map(_plain, _typed(column)) for _, column in frame.items()), strict=True):
+    for row in zip(*(_excel_values(column) for _, column in frame.items()), strict=True):
         page.append([_excel_cell(page, cell) for cell in row])
     book.save(file)
+
+
+def _excel_values(column: pd.Series) -> Iterator[Any]:
+    """A workbook has a type for each cell, so a number among gaps or stray words stays one."""
+    column = _typed(column)
+    if column.dtype != "str":
+        return map(_plain, column)
+    text = as_written(column)
+    numeric = matches(text, _PLAIN_NUMBER)
+    if not (numeric | is_among(text, NO_AMOUNT)).all():  # these may be ids
+        numeric &= matches(text, "-.*")
+    return (
+        float(cell)
+        if number and spell(float(cell)) == cell and len(cell) <= _EXCEL_DIGITS
+        else cell or None
+        for cell, number in zip(text, numeric, strict=True)
+    )
 
 
 def _excel_cell(page: Any, cell: Any) -> Any:
@@ -155,10 +172,6 @@ def _excel_cell(page: Any, cell: Any) -> Any:
             return cell
         case datetime() | date() | time() if getattr(cell, "tzinfo", None) is None:
             return cell
-        # A number among stray words is still a number, if it will be shown as it was written.
-        case str() if len(cell) <= _EXCEL_DIGITS and re.fullmatch(_PLAIN_NUMBER, cell, re.ASCII):
-            if spell(float(cell)) == cell:
-                return float(cell)
     return _text_cell(page, spell(cell))
 
 
