@@ -1,4 +1,4 @@
-"""The report's size, and how long it takes to write, open and search. Needs Chromium on PATH."""
+"""The report's size, and the CPU time to write, open and search it. Needs Chromium on PATH."""
 
 import runpy
 import shutil
@@ -13,12 +13,17 @@ from sourcevet.report import render
 TESTS = Path(__file__).resolve().parents[1] / "tests" / "report"
 CROWDS = [(100, 10), (10_000, 100), (10_000, 4_500), (100_000, 45_000)]
 SEARCH = """() => {
-    const start = performance.now(), box = document.getElementById("search");
+    const box = document.getElementById("search");
     box.value = "w9";
     box.dispatchEvent(new Event("input"));
     document.body.offsetHeight;
-    return performance.now() - start;
 }"""
+
+
+def busy_seconds(devtools):
+    """The CPU time of the page's main thread so far."""
+    metrics = devtools.send("Performance.getMetrics")["metrics"]
+    return next(each["value"] for each in metrics if each["name"] == "ThreadTime")
 
 
 def main():
@@ -35,11 +40,16 @@ def main():
             path.write_text(render(audit, rows=rows), encoding="utf-8")
             writing = time.process_time() - start
             page = browser.new_page()
+            devtools = page.context.new_cdp_session(page)
+            devtools.send("Performance.enable")
             page.goto(path.as_uri(), timeout=0)
-            opening = page.evaluate("performance.getEntriesByType('navigation')[0].domComplete")
+            page.screenshot(timeout=0)
+            opening = busy_seconds(devtools)
+            page.evaluate(SEARCH)
+            searching = busy_seconds(devtools) - opening
             print(
                 f"| {sources:,} | {rejected:,} | {path.stat().st_size / 1e6:.1f} MB "
-                f"| {writing:.1f} s | {opening / 1000:.1f} s | {page.evaluate(SEARCH):.0f} ms |"
+                f"| {writing:.1f} s | {opening:.1f} s | {1000 * searching:.0f} ms |"
             )
             page.close()
 
