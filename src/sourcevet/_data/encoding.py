@@ -32,7 +32,10 @@ class Encoded(NamedTuple):
     sparse: sparse.csr_array
 
     def take(self, rows: NDArray | slice) -> Encoded:
-        return Encoded(self.dense[rows], self.sparse[rows])
+        dense = self.dense[rows]
+        if not self.sparse.shape[1]:  # indexing a sparse array is slow even where it is empty
+            return Encoded(dense, sparse.csr_array((len(dense), 0)))
+        return Encoded(dense, self.sparse[rows])
 
 
 @dataclass(frozen=True)

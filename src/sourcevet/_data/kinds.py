@@ -53,9 +53,10 @@ def infer_kind(column: pd.Series) -> Kind:
             f"Column {quote(column.name)} holds lists, but each argument must be a string or a "
             "number. Spread it over one column for each entry."
         )
-    distinct = pd.Series(as_text(values).unique())
+    counts = as_text(values).value_counts(sort=False)
+    distinct = counts.index.to_series()
     # A stray word among numbers must not turn the column into thousands of categories.
-    if np.isfinite(as_number(values)).mean() >= 0.9:
+    if counts[np.isfinite(as_number(distinct))].sum() >= 0.9 * len(values):
         return "number"
     if distinct.str.match(r"\d{4}-\d\d-\d\d").mean() >= 0.9:
         return "date"

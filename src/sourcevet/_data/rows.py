@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from scipy import sparse
 from sourcevet._errors import InputError
 from sourcevet._wording import count, listing
 
-Features = pd.DataFrame | sparse.csr_array
+Features: TypeAlias = pd.DataFrame | sparse.csr_array
 
 
 @dataclass(frozen=True)

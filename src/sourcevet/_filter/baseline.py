@@ -47,13 +47,13 @@ class Baseline:
         return cls(probes, profile, inside, weights)
 
     @cached_property
-    def _own_weights(self) -> NDArray[np.float64]:
+    def own_weights(self) -> NDArray[np.float64]:
         return self.weights[self.weights > 0]
 
     @cached_property
     def bins(self) -> NDArray[np.float64]:
         """The members' weighted sums, by bin."""
-        return self._own_weights @ self.members.sums
+        return self.own_weights @ self.members.sums
 
     @cached_property
     def totals(self) -> NDArray[np.float64]:
@@ -62,11 +62,11 @@ class Baseline:
 
     @cached_property
     def _squares(self) -> NDArray[np.float64]:
-        return self.probes.of(self._own_weights**2 @ self.members.sums[ROWS])
+        return self.probes.of(self.own_weights**2 @ self.members.sums[ROWS])
 
     @cached_property
     def label_shares(self) -> NDArray[np.float64]:
-        counts = self._own_weights @ self.members.labels + 0.5
+        counts = self.own_weights @ self.members.labels + 0.5
         return counts / counts.sum()
 
     @cached_property

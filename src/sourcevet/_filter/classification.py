@@ -12,9 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import minimize
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
+from sourcevet._filter.boosting import Slopes
 from sourcevet._filter.task import Event, Learner, Opinion
 from sourcevet._wording import quote
 
@@ -70,18 +70,28 @@ class Classification:
         return sparse.csr_array(layout, shape=(len(target), self.outputs))
 
     def answer_weights(self, agreement: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The log odds of a right answer over a given wrong one: the best weight for a vote."""
+        """The log odds of a right answer, as wrong ones tend to fall on the same rival class.
+
+        Among many classes, a source that is right less than half the time still has a small voice.
+        """
         right = np.clip(agreement, 0.02, 0.98)
-        return np.maximum(0, np.log((self.outputs - 1) * right / (1 - right)))
+        log_odds = np.log(right / (1 - right))
+        return np.maximum(log_odds, (log_odds + np.log(self.outputs - 1)) / 4)
 
     def fit_linear(self, X: Any, target: NDArray, weight: NDArray) -> Learner:
         steps = 100 if self.outputs <= 30 else 25
         model = LogisticRegression(C=4, max_iter=steps, tol=3e-4 if self.outputs <= 30 else 1e-5)
         return _Logits.fit(model, X, target, weight, self.outputs)
 
-    def fit_trees(self, X: Any, target: NDArray, weight: NDArray, **options: Any) -> Learner:
-        model = HistGradientBoostingClassifier(**options)
-        return _Logits.fit(model, X, target, weight, self.outputs)
+    def slopes(self, target: NDArray) -> Slopes:
+        given = target == np.arange(self.outputs)[:, None]
+
+        def of_log_loss(scores: NDArray) -> tuple[NDArray, NDArray]:
+            chances = _softmax(scores.T).T
+            # Every class steps at once, which would overshoot by this factor.
+            return given - chances, chances * (1 - chances) * self.outputs / (self.outputs - 1)
+
+        return of_log_loss
 
     def fit_rule(
         self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, weight: NDArray
@@ -172,11 +182,25 @@ class _Blend:
         terms = zip(self.mixture, _terms(scores, answers, self.prior), strict=True)
         return _softmax(np.log(self.prior) + sum(share * term for share, term in terms))
 
+    def _truth(self, scores: Sequence[NDArray], answers: NDArray) -> NDArray[np.float64]:
+        """The chance of each class being the true one, given every answer.
+
+        The features' odds were learned on noisy labels, and so understate. Answers overstate, since
+        a hard item misleads several sources at once.
+        """
+        learned = np.log(self._chances(scores, 0 * answers) / self.prior + 1e-12)
+        return _softmax(np.log(self.prior) + 1.5 * learned + 0.75 * answers)
+
     def opinion(
-        self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray
+        self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, voice: NDArray
     ) -> Opinion:
         chances, rows = self._chances(scores, answers), np.arange(len(target))
         expected, lean = chances.argmax(axis=1), (chances / self.prior).argmax(axis=1)
+        answered, credit = np.zeros(len(rows), dtype=bool), 1.0 * (expected == target)
+        if answers is not None:
+            answered, every = answers.sum(axis=1) > 1e-9, answers.copy()
+            every[rows, target] += voice
+            credit = np.where(answered, self._truth(scores, every)[rows, target], credit)
         return Opinion(
             expected,
             expected != target,
@@ -186,13 +210,14 @@ class _Blend:
             1 - chances[rows, lean],
             np.empty((len(target), 0), dtype=bool),
             chances[rows, expected] - chances[rows, target],
-            np.zeros(len(rows), bool) if answers is None else answers.sum(axis=1) > 1e-9,
+            answered,
+            credit,
         )
 
     def consensus(
         self, scores: Sequence[NDArray], answers: NDArray
     ) -> tuple[NDArray, NDArray[np.float64]]:
         # The features only settle between the answers given: they never overrule them all.
-        chances = _softmax(np.log(self._chances(scores, 0 * answers) + 1e-12) / 2 + answers)
+        chances = self._truth(scores, answers)
         label = np.where(answers > 0, chances, -1).argmax(axis=1)
         return label, chances[np.arange(len(label)), label]

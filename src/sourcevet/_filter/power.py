@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.probes import BUDGET, ROWS
+from sourcevet._filter.quality import typical_quality
 from sourcevet._filter.tails import TRIVIAL_SHARE, matters, surprise
 
 _SHARES = np.linspace(0.01, 1, 100)
@@ -61,7 +62,10 @@ def quality_limits(
     """At each size, the quality below which overall agreement alone rejects a typical source."""
     grid, rates = _grid(sizes), np.linspace(0, 1, 501)
     caught = _caught(baseline, np.zeros(1, dtype=int), rates[:, None], grid, level)[:, :, 0]
-    limits = zip(grid.tolist(), (1 - rates[caught.argmax(axis=1)]).round(3).tolist(), strict=True)
+    scale = typical_quality(baseline) / (1 - baseline.rates[0])
+    limits = zip(
+        grid.tolist(), (scale * (1 - rates[caught.argmax(axis=1)])).round(3).tolist(), strict=True
+    )
     return tuple(point for point, seen in zip(limits, caught.any(axis=1), strict=True) if seen)
 
 

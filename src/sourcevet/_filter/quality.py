@@ -1,4 +1,4 @@
-"""A source's quality: its agreement with the majority's rule, on rows of the usual difficulty."""
+"""A source's quality: the share of its labels that look right, on rows of the usual difficulty."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from sourcevet._filter.baseline import Baseline
-from sourcevet._filter.probes import MISSES, ROWS
+from sourcevet._filter.probes import ROWS
 from sourcevet._filter.tally import Tally
 
 # A source starts with this many rows of typical quality, so that one row does not decide.
@@ -23,15 +23,24 @@ class Quality(NamedTuple):
 
 
 def typical_quality(baseline: Baseline) -> float:
-    return float(1 - baseline.rates[0])
+    return float(
+        np.clip(
+            baseline.own_weights @ baseline.members.credit / baseline.totals[ROWS, 0], 1e-3, 0.999
+        )
+    )
+
+
+def expected_agreement(baseline: Baseline, tally: Tally) -> NDArray[np.float64]:
+    """How often a member of the majority would agree with the rule on each source's rows."""
+    return 1 - baseline.expect(tally.sums[:, :, 0], np.zeros(1, dtype=int), 0.0).rate
 
 
 def quality_of(baseline: Baseline, tally: Tally, delta: float) -> Quality:
     """With Wilson's interval at confidence 1 - delta."""
-    sums = tally.sums[:, :, 0]
-    rows, typical = np.maximum(sums[ROWS], 1), typical_quality(baseline)
-    expected = 1 - baseline.expect(sums, np.zeros(len(rows), dtype=int), 0.0).rate
-    agreement, z = 1 - sums[MISSES] / rows, ndtri(1 - delta / 2)
+    rows, typical = np.maximum(tally.rows, 1), typical_quality(baseline)
+    # Other sources' answers already allow for how hard an item is.
+    expected = tally.alone * expected_agreement(baseline, tally) + (1 - tally.alone) * typical
+    agreement, z = np.minimum(tally.credit / rows, 1), ndtri(1 - delta / 2)
     centre = (agreement * rows + z**2 / 2) / (rows + z**2)
     half = z * np.sqrt(rows * agreement * (1 - agreement) + z**2 / 4) / (rows + z**2)
     estimate = (agreement * rows + PRIOR_ROWS * expected) / (rows + PRIOR_ROWS)

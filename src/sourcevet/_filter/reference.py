@@ -11,21 +11,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sourcevet._data.encoding import Design, Encoded
+from sourcevet._data.encoding import Design
 from sourcevet._data.hashing import mix, uniform
 from sourcevet._data.table import Threads
+from sourcevet._filter.boosting import Trees
 from sourcevet._filter.reading import Coded, Reading
 from sourcevet._filter.task import Learner, Opinion, Rule, Task
 
 MOST_TRAINING_ROWS = 24_000
-TREE_OPTIONS = {
-    "max_iter": 30,
-    "learning_rate": 0.3,
-    "max_leaf_nodes": 16,
-    "max_bins": 63,
-    "l2_regularization": 5.0,
-    "early_stopping": False,
-}
 
 
 def row_weights(sizes: NDArray) -> NDArray[np.float64]:
@@ -34,61 +27,51 @@ def row_weights(sizes: NDArray) -> NDArray[np.float64]:
 
 
 @dataclass(frozen=True)
-class _Fold:
-    linear: Learner
-    trees: Learner | None
-    tree_columns: NDArray[np.intp]
-
-
-@dataclass(frozen=True)
 class _Learners:
-    """A linear model, and boosted trees where they can help, for each fold of the items."""
+    """For each fold of the items: a linear model and, where they can help, trees that mend it."""
 
     design: Design
-    folds: list[_Fold]
+    folds: list[tuple[Learner, Trees | None]]
     outputs: int
 
+    @classmethod
+    def fit(cls, reading: Reading, rows: Coded, weight: NDArray, threads: Threads) -> _Learners:
+        task, design = reading.task, Design.fit(reading.encoder, rows.features)
+        matrix, dense = design.matrix(rows.features), rows.features.dense
+        # Half of many items teach nearly as much as all of them. Few items need every one.
+        count = 2 if len(pd.unique(rows.item)) > 6_000 or task.outputs > 100 else 4
+        with_trees = (
+            len(rows) >= 100 * task.outputs and task.outputs <= 30 and 0 < dense.shape[1] <= 100
+        )
+
+        def fit_fold(index: int) -> tuple[Learner, Trees | None]:
+            taught = np.flatnonzero(rows.item % count != index)
+            X, target, scaled = matrix[taught], rows.target[taught], weight[taught] / weight.mean()
+            linear = task.fit_linear(X, target, scaled)
+            if not with_trees or not len(taught):
+                return linear, None
+            columns = np.ascontiguousarray(dense[taught].T)
+            return linear, Trees.fit(
+                columns, linear(X).T, task.slopes(target), scaled, reading.seed + index
+            )
+
+        with warnings.catch_warnings():
+            # A rough fit is enough, and rare classes are no sign of a mistaken task.
+            warnings.simplefilter("ignore", UserWarning)
+            return cls(design, list(threads.map(fit_fold, range(count))), task.outputs)
+
     def scores(self, rows: Coded) -> list[NDArray]:
-        count = 1 if self.folds[0].trees is None else 2
-        scores = [np.empty((len(rows), self.outputs), order="F") for _ in range(count)]
+        """The linear model's scores and, if there are trees, the mended ones."""
+        plain, mended = np.empty((2, self.outputs, len(rows)))
         fold_of = rows.item % len(self.folds)
-        for index, fold in enumerate(self.folds):
+        for index, (linear, trees) in enumerate(self.folds):
             if len(held_out := np.flatnonzero(fold_of == index)):
                 features = rows.features.take(held_out)
-                scores[0][held_out] = fold.linear(self.design.matrix(features))
-                if fold.trees is not None:
-                    scores[1][held_out] = fold.trees(_tree_input(features, fold.tree_columns))
-        return scores
-
-
-def _tree_input(features: Encoded, columns: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Category codes go in as numbers: they come commonest first, and trees can isolate any."""
-    return features.dense if len(columns) == features.dense.shape[1] else features.dense[:, columns]
-
-
-def _fit_learners(reading: Reading, rows: Coded, weight: NDArray, threads: Threads) -> _Learners:
-    task, design = reading.task, Design.fit(reading.encoder, rows.features)
-    matrix, width = design.matrix(rows.features), rows.features.dense.shape[1]
-    count = 2 if len(rows) * task.outputs > 30_000 else 4
-    with_trees = len(rows) >= 150 * task.outputs and task.outputs <= 12 and 0 < width <= 100
-
-    def fit(index: int) -> _Fold:
-        taught = np.flatnonzero(rows.item % count != index)
-        features, target = rows.features.take(taught), rows.target[taught]
-        scaled = weight[taught] / weight.mean()
-        linear = task.fit_linear(matrix[taught], target, scaled)
-        columns = np.flatnonzero(~np.isnan(features.dense).all(axis=0))
-        if not with_trees:
-            return _Fold(linear, None, columns)
-        X = _tree_input(features, columns)
-        trees = task.fit_trees(X, target, scaled, random_state=reading.seed, **TREE_OPTIONS)
-        return _Fold(linear, trees, columns)
-
-    with warnings.catch_warnings():
-        # A rough fit is enough, and rare classes are no sign of a mistaken task.
-        warnings.simplefilter("ignore", UserWarning)
-        folds = list(threads.map(fit, range(count)))
-    return _Learners(design, folds, task.outputs)
+                plain[:, held_out] = scores = linear(self.design.matrix(features)).T
+                if trees is not None:
+                    scores = trees.mend(np.ascontiguousarray(features.dense.T), scores)
+                mended[:, held_out] = scores
+        return [plain.T, mended.T] if any(trees for _, trees in self.folds) else [plain.T]
 
 
 @dataclass(frozen=True)
@@ -118,7 +101,7 @@ class Reference:
         chosen = order[:MOST_TRAINING_ROWS]
         if len(chosen) < len(order):
             weight = np.maximum(weight, 1 / draw[chosen[-1]])
-        learners = _fit_learners(reading, sample.take(chosen), weight[chosen], threads)
+        learners = _Learners.fit(reading, sample.take(chosen), weight[chosen], threads)
 
         chosen = chosen[: min(10_000, 1_000_000 // task.outputs)]
         rows = sample.take(chosen)
@@ -135,11 +118,14 @@ class Reference:
     def opinions(self, rows: Coded, *targets: NDArray) -> list[Opinion]:
         """The rule's opinion of the rows, with each of `targets` as their labels."""
         others = None if self.voices is None else _others(self.task, rows, self.voices)
+        voice = np.zeros(len(rows)) if self.voices is None else self.voices[rows.source]
         pieces = []
         for piece in self._pieces(rows):
             scores = self.learners.scores(rows.take(piece))
             answers = None if others is None else others[piece].toarray()
-            pieces.append([self.rule.opinion(scores, answers, each[piece]) for each in targets])
+            pieces.append(
+                [self.rule.opinion(scores, answers, y[piece], voice[piece]) for y in targets]
+            )
         return [Opinion(*map(np.concatenate, zip(*each))) for each in zip(*pieces)]  # noqa: B905
 
     def consensus(self, rows: Coded, voices: NDArray) -> tuple[NDArray, NDArray, NDArray]:

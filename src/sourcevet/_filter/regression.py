@@ -19,10 +19,10 @@ from scipy import sparse
 from scipy.optimize import nnls
 from scipy.special import ndtr, ndtri
 from scipy.stats import spearmanr
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 
 from sourcevet._data.kinds import as_number
+from sourcevet._filter.boosting import Slopes
 from sourcevet._filter.task import Event, Learner, Opinion
 
 TAILS = np.array([0.01, 0.05, 0.1, 0.9, 0.95, 0.99])
@@ -89,8 +89,9 @@ class Regression:
     def fit_linear(self, X: Any, target: NDArray, weight: NDArray) -> Learner:
         return _Predictions.fit(Ridge(alpha=0.5), X, target, weight)
 
-    def fit_trees(self, X: Any, target: NDArray, weight: NDArray, **options: Any) -> Learner:
-        return _Predictions.fit(HistGradientBoostingRegressor(**options), X, target, weight)
+    def slopes(self, target: NDArray) -> Slopes:
+        tame = _tamed(target)
+        return lambda scores: (tame - scores, np.ones_like(scores))
 
     def fit_rule(
         self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, weight: NDArray
@@ -207,7 +208,7 @@ class _Band:
         return cls(task, line, cuts, tails)
 
     def opinion(
-        self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray
+        self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, voice: NDArray
     ) -> Opinion:
         expected = self.line(scores, answers)
         stratum = _stratum(self.cuts, expected, answers)
@@ -228,6 +229,7 @@ class _Band:
             np.column_stack(events),
             np.abs(error) / scale,
             stratum % 2 == 1,
+            1.0 - (under | over),
         )
 
     def consensus(

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from sourcevet._data.table import Progress, Threads
 from sourcevet._filter.core import find_core
+from sourcevet._filter.probes import MISSES
 from sourcevet._filter.profile import Profile
-from sourcevet._filter.quality import quality_of
 from sourcevet._filter.reading import Coded, Reading
 from sourcevet._filter.reference import Reference, row_weights
 from sourcevet._filter.tally import Tally
@@ -75,10 +75,9 @@ class Rounds:
 
     def voices(self, vote: Vote, tally: Tally) -> NDArray[np.float64]:
         """The weight of each source's answers. A source with few rows gets about the usual one."""
-        quality = quality_of(vote.baseline, tally, self.electorate.delta).estimate
-        typical = 1 - vote.baseline.rates[0]
-        quality = (tally.rows * quality + 10 * typical) / (tally.rows + 10)
-        return np.maximum(self.reading.task.answer_weights(quality), 0.01) * ~vote.rejected
+        misses = tally.sums[MISSES, :, 0] + 10 * vote.baseline.rates[0]
+        weights = self.reading.task.answer_weights(1 - misses / (tally.rows + 10))
+        return np.maximum(weights, 0.05) * ~vote.rejected
 
     def _consult(self, reference: Reference, teachers: NDArray[np.bool_]) -> Settled:
         sample, rng = self.sample, np.random.default_rng(self.reading.seed)

@@ -22,11 +22,12 @@ MOST_FINGERPRINTS = 200_000
 
 @dataclass(frozen=True)
 class Tally:
-    """For each source: its `sums` by bin, its `labels` by group, and its rows `answered` by others."""
+    """For each source: its `sums` by bin, its `labels` by group, and its rows' totals of the rest."""
 
     sums: NDArray[np.float64]
     labels: NDArray[np.float64]
     answered: NDArray[np.float64]
+    credit: NDArray[np.float64]
 
     @classmethod
     def of(
@@ -38,6 +39,7 @@ class Tally:
             probes.sums(rows.source, sources, opinion, bins),
             np.bincount(pairs, minlength=sources * groups).reshape(-1, groups).astype(float),
             np.bincount(rows.source, opinion.answered, sources),
+            np.bincount(rows.source, opinion.credit, sources),
         )
 
     @property
@@ -49,13 +51,12 @@ class Tally:
         """The share of each source's rows that no other source answered."""
         return 1 - self.answered / np.maximum(self.rows, 1)
 
-    def take(self, sources: NDArray | slice) -> Tally:
-        return Tally(self.sums[:, sources], self.labels[sources], self.answered[sources])
+    def take(self, sources: NDArray) -> Tally:
+        rest = (self.labels, self.answered, self.credit)
+        return Tally(self.sums[:, sources], *(each[sources] for each in rest))
 
     def merge(self, other: Tally) -> Tally:
-        return Tally(
-            self.sums + other.sums, self.labels + other.labels, self.answered + other.answered
-        )
+        return Tally(*(value + getattr(other, name) for name, value in vars(self).items()))
 
 
 @dataclass(frozen=True)

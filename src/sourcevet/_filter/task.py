@@ -11,6 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sourcevet._filter.boosting import Slopes
+
 # A row's level is how many of these its risk of a miss reaches: 0 where the rule is surest.
 RISK_EDGES = np.array([0.01, 0.04, 0.1, 0.2, 0.35, 0.5, 0.75, 0.9])
 LEVELS = len(RISK_EDGES) + 1
@@ -22,7 +24,8 @@ class Opinion(NamedTuple):
     A `miss` contradicts the `expected` label, and an honest source has the `risk` of one. The rule
     also `leans` to the group of labels that it favours most above its base rate, which lets a rare
     class be tested; a `stray` is a label outside the lean. `events` are further kinds of miss.
-    A row is `answered` if another source with a voice labelled its item.
+    A row is `answered` if another source with a voice labelled its item. Its `credit`, the
+    chance that its label is right, goes into the source's quality and never into its verdict.
     """
 
     expected: NDArray
@@ -34,6 +37,7 @@ class Opinion(NamedTuple):
     events: NDArray[np.bool_]
     surprise: NDArray[np.float64]
     answered: NDArray[np.bool_]
+    credit: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,9 @@ class Rule(Protocol):
     """Turns the learners' scores and other sources' answers into a calibrated opinion."""
 
     def opinion(
-        self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray
-    ) -> Opinion: ...
+        self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, voice: NDArray
+    ) -> Opinion:
+        """`answers` are other sources' alone. `voice` is the weight of each row's own source."""
 
     def consensus(
         self, scores: Sequence[NDArray], answers: NDArray
@@ -87,7 +92,9 @@ class Task(Protocol):
 
     def answer_weights(self, agreement: NDArray[np.float64]) -> NDArray[np.float64]: ...
     def fit_linear(self, X: Any, target: NDArray, weight: NDArray) -> Learner: ...
-    def fit_trees(self, X: Any, target: NDArray, weight: NDArray, **options: Any) -> Learner: ...
+
+    def slopes(self, target: NDArray) -> Slopes:
+        """The loss that boosting lowers, starting from the linear model's scores."""
 
     def fit_rule(
         self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, weight: NDArray

@@ -15,7 +15,7 @@ from sourcevet._filter import evidence
 from sourcevet._filter.differences import Differences
 from sourcevet._filter.power import detectable_shares
 from sourcevet._filter.probes import MISSES, ROWS
-from sourcevet._filter.quality import quality_of
+from sourcevet._filter.quality import expected_agreement, quality_of
 from sourcevet._filter.reading import Coded
 from sourcevet._filter.tally import Summary
 from sourcevet._filter.vote import Electorate, Vote
@@ -79,7 +79,7 @@ class Verdicts:
         tally, differences = self.summary.tally, self._differences
         sums = tally.sums[:, :, 0]
         agreement = (1 - sums[MISSES] / sums[ROWS]).tolist()
-        expected = (1 - self.vote.baseline.expect(sums, np.zeros(1, int), 0.0).rate).tolist()
+        expected = expected_agreement(self.vote.baseline, tally).tolist()
         checked, rows = (~np.isnan(self.detectable)).tolist(), tally.rows.astype(int).tolist()
         verdicts: list[tuple[Verdict, str]] = []
         for source, (rejected, different, named) in enumerate(

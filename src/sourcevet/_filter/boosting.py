@@ -1,0 +1,109 @@
+"""Boosted symmetric trees, which mend what the linear model gets wrong.
+
+The rule is applied to every row of the table, so its speed is the audit's. A symmetric tree asks
+the same questions of all rows, and NumPy can answer each for a whole block at once. That is many
+times faster than walking scikit-learn's trees row by row, and one tree serves all classes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+TREES, DEPTH, STEP = 30, 5, 0.4
+BINS = 32
+# A tree's questions are chosen on this many rows and columns. Its answers use all rows.
+SEARCHED_ROWS, SEARCHED_COLUMNS = 4_000, 24
+# The weight of an imaginary row with nothing to mend, in each leaf.
+DAMPING = 6.0
+
+# From scores, by output and row, to the loss's downward slope and its curvature.
+Slopes = Callable[[NDArray[np.float64]], tuple[NDArray[np.float64], NDArray[np.float64]]]
+
+
+class _Tree(NamedTuple):
+    columns: list[int]
+    thresholds: list[float]
+    answers: NDArray[np.float64]  # by output and leaf
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Arrays are by column or output first, and by row second. A missing value counts as low."""
+
+    trees: list[_Tree]
+
+    @classmethod
+    def fit(cls, X: NDArray, scores: NDArray, slopes: Slopes, weight: NDArray, seed: int) -> Trees:
+        rng, scores, trees = np.random.default_rng(seed), scores.copy(), []
+        edges = [_edges(column) for column in X]
+        known = np.where(np.isnan(X), -np.inf, X)
+        bins = np.array([np.searchsorted(*pair) for pair in zip(edges, known, strict=True)])
+        for _ in range(TREES):
+            slope, curvature = (weight * each for each in slopes(scores))
+            rows = rng.permutation(len(weight))[:SEARCHED_ROWS]
+            searched = rng.permutation(len(X))[:SEARCHED_COLUMNS]
+            output = rng.integers(len(scores))
+            cells = bins.take(searched, axis=0).take(rows, axis=1)
+            found = _questions(cells, slope[output, rows], curvature[output, rows])
+            columns = [int(searched[column]) for column, _ in found]
+            thresholds = [edges[c][edge] for c, (_, edge) in zip(columns, found, strict=True)]
+            leaf = _leaves(X, columns, thresholds)
+            answers = STEP * _by_leaf(leaf, slope) / (_by_leaf(leaf, curvature) + DAMPING)
+            scores += answers.take(leaf, axis=1)
+            trees.append(_Tree(columns, thresholds, answers))
+        return cls(trees)
+
+    def mend(self, X: NDArray, scores: NDArray) -> NDArray[np.float64]:
+        scores = scores.copy()
+        for columns, thresholds, answers in self.trees:
+            scores += answers.take(_leaves(X, columns, thresholds), axis=1, mode="clip")
+        return scores
+
+
+def _edges(column: NDArray) -> NDArray[np.float64]:
+    """Half follow the rows and half the distinct values, which finds the tail beyond a spike."""
+    ordered = np.sort(column[~np.isnan(column)])
+    steps = np.arange(1, BINS // 2) / (BINS // 2)
+    cuts = [
+        each[(steps * len(each)).astype(int)] for each in (ordered, np.unique(ordered)) if len(each)
+    ]
+    edges = np.unique(np.concatenate([[-np.inf], *cuts]))
+    return np.pad(edges, (0, BINS - len(edges)), constant_values=np.inf)
+
+
+def _questions(cells: NDArray, slope: NDArray, curvature: NDArray) -> list[tuple[int, int]]:
+    """Level by level, the column and edge whose split of every leaf lowers the loss most."""
+    width = len(cells)
+    start = cells * width + np.arange(width)[:, None]
+    slope, curvature = np.tile(slope, width), np.tile(curvature, width)
+    leaf, found = np.zeros(cells.shape[1], dtype=np.intp), []
+    for level in range(DEPTH):
+        index, shape = (start + leaf * (BINS * width)).ravel(), (2**level, BINS, width)
+        pull, mass = (
+            np.bincount(index, each, 2**level * BINS * width).reshape(shape).cumsum(axis=1)
+            for each in (slope, curvature)
+        )
+        gain = pull**2 / (mass + DAMPING) + (pull[:, -1:] - pull) ** 2 / (
+            mass[:, -1:] - mass + DAMPING
+        )
+        edge, column = divmod(int(gain.sum(axis=0).argmax()), width)
+        leaf = 2 * leaf + (cells[column] > edge)
+        found.append((column, edge))
+    return found
+
+
+def _leaves(X: NDArray, columns: list[int], thresholds: list[float]) -> NDArray[np.intp]:
+    leaf = np.zeros(X.shape[1], dtype=np.uint8)
+    for column, threshold in zip(columns, thresholds, strict=True):
+        leaf += leaf
+        leaf += (X[column] > threshold).view(np.uint8)
+    return leaf.astype(np.intp)
+
+
+def _by_leaf(leaf: NDArray, values: NDArray) -> NDArray[np.float64]:
+    return np.array([np.bincount(leaf, each, 2**DEPTH) for each in values])
