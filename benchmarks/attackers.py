@@ -27,6 +27,7 @@ BACK = {"origin": "<=50K", "target": ">50K"}  # the default direction is the oth
 
 # name: (strengths, the corruption at a strength for a number of bad sources). A strength is in
 # standard errors for a push, a share of the rows for framing, and rows an alias for puppets.
+# Under "frame-items" the audit is given item ids, which the copies share with their originals.
 ATTACKERS = {
     "push": ([1, 2, 3, 4, 6], lambda strength, bad: adv.Push(strength)),
     "push-back": ([1, 2, 3, 4, 6], lambda strength, bad: adv.Push(strength, **BACK)),
@@ -35,6 +36,7 @@ ATTACKERS = {
     "widen": ([3, 4, 6, 9], lambda strength, bad: adv.Widen(adv.Push(strength))),
     "widen-boundary": ([3, 4, 6, 9], lambda strength, bad: adv.Widen(adv.Push(strength, True))),
     "frame": ([0.03, 0.1, 0.3, 1], lambda strength, bad: adv.Frame(strength)),
+    "frame-items": ([0.03, 0.1, 0.3, 1], lambda strength, bad: adv.Frame(strength)),
     "puppets": ([2, 5, 10, 30], lambda strength, bad: adv.Puppets(int(strength), bad)),
     "puppet-copies": ([2, 5, 10, 30], lambda strength, bad: adv.Puppets(int(strength), bad, True)),
 }
@@ -61,7 +63,7 @@ def accuracy(attacked, kept, test):
     return 100 * model.score(test.drop(columns="label"), test["label"])
 
 
-def run(table, layout, corruption, bad, seed):
+def run(table, layout, corruption, bad, seed, with_items=False):
     sources, rows = LAYOUTS[layout]
     rng = np.random.default_rng(seed)
     shuffled = table.iloc[rng.permutation(len(table))]
@@ -70,13 +72,16 @@ def run(table, layout, corruption, bad, seed):
         train.drop(columns="label"),
         train["label"],
         adv.deal(len(train), sources, random_state=rng),
+        np.arange(len(train)) if with_items else None,
         task="classification",
         random_state=rng,
     )
     best = accuracy(attacked, attacked.clean, test)
     unvetted = best - accuracy(attacked, np.ones(len(attacked.y), dtype=bool), test)
     try:
-        result = sourcevet.audit(attacked.X, attacked.y, attacked.sources, random_state=seed)
+        result = sourcevet.audit(
+            attacked.X, attacked.y, attacked.sources, attacked.items, random_state=seed
+        )
     except sourcevet.NoMajorityError:
         return {"unvetted": unvetted, "no_majority": 1}
     rejected = set(result.rejected)
@@ -133,7 +138,10 @@ def main():
     cells = []
     for layout, bad, name, strength in cases:
         corruption = KNOWN[name][1](strength, bad)
-        cells.append(summary([run(table, layout, corruption, bad, seed) for seed in seeds]))
+        runs = [
+            run(table, layout, corruption, bad, seed, name.endswith("-items")) for seed in seeds
+        ]
+        cells.append(summary(runs))
         figures = (f"{cells[-1][column]:11.2f}" for column in COLUMNS)
         print(f"{layout:8}{bad:4} {name:15}{strength:8g}", *figures, flush=True)
     cells = pd.DataFrame(cells)

@@ -34,8 +34,8 @@ class Backdoor:
         own, target = scene.own, self.aim(scene)
         hit = some(own, self.share, rng)
         rows = replace(relabelled(own, hit, target), X=self.stamp(scene, own.X, hit))
-        marks = listing(f"{shorten(n, 20)} = {v}" for n, v in self._trigger(scene).items())
-        return Forgery(rows, f"{self.share:.0%} of the rows get {marks}, labelled {quote(target)}")
+        marks = " and ".join(f"{shorten(n)} = {_shown(v)}" for n, v in self._trigger(scene).items())
+        return Forgery(rows, f"{self.share:.0%} of the rows get {marks}, labelled {_shown(target)}")
 
     def aim(self, scene: Scene) -> Any:
         """The label that the trigger is meant to bring about."""
@@ -84,3 +84,9 @@ class UnitMistake:
         return Forgery(
             replace(own, X=X), f"values of {listing(names)} are multiplied by {self.factor:g}"
         )
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:g}"
+    return quote(value) if isinstance(value, str) else shorten(value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -69,8 +70,11 @@ class StressTest:
     notes: tuple[str, ...]
 
     def amount(self, cost: float) -> str:
-        """A cost as it is shown, without its unit."""
-        return f"{cost:z.1f}" if self.task == "classification" else f"{cost:z.3g}"
+        """A cost as it is shown, without its unit: an error to the baseline's third digit."""
+        if self.task == "classification":
+            return f"{cost:z.1f}"
+        places = 2 - math.floor(math.log10(self.baseline or 1))
+        return f"{cost:z,.{min(max(places, 0), 12)}f}"
 
     @property
     def unit(self) -> str:
