@@ -39,12 +39,14 @@ def read_delimited(name: str, data: bytes, wanted: Collection[str], format: Form
     lines = _count_lines(data)
     _limits.check_shape(name, lines, 1)
     layout = _find_layout(name, data, wanted, format)
-    _limits.check_shape(name, lines, len(layout.header))
-    _limits.check_expansion(name, len(data), _limits.CELL_BYTES * lines * len(layout.header))
+    cells = lines * len(layout.header)
+    _limits.check_shape(name, lines if b'"' not in data else 0, len(layout.header))
 
     notes: list[str] = []
-    table = None if layout.padded else _read_regular(data, layout, lines)
-    if table is None and layout.separator == "\t" and 0 < data.count(b'"') < lines:
+    # A regular file has a byte or more for each cell. Arrow would fill in any number of gaps.
+    regular = not layout.padded and cells <= min(2 * len(data), _limits.MOST_CELLS)
+    table = _read_regular(data, layout, lines) if regular else None
+    if regular and table is None and layout.separator == "\t" and 0 < data.count(b'"') < lines:
         # Many programs write TSV with no quoting, where a quotation mark is just a character.
         table = _read_regular(data, layout, lines, quoted=False)
     if table is None:
@@ -135,8 +137,11 @@ def _read_irregular(
 ) -> tuple[pa.Table, list[str]]:
     schema, skipped = _schema(layout), list[int]()
     rows = _even_rows(name, _records(name, data, layout), layout, format, skipped)
-    batches = []
+    batches, total = [], 0
     while batch := list(islice(rows, _BATCH_CELLS // len(schema))):
+        total += len(batch)
+        _limits.check_shape(name, total, len(schema))
+        _limits.check_expansion(name, len(data), _limits.CELL_BYTES * total * len(schema))
         batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
     note = f"{name}: left out {count(len(skipped), 'line')} unlike the header: {listing(skipped)}."
     return pa.Table.from_batches(batches, schema), [note] if skipped else []
