@@ -15,10 +15,14 @@ from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
 from sourcevet._filter.boosting import Slopes
-from sourcevet._filter.task import Event, Learner, Opinion
+from sourcevet._filter.task import Ballots, Event, Judge, Learner, Opinion
 from sourcevet._wording import quote
 
 OTHER_CLASSES = "(other classes)"
+# A hard item misleads several sources at once, so their answers say less than their sum.
+ANSWER_DISCOUNT = 0.75
+# For each class, a source starts with this many answers like everyone's.
+HABIT_PRIOR = 4
 
 
 @dataclass(frozen=True)
@@ -178,29 +182,29 @@ class _Blend:
     prior: NDArray[np.float64]
     mixture: NDArray[np.float64]
 
-    def _chances(self, scores: Sequence[NDArray], answers: NDArray | None) -> NDArray[np.float64]:
-        terms = zip(self.mixture, _terms(scores, answers, self.prior), strict=True)
+    def chances(self, scores: Sequence[NDArray], answers: NDArray | None) -> NDArray[np.float64]:
+        """Of each label from an honest source. Without `answers`, from the features alone."""
+        terms = zip(self.mixture, _terms(scores, answers, self.prior), strict=False)
         return _softmax(np.log(self.prior) + sum(share * term for share, term in terms))
 
-    def _truth(self, scores: Sequence[NDArray], answers: NDArray) -> NDArray[np.float64]:
+    def truth(self, scores: Sequence[NDArray], answers: NDArray) -> NDArray[np.float64]:
         """The chance of each class being the true one, given every answer.
 
-        The features' odds were learned on noisy labels, and so understate. Answers overstate, since
-        a hard item misleads several sources at once.
+        The features' odds were learned on noisy labels, and so understate.
         """
-        learned = np.log(self._chances(scores, 0 * answers) / self.prior + 1e-12)
-        return _softmax(np.log(self.prior) + 1.5 * learned + 0.75 * answers)
+        learned = np.log(self.chances(scores, None) / self.prior + 1e-12)
+        return _softmax(np.log(self.prior) + 1.5 * learned + ANSWER_DISCOUNT * answers)
 
     def opinion(
         self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, voice: NDArray
     ) -> Opinion:
-        chances, rows = self._chances(scores, answers), np.arange(len(target))
+        chances, rows = self.chances(scores, answers), np.arange(len(target))
         expected, lean = chances.argmax(axis=1), (chances / self.prior).argmax(axis=1)
         answered, credit = np.zeros(len(rows), dtype=bool), 1.0 * (expected == target)
         if answers is not None:
             answered, every = answers.sum(axis=1) > 1e-9, answers.copy()
             every[rows, target] += voice
-            credit = np.where(answered, self._truth(scores, every)[rows, target], credit)
+            credit = self.truth(scores, every)[rows, target]
         return Opinion(
             expected,
             expected != target,
@@ -214,10 +218,36 @@ class _Blend:
             credit,
         )
 
-    def consensus(
-        self, scores: Sequence[NDArray], answers: NDArray
-    ) -> tuple[NDArray, NDArray[np.float64]]:
+    def judge(self, scores: Sequence[NDArray], ballots: Ballots, sources: int) -> Judge:
+        """Learn which classes each source tends to confuse, as Dawid and Skene do."""
+        judge, classes = _Judge(self, None), self.task.outputs
+        for _ in range(3 if classes == len(self.task.ranges) else 0):
+            counts = np.zeros((sources, classes, classes))  # by source, answer and truth
+            truth = judge.chances(scores, ballots)[ballots.item] * ballots.share[:, None]
+            np.add.at(counts, (ballots.source, ballots.target), truth)
+            usual = counts.sum(axis=0) + 0.5
+            counts += HABIT_PRIOR * usual / usual.sum(axis=0)
+            judge = _Judge(self, np.log(counts / counts.sum(axis=1, keepdims=True)))
+        return judge
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """`habits` has each source's log chance of each answer to each class. Many classes have none."""
+
+    blend: _Blend
+    habits: NDArray[np.float64] | None
+
+    def chances(self, scores: Sequence[NDArray], ballots: Ballots) -> NDArray[np.float64]:
+        if self.habits is None:
+            return self.blend.truth(scores, ballots.answers)
+        evidence = np.log(self.blend.chances(scores, None) + 1e-12)
+        said = self.habits[ballots.source, ballots.target] * ballots.share[:, None]
+        np.add.at(evidence, ballots.item, said)
+        return _softmax(ANSWER_DISCOUNT * evidence)
+
+    def __call__(self, scores: Sequence[NDArray], ballots: Ballots) -> tuple[NDArray, NDArray]:
         # The features only settle between the answers given: they never overrule them all.
-        chances = self._truth(scores, answers)
-        label = np.where(answers > 0, chances, -1).argmax(axis=1)
+        chances = self.chances(scores, ballots)
+        label = np.where(ballots.answers > 0, chances, -1).argmax(axis=1)
         return label, chances[np.arange(len(label)), label]

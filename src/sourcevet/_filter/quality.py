@@ -12,8 +12,8 @@ from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.probes import ROWS
 from sourcevet._filter.tally import Tally
 
-# A source starts with this many rows of typical quality, so that one row does not decide.
-PRIOR_ROWS = 2
+# A source starts with this many rows of typical quality, so that one row is not the last word.
+PRIOR_ROWS = 0.5
 
 
 class Quality(NamedTuple):
@@ -39,7 +39,8 @@ def quality_of(baseline: Baseline, tally: Tally, delta: float) -> Quality:
     """With Wilson's interval at confidence 1 - delta."""
     rows, typical = np.maximum(tally.rows, 1), typical_quality(baseline)
     # Other sources' answers already allow for how hard an item is.
-    expected = tally.alone * expected_agreement(baseline, tally) + (1 - tally.alone) * typical
+    shared = baseline.members.answered.any()
+    expected = np.full(len(rows), typical) if shared else expected_agreement(baseline, tally)
     agreement, z = np.minimum(tally.credit / rows, 1), ndtri(1 - delta / 2)
     centre = (agreement * rows + z**2 / 2) / (rows + z**2)
     half = z * np.sqrt(rows * agreement * (1 - agreement) + z**2 / 4) / (rows + z**2)

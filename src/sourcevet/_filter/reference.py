@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from sourcevet._data.encoding import Design
 from sourcevet._data.hashing import mix, uniform
 from sourcevet._data.table import Threads
+from sourcevet._filter.answers import other_answers
 from sourcevet._filter.boosting import Trees
 from sourcevet._filter.reading import Coded, Reading
 from sourcevet._filter.task import Learner, Opinion, Rule, Task
@@ -105,7 +105,7 @@ class Reference:
 
         chosen = chosen[: min(10_000, 1_000_000 // task.outputs)]
         rows = sample.take(chosen)
-        answers = None if voices is None else _others(task, sample, voices)[chosen].toarray()
+        answers = None if voices is None else other_answers(task, sample, voices)[chosen].toarray()
         rule = task.fit_rule(learners.scores(rows), answers, rows.target, weight[chosen])
         return cls(task, learners, rule, voices)
 
@@ -117,7 +117,7 @@ class Reference:
 
     def opinions(self, rows: Coded, *targets: NDArray) -> list[Opinion]:
         """The rule's opinion of the rows, with each of `targets` as their labels."""
-        others = None if self.voices is None else _others(self.task, rows, self.voices)
+        others = None if self.voices is None else other_answers(self.task, rows, self.voices)
         voice = np.zeros(len(rows)) if self.voices is None else self.voices[rows.source]
         pieces = []
         for piece in self._pieces(rows):
@@ -127,34 +127,3 @@ class Reference:
                 [self.rule.opinion(scores, answers, y[piece], voice[piece]) for y in targets]
             )
         return [Opinion(*map(np.concatenate, zip(*each))) for each in zip(*pieces)]  # noqa: B905
-
-    def consensus(self, rows: Coded, voices: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """For each item: its first row, its label and the confidence in that label."""
-        _, first, item = np.unique(rows.item, return_index=True, return_inverse=True)
-        answers = _sum_by(item, _answers(self.task, rows, voices))
-        items = rows.take(first)
-        found = [
-            self.rule.consensus(self.learners.scores(items.take(piece)), answers[piece].toarray())
-            for piece in self._pieces(items)
-        ]
-        return first, *map(np.concatenate, zip(*found, strict=True))  # type: ignore[return-value]
-
-
-def _sum_by(codes: NDArray, values: sparse.csr_array) -> sparse.csr_array:
-    return (
-        sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1))).tocsr() @ values
-    )
-
-
-def _answers(task: Task, rows: Coded, voices: NDArray) -> sparse.csr_array:
-    """Each row's weighted answer. A source that answers an item twice still has one voice."""
-    own = pd.factorize(rows.item + mix(rows.source))[0]
-    weight = voices[rows.source] / np.bincount(own)[own]
-    return sparse.csr_array(sparse.diags_array(weight) @ task.answers(rows.target))
-
-
-def _others(task: Task, rows: Coded, voices: NDArray) -> sparse.csr_array:
-    """For each row, the weighted answers that other sources gave to its item."""
-    answers = _answers(task, rows, voices)
-    item, own = pd.factorize(rows.item)[0], pd.factorize(rows.item + mix(rows.source))[0]
-    return _sum_by(item, answers)[item] - _sum_by(own, answers)[own]

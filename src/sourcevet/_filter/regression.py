@@ -23,7 +23,7 @@ from sklearn.linear_model import Ridge
 
 from sourcevet._data.kinds import as_number
 from sourcevet._filter.boosting import Slopes
-from sourcevet._filter.task import Event, Learner, Opinion
+from sourcevet._filter.task import Ballots, Event, Judge, Learner, Opinion
 
 TAILS = np.array([0.01, 0.05, 0.1, 0.9, 0.95, 0.99])
 EVENTS = (
@@ -232,10 +232,18 @@ class _Band:
             1.0 - (under | over),
         )
 
-    def consensus(
-        self, scores: Sequence[NDArray], answers: NDArray
-    ) -> tuple[NDArray, NDArray[np.float64]]:
-        return answers[:, 1] / answers[:, 0], 2 * ndtr(1.645 * np.sqrt(answers[:, 0])) - 1
+    def judge(self, scores: Sequence[NDArray], ballots: Ballots, sources: int) -> Judge:
+        return _weighted_mean
+
+
+def _weighted_mean(scores: Sequence[NDArray], ballots: Ballots) -> tuple[NDArray, NDArray]:
+    """With the chance that it lies as close to the truth as nine in ten usual answers do."""
+    weight = ballots.answers[:, 0]
+    mean = ballots.answers[:, 1] / weight
+    # The sums hold tamed values, and a lone or unanimous answer must stay as it was given.
+    given = pd.Series(ballots.target).groupby(ballots.item)
+    label = np.clip(mean, given.min().to_numpy(), given.max().to_numpy())
+    return label, 2 * ndtr(ndtri(0.95) * np.sqrt(weight)) - 1
 
 
 def _stratum(cuts: NDArray, expected: NDArray, answers: NDArray | None) -> NDArray[np.intp]:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from sourcevet._data.hashing import mix
 from sourcevet._data.table import Progress, Threads
 from sourcevet._filter.core import find_core
 from sourcevet._filter.probes import MISSES
@@ -53,7 +55,8 @@ class Rounds:
         sample, probes, count = self.sample, self.electorate.probes, len(teachers)
         sizes = np.bincount(sample.source, minlength=count)
         weight = sizes * row_weights(sizes)
-        voices = teachers.astype(float) if self.reading.shared else None
+        overlap = len(pd.unique(sample.item)) < len(pd.unique(sample.item + mix(sample.source)))
+        voices = teachers.astype(float) if self.reading.shared and overlap else None
         for done in range(1, MOST_ROUNDS + 1):
             self.progress("Learning the majority's rule", done - 1, MOST_ROUNDS)
             reference = Reference.fit(self.reading, sample, teachers, voices, self.threads)

@@ -115,7 +115,7 @@ def run(table: Table, settings: Settings) -> Audit:
     consensus = None
     if settings.shared:
         voices = rounds.voices(verdicts.vote, tally)
-        consensus = table.collect(Consensus(reading, hearing.settled.reference, voices))
+        consensus = table.collect(Consensus.fit(reading, hearing.settled.reference, sample, voices))
     return replace(result, keep=table.keep(result.rejected), consensus=consensus)
 
 

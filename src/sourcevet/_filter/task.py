@@ -53,6 +53,21 @@ class Learner(Protocol):
         """Scores for rows: one column for each class, or a single one."""
 
 
+class Ballots(NamedTuple):
+    """By item, the weighted sum of its `answers`. By row, the rest; `share` splits a repeated say."""
+
+    answers: NDArray[np.float64]
+    item: NDArray[np.intp]
+    source: NDArray[np.intp]
+    target: NDArray
+    share: NDArray[np.float64]
+
+
+class Judge(Protocol):
+    def __call__(self, scores: Sequence[NDArray], ballots: Ballots) -> tuple[NDArray, NDArray]:
+        """Each item's label, and the confidence in it."""
+
+
 class Rule(Protocol):
     """Turns the learners' scores and other sources' answers into a calibrated opinion."""
 
@@ -61,10 +76,8 @@ class Rule(Protocol):
     ) -> Opinion:
         """`answers` are other sources' alone. `voice` is the weight of each row's own source."""
 
-    def consensus(
-        self, scores: Sequence[NDArray], answers: NDArray
-    ) -> tuple[NDArray, NDArray[np.float64]]:
-        """The label of an item, given every answer to it, and the confidence in that label."""
+    def judge(self, scores: Sequence[NDArray], ballots: Ballots, sources: int) -> Judge:
+        """Learn from these items how to settle any item's answers."""
 
 
 class Task(Protocol):
