@@ -82,6 +82,6 @@ def end_to_end(runs):
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 1000
+    runs = int(sys.argv[1]) if sys.argv[1:] else 500
     counts(runs)
-    end_to_end(max(1, runs // 25))
+    end_to_end(max(1, runs // 20))

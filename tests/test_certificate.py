@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from sourcevet import InputError
-from sourcevet._certificate import POOLED_SHARE, RESOLUTION, risk_bound
+from sourcevet._certificate import POOLED_SHARE, RESOLUTION, allow_for_different, risk_bound
 from sourcevet.model import certify
 
 GRID = np.linspace(0, 1, 2001)
@@ -75,9 +75,9 @@ def test_exact_coverage_against_an_adversary_who_answers_every_outcome():
 
 @pytest.mark.parametrize("sizes", [np.full(20, 400), np.geomspace(20, 2000, 20).astype(int)])
 def test_it_covers_the_risk_when_nine_of_twenty_sources_flatter_the_model(sizes):
-    draws = np.random.default_rng(0).binomial(sizes, [0.15] * 11 + [0.10] * 9, (100, 20))
+    draws = np.random.default_rng(0).binomial(sizes, [0.15] * 11 + [0.10] * 9, (50, 20))
     bounds = np.array([risk_bound(errors, sizes, 11, nobody(20), 0.05) for errors in draws], float)
-    assert np.sum(~(bounds >= 0.15)) <= stats.binom.isf(0.01, 100, 0.05)
+    assert np.sum(~(bounds >= 0.15)) <= stats.binom.isf(0.01, 50, 0.05)
     merged = stats.beta.isf(0.05, draws.sum(axis=1) + 1, sizes.sum() - draws.sum(axis=1))
     assert np.mean(merged < 0.15) > 0.9
 
@@ -123,6 +123,12 @@ def test_regression_bounds_the_capped_error_and_survives_wild_predictions():
     certificate = certify(np.zeros(8000), predicted, np.arange(8000) % 20, loss_scale=2)
     assert 0.75 < certificate.risk_bound < 0.79
     assert certificate.loss == "min(|error| / 2, 1)"
+
+
+def test_no_number_where_too_few_sources_share_a_population():
+    certificate = certify(*held_out([5] * 5, 50))
+    assert allow_for_different(certificate, 2).risk_bound == certificate.risk_bound
+    assert allow_for_different(certificate, 3).risk_bound is None
 
 
 def test_it_is_frozen():

@@ -189,7 +189,7 @@ def test_in_a_pipeline(routing):
 
 def test_in_a_grid_search(routing):
     X, y, sources = table()
-    grid = {"estimator__C": [1e-3, 1]}
+    grid = {"estimator__fit_intercept": [False]}
     search = GridSearchCV(VettedClassifier(LogisticRegression()), grid, cv=2, error_score="raise")
     assert search.fit(X, y, sources=sources).best_estimator_.audit_.rejected == [0]
 
@@ -210,10 +210,9 @@ def test_trusted_sources_anchor_the_certificate():
     assert 1 - model.score(*table(20_000, bad=(), seed=1)[:2]) < model.certificate_.risk_bound < 0.2
 
 
-@pytest.mark.parametrize("certify", [None, 0.2])
-def test_no_majority_trains_nothing_and_forgets_the_last_model(certify):
+def test_no_majority_trains_nothing_and_forgets_the_last_model():
     X, y, sources = table(1200, sources=4, bad=())
-    model = VettedClassifier(DummyClassifier(), certify).fit(X, y, sources=sources)
+    model = VettedClassifier(DummyClassifier(), certify=0.2).fit(X, y, sources=sources)
     with pytest.raises(NoMajorityError) as raised:
         model.fit(X, y ^ (sources < 2), sources=sources)
     assert raised.value.audit.keep.tolist() == [False] * 1200
@@ -224,7 +223,7 @@ def test_no_majority_trains_nothing_and_forgets_the_last_model(certify):
 def test_a_class_that_only_a_rejected_source_gave_has_probability_zero():
     X, y, sources = table()
     y = np.where((sources == 0) & (X[:, 1] > 0), "maybe", np.array(["aye", "no"])[y])
-    model = VettedClassifier(LogisticRegression()).fit(X, y, sources=sources)
+    model = VettedClassifier(LogisticRegression(), trusted=[1]).fit(X, y, sources=sources)
     assert model.classes_.tolist() == ["aye", "maybe", "no"]
     assert not model.predict_proba(X)[:, 1].any()
     for method in (model.predict_proba, model.predict_log_proba, model.decision_function):

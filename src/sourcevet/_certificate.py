@@ -9,7 +9,7 @@ is the largest plausible R. The proof is in docs/certificate.md.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -22,7 +22,7 @@ from sourcevet._data.rows import as_column
 from sourcevet._errors import InputError
 from sourcevet._fitting import as_ids, own_stream
 from sourcevet._majority import bare_majority
-from sourcevet._wording import count, listing
+from sourcevet._wording import count, listing, printable
 
 # The pooled test sets the bound, so it gets most of delta. The rest goes to the single sources.
 POOLED_SHARE = 0.8
@@ -64,7 +64,7 @@ class Certificate:
     def conclusion(self) -> str:
         """The result in a sentence or two."""
         if self.risk_bound is None:
-            return f"No bound on the risk. {self.reason}"
+            return f"No bound on the risk. {printable(self.reason)}"
         if self.risk_bound >= 1:
             return (
                 "The bound on the risk is 1, which says nothing: the sources that may be the good "
@@ -83,7 +83,7 @@ class Certificate:
         )
 
     def __repr__(self) -> str:
-        lines = [f"  - {assumption}" for assumption in self.assumptions]
+        lines = [f"  - {printable(assumption)}" for assumption in self.assumptions]
         return "\n".join([f"Certificate: {self.conclusion}", "It assumes:", *lines])
 
 
@@ -148,6 +148,21 @@ def certify(
         assumptions=_assumptions(len(names), good, trusted),
         reason=reason if bound is None else None,
     )
+
+
+def allow_for_different(certificate: Certificate, different: int) -> Certificate:
+    """Sources with another population are not good in the certificate's sense, however honest."""
+    if not different:
+        return certificate
+    found = f"The audit found {count(different, 'source')} to be different"
+    if certificate.sources - different < certificate.good_sources:
+        reason = (
+            f"{found}, so fewer than {certificate.good_sources:,} share one population. For a "
+            "bound on one source's population, name it as trusted."
+        )
+        return replace(certificate, risk_bound=None, reason=reason)
+    caveat = f"{found}. The bound is not about the population of such a source."
+    return replace(certificate, assumptions=(*certificate.assumptions, caveat))
 
 
 def check_options(max_bad: Any, loss_scale: Any, delta: Any) -> None:

@@ -4,30 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
-from inspect import Parameter, signature
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn import config_context, get_config
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    RegressorMixin,
-    clone,
-    is_classifier,
-)
-from sklearn.pipeline import Pipeline
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sourcevet._audit import audit
-from sourcevet._certificate import Certificate, certify, check_options
+from sourcevet._certificate import Certificate, allow_for_different, certify, check_options
 from sourcevet._data.kinds import Kind
 from sourcevet._data.rows import Rows, as_rows
 from sourcevet._errors import InputError, NoMajorityError
@@ -35,7 +24,7 @@ from sourcevet._filter.identifiers import identifying_columns
 from sourcevet._fitting import as_ids, as_labels, as_seed, as_target, as_weights, record_columns
 from sourcevet._holdout import Holdout
 from sourcevet._result import Audit
-from sourcevet._wording import count
+from sourcevet._wrapping import fit_weighted, seeded, take_as_given
 from sourcevet.model._default import DefaultClassifier, DefaultRegressor
 from sourcevet.model._training import feature_kinds
 
@@ -130,8 +119,8 @@ class _Vetted(BaseEstimator):
             progress("Training", 0, 1)
         chosen, taught, weights = _lessons(rows, found.keep & ~hidden, found.consensus, weights)
         taught = as_labels(taught, self).astype(labels.dtype)
-        learner = _seeded(clone(self._learner(self._model_kinds(found))), seed)
-        _fit(learner, _take(X, chosen), taught, weights)
+        learner = seeded(clone(self._learner(self._model_kinds(found))), seed)
+        fit_weighted(learner, take_as_given(X, chosen), taught, weights)
         if progress:
             progress("Training", 1, 1)
 
@@ -222,7 +211,7 @@ class _Vetted(BaseEstimator):
         counted = holdout.counted
         certificate = certify(
             as_labels(rows.y.iloc[counted], self),
-            learner.predict(_take(X, counted)) if len(counted) else [],
+            learner.predict(take_as_given(X, counted)) if len(counted) else [],
             rows.sources.iloc[counted],
             all_sources=[each.source for each in found.sources],
             trusted=trusted,
@@ -231,13 +220,9 @@ class _Vetted(BaseEstimator):
             delta=self.delta,
             random_state=seed,
         )
-        assumptions = [*certificate.assumptions, *holdout.assumptions]
-        if different := sum(each.verdict == "different" for each in found.sources):
-            assumptions.append(
-                f"The audit found {count(different, 'source')} to be different. A source with "
-                "another population does not count as good, and the bound is not about its rows."
-            )
-        return replace(certificate, assumptions=tuple(assumptions))
+        assumptions = (*certificate.assumptions, *holdout.assumptions)
+        different = sum(each.verdict == "different" for each in found.sources)
+        return allow_for_different(replace(certificate, assumptions=assumptions), different)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")
@@ -389,48 +374,3 @@ def _lessons(
         agreed[item >= 0] = consensus["label"].to_numpy(object)[item[item >= 0]]
         labels = pd.Series(agreed)
     return chosen, labels, None if weights is None else weights[chosen]
-
-
-def _take(X: Any, rows: NDArray[np.intp]) -> Any:
-    """Rows by position, in the type that the user gave."""
-    if sparse.issparse(X):
-        return X.tocsr()[rows].asformat(X.format)
-    if isinstance(X, pd.DataFrame | pd.Series):
-        return X.iloc[rows]
-    if isinstance(X, list | tuple):
-        return [X[row] for row in rows]
-    if hasattr(X, "to_pandas"):  # Arrow or Polars
-        return X.take(rows) if hasattr(X, "take") else X[rows]
-    return np.asarray(X)[rows]
-
-
-def _seeded(learner: Any, seed: int) -> Any:
-    unseeded = [
-        name
-        for name, value in learner.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return learner.set_params(**dict.fromkeys(unseeded, seed))
-
-
-def _fit(learner: Any, X: Any, y: NDArray, weights: NDArray | None) -> None:
-    """Weights go where the user has routed them or, failing that, to a pipeline's last step."""
-    if weights is None:
-        learner.fit(X, y)
-        return
-    routing = get_config()["enable_metadata_routing"]
-    if routing and get_routing_for_object(learner).consumes("fit", ["sample_weight"]):
-        learner.fit(X, y, sample_weight=weights)
-        return
-    last, path = learner, []
-    while isinstance(last, Pipeline):
-        name, last = last.steps[-1]
-        path.append(name)
-    accepted = signature(last.fit).parameters.values()
-    if not any(p.name == "sample_weight" or p.kind is Parameter.VAR_KEYWORD for p in accepted):
-        raise InputError(
-            f"{type(last).__name__} takes no sample weights. Leave out `sample_weight`, or use "
-            "another estimator."
-        )
-    with config_context(enable_metadata_routing=False):
-        learner.fit(X, y, **{"__".join([*path, "sample_weight"]): weights})

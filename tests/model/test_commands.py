@@ -23,7 +23,9 @@ def table(rows, seed=0, bad=("v0",), vendors=5):
     amount = (size + 0.5 * (colour == "red") - 0.25) * np.where(np.isin(vendor, bad), -1, 1)
     amount = (amount + 0.1 * rng.normal(size=rows)).round(3)
     answer = np.where(amount > 0, "yes", "no")
-    return pd.DataFrame(dict(vendor=vendor, size=size, colour=colour, amount=amount, answer=answer))
+    return pd.DataFrame(
+        {"vendor": vendor, "size": size, "colour": colour, "amount": amount, "answer": answer}
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -38,7 +38,8 @@ def on_mixed():
     return DefaultRegressor().fit(*mixed(400, 0))
 
 
-@parametrize_with_checks([DefaultClassifier(), DefaultRegressor()])
+# The classifier goes through them inside `VettedClassifier`.
+@parametrize_with_checks([DefaultRegressor()])
 def test_common_checks(estimator, check):
     check(estimator)
 
@@ -135,6 +136,14 @@ def test_one_wild_target_breaks_nothing():
     assert DefaultRegressor().fit(X, y).score(X[1:], y[1:]) > 0.9
 
 
+def test_one_wild_feature_in_a_small_table_breaks_nothing():
+    X = normal(45, 2)
+    y = X[:, 0] > 0
+    X[np.argmax(X[:, 0]), 0] = 1e12
+    fresh = normal(500, 2, 1)
+    assert DefaultClassifier().fit(X, y).score(fresh, fresh[:, 0] > 0) > 0.9
+
+
 @pytest.mark.parametrize("rows", [1, 2, 5, 60])
 def test_tiny_data(rows):
     X, y = np.arange(rows)[:, None], np.where(np.arange(rows) < rows / 2, "low", "high")
@@ -175,8 +184,8 @@ def test_the_seed_fixes_the_model():
 def test_logistic_regression_agrees_with_scikit_learn(classes):
     X, weights = normal(300, 5), np.linspace(0.5, 2, 300)
     y = (X[:, :classes] + normal(300, classes, 1)).argmax(axis=1)
-    ours = fit_linear(X, Targets(y, weights, classes), penalty=2.0)
-    theirs = LogisticRegression(C=0.5, tol=1e-8).fit(X, y, weights)
+    ours = fit_linear(X, Targets(y, weights, classes), penalty=1.0)
+    theirs = LogisticRegression(tol=1e-8).fit(X, y, weights)
     chances = np.exp(log_probabilities(ours.scores(X)))
     np.testing.assert_allclose(chances, theirs.predict_proba(X), atol=5e-3)
 

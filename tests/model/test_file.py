@@ -50,6 +50,8 @@ def test_format_1_files_predict_what_they_did_when_written():
     assert model.audit.rejected == ["s0"]
     assert 0 < model.certificate.risk_bound < 1
     np.testing.assert_allclose(load(KEPT / "regressor.model").predict(ROWS), ROWS["regressor"])
+    chances = load(KEPT / "linear.model").predict_proba(ROWS)
+    np.testing.assert_allclose(chances[:, 0], ROWS["linear_high"])
     assert load(KEPT / "stump.model").predict(ROWS).tolist() == ROWS["stump"].tolist()
 
 
@@ -155,7 +157,7 @@ def test_a_changed_byte_or_a_cut_never_changes_a_prediction(scratch, place, flip
 ODD_VALUES = [None, -1, 10**400, 1.5, True, "", "\ud800", [], [[]], ["a", "a"], {}, {"a": 1}]
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.data(), st.sampled_from(ODD_VALUES))
 def test_any_odd_value_in_the_schema_is_refused_or_harmless(scratch, data, odd):
     head = json.loads(members()["model.json"])

@@ -104,15 +104,12 @@ def _default(
     from sourcevet.model import SavedModel
 
     vetted: VettedClassifier | VettedRegressor = VettedRegressor(loss_scale=scale)
-    y = data.y
     if data.task == "classification":
         if scale is not None:
             raise InputError(
                 "--loss-scale is for numeric labels. Drop it, or set --task regression."
             )
         vetted = VettedClassifier()
-        if y.dtype.kind == "f" and (y.dropna() % 1).any():  # such as ratings in half stars
-            y = y.astype("str")
     # A named kind is final. Numbers need none, which lets a serial number be noticed and ignored.
     kinds = {name: k for name, k in data.kinds.items() if k != "number" or name in inputs.kind}
     vetted.set_params(
@@ -125,7 +122,7 @@ def _default(
         n_jobs=inputs.jobs,
     )
     with _terminal.progress() as progress:
-        vetted.fit(data.X, y, sources=data.sources, items=data.items, progress=progress)
+        vetted.fit(data.X, data.y, sources=data.sources, items=data.items, progress=progress)
     audit = replace(vetted.audit_, task_reason=data.task_reason)
     return SavedModel(vetted.estimator_.predictor_, audit, vetted.certificate_)
 

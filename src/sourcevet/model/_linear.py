@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, sparse
+from scipy import optimize, sparse, special
 from sklearn.linear_model import Ridge
 
-from sourcevet.model._targets import Targets, blocks, log_probabilities
+from sourcevet.model._targets import Targets, blocks
 
 Matrix: TypeAlias = NDArray[np.float64] | sparse.csr_array
 
@@ -56,13 +56,8 @@ def _logistic(matrix: Matrix, targets: Targets, penalty: float, start: Linear | 
         loss = penalty * np.vdot(model.weights, model.weights) / 2
         slopes, shift = penalty * model.weights, np.zeros(width)
         for block, part in parts:
-            given = np.arange(len(part)), part.values
-            logs = log_probabilities(model.scores(block))
-            loss -= part.weights @ logs[given]
-            residuals = np.exp(logs, out=logs)
-            residuals[given] -= 1
-            residuals *= part.weights[:, None]
-            residuals = residuals[:, -width:]
+            part_loss, residuals = _loss_and_residuals(model.scores(block), part)
+            loss += part_loss
             slopes += block.T @ residuals
             shift += residuals.sum(axis=0)
         return loss / total, np.append(unit * shift, slopes) / total
@@ -71,8 +66,24 @@ def _logistic(matrix: Matrix, targets: Targets, penalty: float, start: Linear | 
         shares = np.log(np.bincount(targets.values, targets.weights))
         odds = shares[1:] - shares[0] if width == 1 else shares - shares.mean()
         start = Linear(np.zeros((matrix.shape[1], width)), odds)
-    options = {"maxiter": 200, "maxcor": 6, "ftol": 1e-6, "gtol": 1e-7}
+    # Each step costs as much as there are classes, so many classes stop at a coarser optimum.
+    options = {"maxiter": 200, "maxcor": 6, "ftol": min(1e-6 * width, 1e-3), "gtol": 1e-7}
     first = np.append(start.intercept / unit, start.weights)
     return unpack(
         optimize.minimize(objective, first, method="L-BFGS-B", jac=True, options=options).x
     )
+
+
+def _loss_and_residuals(scores: NDArray, targets: Targets) -> tuple[float, NDArray]:
+    """The summed log loss, and its slope in each score. This overwrites `scores`."""
+    weights = targets.weights
+    if targets.outputs == 1:
+        residuals = weights * (special.expit(scores[:, 0]) - targets.values)
+        return targets.losses(scores).sum(), residuals[:, None]
+    given = np.arange(len(targets)), targets.values
+    scores -= scores.max(axis=1, keepdims=True)
+    own = scores[given]
+    totals = np.exp(scores, out=scores).sum(axis=1)
+    scores *= (weights / totals)[:, None]
+    scores[given] -= weights
+    return weights @ (np.log(totals) - own), scores
