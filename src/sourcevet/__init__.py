@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sourcevet import adversaries as adversaries
     from sourcevet import files as files
+    from sourcevet import model as model
     from sourcevet import pac as pac
+    from sourcevet import report as report
     from sourcevet._audit import audit as audit
     from sourcevet._errors import InputError as InputError
     from sourcevet._errors import NoMajorityError as NoMajorityError
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from sourcevet._result import SourceAudit as SourceAudit
 
 # Names load on first use, so that `sourcevet --help` does not wait for scikit-learn.
-_SUBPACKAGES = ("adversaries", "files", "pac")
+_SUBPACKAGES = ("adversaries", "files", "model", "pac", "report")
 _HOMES = {
     "audit": "_audit",
     "Audit": "_result",

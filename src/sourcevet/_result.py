@@ -81,6 +81,8 @@ class Audit:
     typical_quality, limits
         The majority's quality, and (rows, quality) points of the curve below which a source like
         the majority is rejected on its overall agreement alone.
+    trusted
+        The sources that were named as good. They set the rule, in place of the majority.
     camps
         Empty, unless no majority agrees: then the groups of sources that agree among themselves.
     copies
@@ -100,6 +102,7 @@ class Audit:
     columns: Mapping[str, str] = field(default_factory=dict)
     typical_quality: float | None = None
     limits: tuple[tuple[int, float], ...] = ()
+    trusted: tuple[Hashable, ...] = ()
     camps: tuple[tuple[Hashable, ...], ...] = ()
     copies: tuple[tuple[Hashable, ...], ...] = ()
     missing_labels: int = 0

@@ -90,7 +90,7 @@ class Encoder:
         else:
             read = {"number": as_number, "date": as_days}
             values = np.column_stack([read[self.kinds[n]](X[n]) for n in self.numbers])
-        infinite = np.isinf(values)
+        infinite = np.abs(values) > 1e150  # or its square would be
         return np.where(infinite, np.nan, values) if infinite.any() else values
 
 
@@ -129,6 +129,21 @@ def _counts(column: pd.Series, words: list[str]) -> sparse.csr_matrix:
     return _counter(vocabulary=words, dtype=np.float64).transform(texts)[codes]
 
 
+def _bulk(column: NDArray, reach: float) -> tuple[float, float, float, float]:
+    """The limits that a column is clipped to, and then its mean and standard deviation."""
+    ordered = np.sort(column[~np.isnan(column)])
+    if not len(ordered):
+        return 0, 0, 0, 0
+    outer = -(-len(ordered) // 200) if len(ordered) >= 10 else 0
+    low, high = ordered[outer], ordered[-1 - outer]
+    if low == high:  # nearly always one value, so that its rare values are its signal
+        low, high = ordered[0], ordered[-1]
+    else:
+        low, high = low - reach * (high - low), high + reach * (high - low)
+    clipped = np.clip(ordered, low, high)
+    return low, high, clipped.mean(), clipped.std() if low < high else 0
+
+
 @dataclass(frozen=True)
 class Design:
     """The input of a linear model: standardised numbers, one-hot categories and tf-idf words.
@@ -147,22 +162,16 @@ class Design:
     @classmethod
     def fit(cls, encoder: Encoder, rows: Encoded, reach: float = 0.0) -> Design:
         """`reach` is how far past the bulk of a column, in its widths, a value is still used."""
-        numbers = pd.DataFrame(rows.dense[:, : len(encoder.numbers)], copy=False)
-        low, high = np.zeros((2, numbers.shape[1]))
-        if numbers.size:
-            low, high = numbers.quantile([0.005, 0.995]).fillna(0).to_numpy()
-        # A column that is nearly always one value has no bulk, and its rare values are its signal.
-        flat = low == high
-        low = np.where(flat, numbers.min().fillna(0), low - reach * (high - low))
-        high = np.where(flat, numbers.max().fillna(0), high + reach * (high - low) / (1 + reach))
-        clipped = pd.DataFrame(np.clip(numbers.to_numpy(), low, high), copy=False)
-        spread = clipped.std().fillna(0).to_numpy()
+        numbers = rows.dense[:: 1 + len(rows.dense) // 20_000, : len(encoder.numbers)]
+        low, high, centre, spread = (
+            np.array([_bulk(column, reach) for column in numbers.T]).reshape(-1, 4).T
+        )
         scale = np.where(spread > 0, spread, np.inf) * np.sqrt(max(1, rows.dense.shape[1]))
         holding = np.bincount(rows.sparse.indices, minlength=rows.sparse.shape[1])
         return cls(
             low,
             high,
-            clipped.mean().fillna(0).to_numpy(),
+            centre,
             1 / scale,
             [len(levels) for levels in encoder.levels.values()],
             np.log((1 + len(rows.dense)) / (1 + holding)) + 1,

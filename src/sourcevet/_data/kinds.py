@@ -56,7 +56,8 @@ def infer_kind(column: pd.Series) -> Kind:
     counts = as_text(values).value_counts(sort=False)
     distinct = counts.index.to_series()
     # A stray word among numbers must not turn the column into thousands of categories.
-    if counts[np.isfinite(as_number(distinct))].sum() >= 0.9 * len(values):
+    numbers = np.isfinite(as_number(distinct))
+    if counts[numbers].sum() >= 0.9 * len(values) or numbers.sum() >= 9 * (~numbers).sum():
         return "number"
     if distinct.str.match(r"\d{4}-\d\d-\d\d").mean() >= 0.9:
         return "date"

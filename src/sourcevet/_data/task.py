@@ -40,11 +40,13 @@ def task_from_counts(counts: pd.Series, task: str = "auto") -> tuple[TaskName, s
         return "regression", "as requested"
     if not numeric:
         return "classification", "the labels are not numbers"
+    # A few stray values from one source must not change the task for all.
+    ordered = counts.sort_values(ascending=False)
+    usual = ordered.index[ordered.cumsum() - ordered < 0.95 * ordered.sum()].to_numpy(float)
     values = labels.to_numpy(float)
-    whole = bool((values == np.round(values)).all())
-    if len(values) <= (20 if whole else 2):
+    if len(values) <= 2 or (len(values) <= 20 and (usual == np.round(usual)).all()):
         return "classification", f"the labels take only {len(values)} values"
-    if not whole:
+    if (values != np.round(values)).any():
         return "regression", "the labels have fractions"
     gapless = values.min() in (0, 1) and np.ptp(values) + 1 == len(values) <= MOST_CLASSES
     if gapless and counts.min() >= max(2, counts.mean() / 10):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,8 +28,15 @@ def by_selection(baseline: Baseline, tally: Tally) -> tuple[NDArray, NDArray]:
     return np.clip(shares @ baseline.profile.landing, 1e-9, 1 - 1e-9), peers
 
 
-def by_tendency(baseline: Baseline, tally: Tally) -> NDArray[np.float64]:
-    """If each class is just likelier or rarer at the source: the factor on each probe's odds."""
+class Tendency(NamedTuple):
+    """By source: the factor on the odds of a miss in each probe, and each cell's rate of strays."""
+
+    factors: NDArray[np.float64]
+    strays: NDArray[np.float64]
+
+
+def by_tendency(baseline: Baseline, tally: Tally) -> Tendency:
+    """If each class is just likelier or rarer at the source, whatever the row."""
     probes, before = baseline.probes, baseline.stray_rates(tally)
     own = tally.sums[:, :, probes.cells]
     shape = (len(tally.rows), -1, LEVELS)
@@ -47,7 +56,7 @@ def by_tendency(baseline: Baseline, tally: Tally) -> NDArray[np.float64]:
     # The sums do not say which classes a region holds, so there the worst case stands.
     worst = np.exp(np.ptp(offsets, axis=1, keepdims=True))
     factors = np.where(np.isin(probes.family, ["overall", "region"]), worst, factors)
-    return np.maximum(factors, 1)
+    return Tendency(np.maximum(factors, 1), after.reshape(before.shape))
 
 
 def _fit_offsets(

@@ -136,7 +136,22 @@ class Baseline:
         """
         distances = self.distances(tally)
         unlike = (distances[:, :-1] @ self.profile.relevance + distances[:, -1]) / 2
-        return np.minimum(1, (unlike / FAR) ** 2) * tally.alone
+        return np.minimum(1, (unlike / FAR) ** 2 + self._hardness(tally)) * tally.alone
+
+    def _hardness(self, tally: Tally) -> NDArray[np.float64]:
+        """The leniency for lying in bins where the members too miss more than the rule foresees."""
+        usual, starts = (
+            self.totals[MISSES, 0] / max(self.totals[RISK, 0], 1e-9),
+            self.probes.column_starts,
+        )
+        if len(starts) < 2:
+            return np.zeros(len(tally.rows))
+        extra = (self.bins[MISSES] + PRIOR_ROWS * usual) / (self.bins[RISK] + PRIOR_ROWS) - usual
+        by_column = np.add.reduceat(tally.sums[RISK] * extra, starts[:-1], axis=1)
+        room = max(
+            0.1, float(self.forgive(self.rates[:1], np.zeros(1, dtype=int), 1)[0] - self.rates[0])
+        )
+        return np.maximum(0, 1.5 * by_column.max(axis=1) / np.maximum(tally.rows, 1) / room - 0.1)
 
     def forgive(self, rate: NDArray, probe: NDArray | slice, leniency: Any) -> NDArray:
         """The rate, moved that share of the way to guessing.

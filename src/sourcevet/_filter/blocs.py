@@ -6,6 +6,7 @@ sites scatter like the first. Sources that push one way make the second.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +15,19 @@ from numpy.typing import NDArray
 from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.mixture import Split, split
 from sourcevet._filter.probes import MISSES, ROWS
-from sourcevet._filter.tails import shift_odds, surprise, surprise_among
+from sourcevet._filter.tails import odds, shift_odds, surprise, surprise_among
 from sourcevet._filter.tally import Tally
+from sourcevet._filter.task import LEVELS
 
 PROBES_TRIED = 4
 MOST_SPLITS = 5
 FEWEST_IN_BLOC = 3
+# Without a valley this deep, in their summed widths, two populations are one with a long tail.
 SEPARATION = 2.5
 # Populations whose rates of misses lie this far apart are camps, and not shades of one majority.
 CAMP_GAP = 0.4
+# On the surest rows, a population with these odds of a stray over another's is the noisier.
+NOISIER_ODDS = 3.5
 
 
 class Bloc(NamedTuple):
@@ -36,21 +41,19 @@ def split_off(
     baseline: Baseline, tally: Tally, candidates: NDArray[np.bool_], trusted: NDArray[np.bool_]
 ) -> tuple[NDArray[np.bool_], list[Bloc]]:
     """The candidates that form one majority, and the blocs that do not belong to it."""
-    sums = baseline.probes.of(tally.sums)
+    sums, leniency = baseline.probes.of(tally.sums), baseline.leniency(tally)[:, None]
     rows, rate = sums[ROWS], baseline.expect(sums, slice(None), 0.0).rate
     # Where the rule may fail a source for its features, its misses say little of its population.
-    telling = (1 - baseline.leniency(tally)[:, None]) ** 2
-    forgiven = baseline.forgive(rate, slice(None), 1 - np.sqrt(telling))
-    misses = sums[MISSES] - np.clip(sums[MISSES] - rate * rows, 0, (forgiven - rate) * rows)
-    misses, rows = misses * telling, rows * telling
+    forgiven = (baseline.forgive(rate, slice(None), leniency) - rate) * rows
+    misses = sums[MISSES] - np.clip(sums[MISSES] - rate * rows, 0, forgiven)
+    misses, rows = misses * (1 - leniency) ** 2, rows * (1 - leniency) ** 2
     members, blocs = candidates.copy(), []
     for _ in range(MOST_SPLITS):
         inside = np.flatnonzero(members)
-        best = _best_split(misses[inside], rows[inside], rate[inside])
-        if best is None:
+        voters = _Voters(baseline, tally.take(inside), trusted[inside])
+        if (found := voters.best_split(misses[inside], rows[inside], rate[inside])) is None:
             break
-        probe, parts = best
-        kept = _majority_part(parts, baseline, sums[:, inside], trusted[inside])
+        probe, parts, kept = found
         rates = shift_odds(rate[inside, probe], np.exp(parts.centres)[:, None])
         missed, seen, width = misses[inside, probe], rows[inside, probe], parts.widths[kept]
         above = surprise_among(missed, seen, rates[kept], np.inf, width)
@@ -58,7 +61,7 @@ def split_off(
         strange = np.maximum(above, below) * (parts.chances[kept] < 0.5) * ~trusted[inside]
         camps = trusted.any() or np.ptp(rates.mean(axis=1)) > CAMP_GAP
         budget = max(0, len(inside) - (1 if camps else (len(members) + 1) // 2))
-        leaving = np.argsort(-strange, kind="stable")[: min(budget, (strange > 1.5).sum())]
+        leaving = np.argsort(-strange, kind="stable")[: min(budget, (strange > 1).sum())]
         if not len(leaving):
             break
         members[inside[leaving]] = False
@@ -67,34 +70,82 @@ def split_off(
     return members, blocs
 
 
-def _best_split(misses: NDArray, rows: NDArray, rate: NDArray) -> tuple[int, Split] | None:
-    if len(rows) < 3:
+@dataclass(frozen=True)
+class _Voters:
+    baseline: Baseline
+    tally: Tally
+    trusted: NDArray[np.bool_]
+
+    def best_split(
+        self, misses: NDArray, rows: NDArray, rate: NDArray
+    ) -> tuple[int, Split, int] | None:
+        """The probe, its two populations, and which of them is the majority."""
+        if len(rows) < 3:
+            return None
+        tried = [
+            (p, split(misses[:, p], rows[:, p], rate[:, p])) for p in _uneven(misses, rows, rate)
+        ]
+        for probe, parts in sorted(tried, key=lambda each: -each[1].gain):
+            if np.ptp(parts.centres) <= SEPARATION * parts.widths.sum():
+                continue
+            gaps = self._noise_gaps(parts)
+            # Sites differ in base rate and workers in care, but neither errs one way on sure rows.
+            one_way = any(
+                (g.max() > np.log(NOISIER_ODDS)) & (g.sum() < 1.3 * g.max()) for g in (gaps, -gaps)
+            )
+            one_way &= not self.tally.answered.any() and parts.chances.sum(axis=1).min() > 10
+            if parts.gain > (0.5 if one_way else 2) * np.log(len(rows)) - 0.7:
+                kept = self._majority(parts, gaps)
+                return None if kept is None else (probe, parts, kept)
         return None
-    # The score test for a spread, on the arcsine scale, where a share has the variance 1 / 4 rows.
+
+    def _majority(self, parts: Split, gaps: NDArray) -> int | None:
+        sizes = parts.chances.sum(axis=1) + 1e-9
+        if self.trusted.any():
+            fits = np.log(parts.chances[:, self.trusted] / sizes[:, None] + 1e-300)
+            return int(fits.sum(axis=1).argmax())
+        # Where the count is too close to call, corruption adds noise more often than it removes it.
+        doubt = np.sqrt(parts.chances.prod(axis=0).sum())
+        if doubt > 0.25 and np.ptp(sizes) < 1 + 6 * doubt:
+            noisier = [side.max() > np.log(NOISIER_ODDS) for side in (gaps, -gaps)]
+            return None if noisier[0] == noisier[1] else int(noisier[0])
+        # Sources that all do no better than guessing share no rule, however many they are.
+        larger, profile = int(sizes.argmax()), self.baseline.profile
+        rows, strays, _ = (
+            self.tally.sums[:, :, self.baseline.probes.cells].sum(axis=2) @ parts.chances.T
+        )
+        guessing = min(0.999, 1.02 - profile.chance[self.baseline.probes.order_probe])
+        skill = surprise(rows - strays, rows, guessing, profile.label_rows.sum())
+        return 1 - larger if skill[larger] < 2 and skill[1 - larger] > 6 else larger
+
+    def _noise_gaps(self, parts: Split) -> NDArray[np.float64]:
+        """For each lean: the first population's log odds of a stray on its surest rows, less the second's.
+
+        It is 0 where the gap is not clear.
+        """
+        cells = parts.chances @ self.tally.sums[:2, :, self.baseline.probes.cells]
+        rows, strays = cells.reshape(2, 2, -1, LEVELS).cumsum(
+            axis=3
+        )  # by population, lean and level
+        level = (rows.sum(axis=0) >= rows.sum(axis=0)[:, -1:] / 8).argmax(axis=1)
+        rows, strays = (each[:, np.arange(len(level)), level] for each in (rows, strays))
+        gaps = np.subtract(*np.log(odds((strays + 0.5) / (rows + 1))))
+        error = np.sqrt((1 / (strays + 0.5) + 1 / (rows - strays + 0.5)).sum(axis=0))
+        return np.where((np.abs(gaps) > 3 * error) | (np.abs(gaps) < np.log(NOISIER_ODDS)), gaps, 0)
+
+
+def _uneven(misses: NDArray, rows: NDArray, rate: NDArray) -> list[int]:
+    """The probes in which the sources vary most beyond chance, by the score test for a spread."""
     angles = _angle(misses, rows) - _angle(rate * rows, rows)
     weight = rows / (1 + rows / (10 + 4 * np.median(rows[:, 0])))
     angles -= (weight * angles).sum(axis=0) / (weight.sum(axis=0) + 1e-9)
-    uneven = (weight * (4 * rows * angles**2 - 1)).sum(axis=0)
-    uneven /= np.sqrt(2 * (weight**2).sum(axis=0)) + 1e-9
-    tried = [int(p) for p in np.argsort(-uneven, kind="stable")[:PROBES_TRIED] if uneven[p] > 3]
-    splits = [(p, split(misses[:, p], rows[:, p], rate[:, p])) for p in tried]
-    # Without a valley between them, two populations are just one with a long tail.
-    splits = [(p, s) for p, s in splits if np.ptp(s.centres) > SEPARATION * s.widths.sum()]
-    best = max(splits, key=lambda each: each[1].gain, default=None)
-    return best if best and best[1].gain > 2 * np.log(len(rows)) - 0.7 else None
+    score = (weight * (4 * rows * angles**2 - 1)).sum(axis=0)
+    score /= np.sqrt(2 * (weight**2).sum(axis=0)) + 1e-9
+    return [
+        int(probe) for probe in np.argsort(-score, kind="stable")[:PROBES_TRIED] if score[probe] > 3
+    ]
 
 
 def _angle(misses: NDArray, rows: NDArray) -> NDArray[np.float64]:
+    """The arcsine scale, on which a share has the variance 1 / 4 rows."""
     return np.arcsin(np.sqrt((misses + 0.375) / (rows + 0.75)))
-
-
-def _majority_part(parts: Split, baseline: Baseline, sums: NDArray, trusted: NDArray) -> int:
-    sizes = parts.chances.sum(axis=1) + 1e-9
-    if trusted.any():
-        return int(np.log(parts.chances[:, trusted] / sizes[:, None] + 1e-300).sum(axis=1).argmax())
-    # Sources that all do no better than guessing share no rule, however many they are.
-    larger, probe = int(sizes.argmax()), baseline.probes.order_probe
-    rows, misses, _ = sums[:, :, probe] @ parts.chances.T
-    guessing = min(0.999, 1.02 - baseline.profile.chance[probe])
-    skill = surprise(rows - misses, rows, guessing, baseline.profile.label_rows.sum())
-    return 1 - larger if skill[larger] < 2 and skill[1 - larger] > 6 else larger

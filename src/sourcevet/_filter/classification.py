@@ -84,8 +84,9 @@ class Classification:
 
     def fit_linear(self, X: Any, target: NDArray, weight: NDArray) -> Learner:
         steps = 100 if self.outputs <= 30 else 25
-        model = LogisticRegression(C=4, max_iter=steps, tol=3e-4 if self.outputs <= 30 else 1e-5)
-        return _Logits.fit(model, X, target, weight, self.outputs)
+        model = LogisticRegression(max_iter=steps, tol=3e-4 if self.outputs <= 30 else 1e-5)
+        # Heavier rows are a lighter penalty, whose own parameter differs between releases.
+        return _Logits.fit(model, X, target, 4 * weight, self.outputs)
 
     def slopes(self, target: NDArray) -> Slopes:
         given = target == np.arange(self.outputs)[:, None]
@@ -115,7 +116,8 @@ class Classification:
 
         start, bounds = np.full(len(terms), 1 / len(terms)), [(0, None)] * len(terms)
         fitted = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-5})
-        return _Blend(self, prior, fitted.x)
+        # A class of a few rows is too ill known for its odds over its base rate to mean anything.
+        return _Blend(self, prior, prior + 5 / max(1, len(target)), fitted.x)
 
     def pattern(self, confusions: NDArray, target: NDArray, expected: NDArray) -> str:
         wrong = confusions[confusions[:, 0] != confusions[:, 1]]
@@ -157,7 +159,7 @@ class _Logits:
             known -= known.max(axis=1, keepdims=True)
         if len(self.seen) == self.classes:
             return np.maximum(known, -12)
-        logits = np.full((X.shape[0], self.classes), -6.0)
+        logits = np.full((X.shape[0], self.classes), -12.0)
         logits[:, self.seen] = np.maximum(known, -12)
         return logits
 
@@ -180,6 +182,7 @@ def _softmax(logits: NDArray) -> NDArray[np.float64]:
 class _Blend:
     task: Classification
     prior: NDArray[np.float64]
+    lean_prior: NDArray[np.float64]
     mixture: NDArray[np.float64]
 
     def chances(self, scores: Sequence[NDArray], answers: NDArray | None) -> NDArray[np.float64]:
@@ -199,23 +202,30 @@ class _Blend:
         self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, voice: NDArray
     ) -> Opinion:
         chances, rows = self.chances(scores, answers), np.arange(len(target))
-        expected, lean = chances.argmax(axis=1), (chances / self.prior).argmax(axis=1)
-        answered, credit = np.zeros(len(rows), dtype=bool), 1.0 * (expected == target)
+        expected, lean = chances.argmax(axis=1), (chances / self.lean_prior).argmax(axis=1)
+        answered = backed = np.zeros(len(rows), dtype=bool)
+        credit = 1.0 * (expected == target)
         if answers is not None:
             answered, every = answers.sum(axis=1) > 1e-9, answers.copy()
             every[rows, target] += voice
             credit = self.truth(scores, every)[rows, target]
+            alone = self.chances(scores, None)
+            backed = alone[rows, target] > np.maximum(
+                alone[rows, expected], 1.05 * self.prior[target]
+            )
         return Opinion(
-            expected,
-            expected != target,
-            1 - chances[rows, expected],
-            self.task.group_of(lean),
-            lean != target,
-            1 - chances[rows, lean],
-            np.empty((len(target), 0), dtype=bool),
-            chances[rows, expected] - chances[rows, target],
-            answered,
-            credit,
+            expected=expected,
+            miss=expected != target,
+            risk=1 - chances[rows, expected],
+            lean=self.task.group_of(lean),
+            stray=lean != target,
+            stray_risk=1 - chances[rows, lean],
+            events=np.empty((len(rows), 0), dtype=bool),
+            surprise=chances[rows, expected] - chances[rows, target],
+            answered=answered,
+            backed=backed,
+            credit=credit,
+            moments=np.empty((len(rows), 0)),
         )
 
     def judge(self, scores: Sequence[NDArray], ballots: Ballots, sources: int) -> Judge:

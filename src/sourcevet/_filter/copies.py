@@ -31,6 +31,18 @@ def repeats_by_chance(identity: Hashes, sources: NDArray) -> bool:
     return len(identity) >= 8 * len(pd.unique(identity)) and _by_chance(identity, sources)
 
 
+def counted_repeats(rows: Hashes, sources: NDArray) -> NDArray[np.bool_]:
+    """Which rows count. A repeat is no new evidence, but a heavily repeated row has heavy effects.
+
+    So a row counts once for every time that it occurs twice as often as its source's usual row.
+    """
+    row = pd.factorize(rows)[0]
+    occurrence = pd.Series(row).groupby(row).cumcount().to_numpy()
+    first = occurrence == 0
+    usual = pd.Series(np.bincount(row)).groupby(sources[first]).median().round().astype(int)
+    return np.asarray(occurrence % (2 * usual.reindex(sources).to_numpy()) == 0)
+
+
 def copied_groups(prints: pd.DataFrame, shared: bool) -> list[NDArray[np.intp]]:
     """Groups of sources that hold each other's rows, from (row, label, source) fingerprints.
 

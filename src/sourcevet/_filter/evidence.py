@@ -37,9 +37,8 @@ def excess(probes: Probes, finding: Any) -> str:
     return f"{seen} ({expected})"
 
 
-def rejected(clause: str, pattern: str, faults: list[str], bloc: int) -> str:
-    shared = f"{bloc:,} sources depart the same way" if bloc else ""
-    return _sentence("; ".join(filter(None, [clause, pattern, *faults[:1], shared])))
+def rejected(clause: str, pattern: str, faults: list[str]) -> str:
+    return _sentence("; ".join(filter(None, [clause, pattern, *faults[:1]])))
 
 
 def different(clauses: list[str], columns: tuple[str, ...], checked: bool) -> str:

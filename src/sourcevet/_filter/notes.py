@@ -24,8 +24,10 @@ def about(result: Audit, informative: bool, repeated: int, shared: bool) -> tupl
         notes.append(
             f"Left out, as empty, ignored or only naming a source or row: {listing(ignored)}."
         )
-    if repeated > result.rows / 100:
-        notes.append(f"Counted once: {count(repeated, 'row')} that a source had already given.")
+    if repeated > result.rows / 20:
+        notes.append(
+            f"Kept, but not counted as new evidence: {count(repeated, 'row')} equal to another from the same source."
+        )
     copiers = sum(map(len, result.copies))
     if not shared and copiers > len(result.sources) / 2 and len(result.copies) == 1:
         notes.append(

@@ -21,7 +21,7 @@ from sourcevet._filter.task import LEVELS, RISK_EDGES, Opinion, Task
 ROWS, MISSES, RISK = range(3)
 Family = Literal["overall", "sure", "lean", "event", "region"]
 # How each source's share of delta is spent.
-BUDGET = {"overall": 0.1, "sure": 0.2, "order": 0.3, "lean": 0.2, "event": 0.3, "region": 0.2}
+BUDGET = {"overall": 0.1, "sure": 0.2, "shape": 0.3, "lean": 0.2, "event": 0.3, "region": 0.2}
 
 
 class Probe(NamedTuple):
@@ -64,16 +64,16 @@ class Probes:
         return np.array([probe.family for probe in self.all])
 
     @property
-    def order_share(self) -> float:
-        """The part that goes to the test of order, which needs two groups of labels."""
-        return BUDGET["order"] * (len(self.task.groups) == 2)
+    def shape_share(self) -> float:
+        """The part that goes to the tests of order, slope and scatter, which need two groups of labels."""
+        return BUDGET["shape"] * (len(self.task.groups) == 2)
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:
         """Each probe's part of a source's share of delta."""
         names, family, counts = np.unique(self.family, return_inverse=True, return_counts=True)
         budgets = np.array([BUDGET[name] for name in names])
-        return ((1 - self.order_share) * budgets / budgets.sum() / counts)[family]
+        return ((1 - self.shape_share) * budgets / budgets.sum() / counts)[family]
 
     @cached_property
     def excusable(self) -> NDArray[np.bool_]:

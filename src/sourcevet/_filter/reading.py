@@ -16,7 +16,7 @@ from sourcevet._data.table import Block
 from sourcevet._data.task import TaskName
 from sourcevet._filter.census import Census
 from sourcevet._filter.classification import Classification
-from sourcevet._filter.copies import repeats_by_chance
+from sourcevet._filter.copies import counted_repeats, repeats_by_chance
 from sourcevet._filter.identifiers import identifying_columns
 from sourcevet._filter.regions import Regions
 from sourcevet._filter.regression import Regression
@@ -92,7 +92,7 @@ class Reading:
         return block.item_keys(block.identity(self.identifiers))
 
     def code(self, block: Block) -> Coded:
-        """The block's rows. One that a source repeats is a single piece of evidence."""
+        """The block's rows, less the repeats that are no new evidence."""
         codes, names = block.source_codes
         position = block.rows.y.index.to_numpy()
         identity = block.identity(self.identifiers)
@@ -105,6 +105,7 @@ class Reading:
             position,
         )
         whole = mix(coded.item, 1) + identity + mix(mix(codes) + pd.util.hash_array(coded.target))
-        repeated = pd.Series(whole).duplicated().to_numpy()
         coded = replace(coded, item=mix(coded.item, self.seed + 1))
-        return coded.take(np.flatnonzero(~repeated)) if repeated.any() else coded
+        if not pd.Series(whole).duplicated().any():
+            return coded
+        return coded.take(np.flatnonzero(counted_repeats(whole, codes)))

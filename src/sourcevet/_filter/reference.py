@@ -19,6 +19,8 @@ from sourcevet._filter.reading import Coded, Reading
 from sourcevet._filter.task import Learner, Opinion, Rule, Task
 
 MOST_TRAINING_ROWS = 24_000
+# However many sources hold an item or a copy of a row, it teaches no more than this many rows do.
+MOST_COPIES = 6
 
 
 def row_weights(sizes: NDArray) -> NDArray[np.float64]:
@@ -94,6 +96,8 @@ class Reference:
     ) -> Reference:
         task = reading.task
         weight = row_weights(np.bincount(sample.source))[sample.source]
+        item = pd.factorize(sample.item)[0]
+        weight = weight / np.maximum(1, np.bincount(item) / MOST_COPIES)[item]
         # Of too many rows, take each with a chance in proportion to its weight.
         draw = uniform(mix(sample.item + sample.identity)) / weight
         order = np.flatnonzero(members[sample.source])

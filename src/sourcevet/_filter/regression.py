@@ -26,11 +26,10 @@ from sourcevet._filter.boosting import Slopes
 from sourcevet._filter.task import Ballots, Event, Judge, Learner, Opinion
 
 TAILS = np.array([0.01, 0.05, 0.1, 0.9, 0.95, 0.99])
+_SCORES = np.linspace(-2.5, 2.5, 21)
 EVENTS = (
     Event("lie well above the rule's prediction", 0.1),
     Event("lie well below the rule's prediction", 0.1),
-    Event("lie far above the rule's prediction", 0.01),
-    Event("lie far below the rule's prediction", 0.01),
     Event("lie far from the rule's prediction", 0.02),
     Event("fall well short of the highs and lows that the rule predicts", 0.1),
     Event("overshoot the highs and lows that the rule predicts", 0.1),
@@ -184,6 +183,7 @@ class _Band:
     line: _Line
     cuts: NDArray[np.float64]
     tails: NDArray[np.float64]
+    ladders: NDArray[np.float64]  # the predictions and the labels at each of the normal scores
 
     @classmethod
     def fit(
@@ -205,7 +205,9 @@ class _Band:
         )
         least = TRIVIAL_ERROR * spread
         tails = np.where(TAILS < 0.5, np.minimum(tails, -least), np.maximum(tails, least))
-        return cls(task, line, cuts, tails)
+        return cls(
+            task, line, cuts, tails, np.quantile([expected, target], ndtr(_SCORES), axis=1).T
+        )
 
     def opinion(
         self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, voice: NDArray
@@ -218,18 +220,25 @@ class _Band:
         above, over, far_above = error > tails[3:]
         lean, scale = height > 0, (tails[3] - tails[2]) / 2.56
         short, beyond = np.where(lean, below, above), np.where(lean, above, below)
-        events = [above, below, far_above, far_below, far_above | far_below, short, beyond]
+        miss, alone = under | over, np.abs(target - self.line(scores, None))
+        x, y = (
+            np.interp(v, q, _SCORES) for v, q in zip((expected, target), self.ladders, strict=True)
+        )
+        r = np.clip(error / scale, -4, 4)
         return Opinion(
-            expected,
-            under | over,
-            np.full(len(target), 0.1),
-            lean.astype(np.intp),
-            lean != self.task.group_of(target),
-            ndtr(-np.abs(height) / scale),
-            np.column_stack(events),
-            np.abs(error) / scale,
-            stratum % 2 == 1,
-            1.0 - (under | over),
+            expected=expected,
+            miss=miss,
+            risk=np.full(len(target), 0.1),
+            lean=lean.astype(np.intp),
+            stray=lean != self.task.group_of(target),
+            stray_risk=ndtr(-np.abs(height) / scale),
+            events=np.column_stack([above, below, far_above | far_below, short, beyond]),
+            surprise=np.abs(error) / scale,
+            answered=stratum % 2 == 1,
+            backed=miss
+            & (2 * alone < np.minimum(np.abs(error), np.abs(target - self.line.centre))),
+            credit=1.0 - miss,
+            moments=np.column_stack([x, x * x, y, y * y, x * y, r, r**2, r**4]),
         )
 
     def judge(self, scores: Sequence[NDArray], ballots: Ballots, sources: int) -> Judge:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from sourcevet._data.kinds import Kind
 from sourcevet._data.table import Block, Progress, Table, Threads
 from sourcevet._errors import NoMajorityError
 from sourcevet._filter import checks, notes
+from sourcevet._filter.camps import Hearing, find_majority
 from sourcevet._filter.census import Census
 from sourcevet._filter.consensus import Consensus
 from sourcevet._filter.copies import copied_groups
@@ -21,15 +21,12 @@ from sourcevet._filter.power import quality_limits
 from sourcevet._filter.probes import Probes
 from sourcevet._filter.quality import typical_quality
 from sourcevet._filter.reading import Reading
-from sourcevet._filter.rounds import Rounds, Settled
+from sourcevet._filter.rounds import Rounds
 from sourcevet._filter.sampling import draw
 from sourcevet._filter.tally import Summariser
 from sourcevet._filter.verdicts import Verdicts
 from sourcevet._filter.vote import Electorate
-from sourcevet._majority import has_majority
 from sourcevet._result import Audit
-
-MOST_CAMPS = 4
 
 
 @dataclass(frozen=True)
@@ -42,17 +39,6 @@ class Settings:
     kinds: Mapping[str, Kind] | None
     threads: Threads
     progress: Progress
-
-
-class _Hearing(NamedTuple):
-    """Every source, judged by the rule of one camp."""
-
-    settled: Settled
-    verdicts: Verdicts
-
-    @property
-    def kept(self) -> NDArray[np.bool_]:
-        return ~self.verdicts.vote.rejected
 
 
 def run(table: Table, settings: Settings) -> Audit:
@@ -73,20 +59,20 @@ def run(table: Table, settings: Settings) -> Audit:
     )
     rounds = Rounds(reading, electorate, sample, settings.threads, settings.progress)
 
-    def hear(core: NDArray[np.bool_]) -> _Hearing:
+    def hear(core: NDArray[np.bool_]) -> Hearing:
         settled = rounds.settle(core)
         summariser = Summariser(reading, electorate.probes, settled.reference, census.given_rows)
         summary = table.reduce(summariser, "Checking every row")
         summary.examples["row"] = table.positions(summary.examples["row"].to_numpy())
         vote = electorate.vote(summary.tally, settled.profile, settled.teachers)
-        return _Hearing(
+        return Hearing(
             settled, Verdicts(electorate, vote, summary, sample, settled.opinion.expected)
         )
 
     if trusted.any():
         hearing, camps = hear(electorate.trusted), []
     else:
-        hearing, camps = _find_majority(hear, rounds)
+        hearing, camps = find_majority(hear, rounds)
 
     names, verdicts = census.sources.index, hearing.verdicts
     tally, baseline = verdicts.summary.tally, verdicts.vote.baseline
@@ -103,6 +89,7 @@ def run(table: Table, settings: Settings) -> Audit:
         limits=quality_limits(baseline, tally.rows, verdicts.level),
         camps=tuple(checks.ordered(names[camp]) for camp in camps),
         copies=tuple(sorted((checks.ordered(names[group]) for group in copies), key=str)),
+        trusted=checks.ordered(names[trusted]),
         missing_labels=census.missing_labels,
         missing_sources=census.missing_sources,
     )
@@ -117,27 +104,3 @@ def run(table: Table, settings: Settings) -> Audit:
         voices = rounds.voices(verdicts.vote, tally)
         consensus = table.collect(Consensus.fit(reading, hearing.settled.reference, sample, voices))
     return replace(result, keep=table.keep(result.rejected), consensus=consensus)
-
-
-def _find_majority(hear, rounds: Rounds) -> tuple[_Hearing, list[NDArray[np.bool_]]]:
-    """The hearing of the one camp that has a majority. Failing that, the camps."""
-    panel = rounds.electorate.panel
-    hearings = [hear(rounds.core_among(panel))]
-    left = ~hearings[0].kept
-    # Sources too small to check agree with every camp, so they cannot be what decides.
-    if left.sum() < (hearings[0].kept & ~np.isnan(hearings[0].verdicts.detectable)).sum():
-        return hearings[0], []
-    while (left & panel).any() and len(hearings) < MOST_CAMPS:
-        hearing = hear(rounds.core_among(left & panel))
-        if not (left & hearing.kept).any():
-            break
-        hearings.append(hearing)
-        left &= ~hearing.kept
-    winners = [each for each in hearings if has_majority(each.kept) and each.verdicts.informative]
-    if len(winners) == 1 or (len(hearings) == 1 and has_majority(hearings[0].kept)):
-        return (winners or hearings)[0], []
-    camps, taken = [], np.logical_and.reduce([each.kept for each in hearings]) & (len(hearings) > 1)
-    for kept in [*(each.kept for each in hearings), left]:
-        camps.append(kept & ~taken)
-        taken = taken | kept
-    return hearings[0], [camp for camp in camps if camp.any()]

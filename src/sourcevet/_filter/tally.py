@@ -27,7 +27,9 @@ class Tally:
     sums: NDArray[np.float64]
     labels: NDArray[np.float64]
     answered: NDArray[np.float64]
+    backed: NDArray[np.float64]
     credit: NDArray[np.float64]
+    moments: NDArray[np.float64]
 
     @classmethod
     def of(
@@ -35,11 +37,15 @@ class Tally:
     ) -> Tally:
         groups = len(probes.task.groups)
         pairs = rows.source * groups + probes.task.group_of(rows.target)
+        columns = [opinion.answered, opinion.backed, opinion.credit, *opinion.moments.T]
+        totals = np.array([np.bincount(rows.source, column, sources) for column in columns])
         return cls(
             probes.sums(rows.source, sources, opinion, bins),
             np.bincount(pairs, minlength=sources * groups).reshape(-1, groups).astype(float),
-            np.bincount(rows.source, opinion.answered, sources),
-            np.bincount(rows.source, opinion.credit, sources),
+            answered=totals[0],
+            backed=totals[1],
+            credit=totals[2],
+            moments=totals[3:].T,
         )
 
     @property
@@ -52,7 +58,7 @@ class Tally:
         return 1 - self.answered / np.maximum(self.rows, 1)
 
     def take(self, sources: NDArray) -> Tally:
-        rest = (self.labels, self.answered, self.credit)
+        rest = (self.labels, self.answered, self.backed, self.credit, self.moments)
         return Tally(self.sums[:, sources], *(each[sources] for each in rest))
 
     def merge(self, other: Tally) -> Tally:

@@ -24,8 +24,10 @@ class Opinion(NamedTuple):
     A `miss` contradicts the `expected` label, and an honest source has the `risk` of one. The rule
     also `leans` to the group of labels that it favours most above its base rate, which lets a rare
     class be tested; a `stray` is a label outside the lean. `events` are further kinds of miss.
-    A row is `answered` if another source with a voice labelled its item. Its `credit`, the
-    chance that its label is right, goes into the source's quality and never into its verdict.
+
+    A row is `answered` if another source with a voice labelled its item, and a miss is `backed` if
+    the features alone side with it. `credit`, the chance that the label is right, goes into a
+    source's quality and never into its verdict. `moments` are summed for quantities only.
     """
 
     expected: NDArray
@@ -37,7 +39,9 @@ class Opinion(NamedTuple):
     events: NDArray[np.bool_]
     surprise: NDArray[np.float64]
     answered: NDArray[np.bool_]
+    backed: NDArray[np.bool_]
     credit: NDArray[np.float64]
+    moments: NDArray[np.float64]
 
 
 @dataclass(frozen=True)

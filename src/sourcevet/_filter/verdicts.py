@@ -113,7 +113,7 @@ class Verdicts:
     def _strongest(self) -> dict[int, Any]:
         """Each rejected source's finding. A narrow one must be clearly stronger than a broad one."""
         findings = self.vote.findings
-        findings = findings.assign(bloc=findings.groupby("source")["bloc"].transform("max"))
+        findings = findings.assign(contradicts=findings["unexplained"] <= self.electorate.delta)
         family = self.electorate.probes.family[findings["probe"]]
         plainness = np.select(
             [family == "overall", family == "event", family == "region"], [1.4, 1.2, 0.95], 1
@@ -130,7 +130,7 @@ class Verdicts:
             self._confused(source), self.sample.target[rows], self.expected[rows]
         )
         faults = self._differences.faults(source)
-        return evidence.rejected(evidence.excess(probes, finding), pattern, faults, 0)
+        return evidence.rejected(evidence.excess(probes, finding), pattern, faults)
 
     def _confused(self, source: int) -> NDArray[np.int64]:
         """Rows of (expected range, given range, count), largest first."""

@@ -105,8 +105,9 @@ class Scene:
             return Ridge().fit(matrix[fitted], values[fitted]).predict(matrix)
         codes = self.classes.get_indexer(self.rows.y)
         fitted = np.union1d(fitted, np.unique(codes, return_index=True)[1])  # every class
-        model = LogisticRegression(C=10, max_iter=500, tol=1e-3)
-        return model.fit(matrix[fitted], codes[fitted]).predict_proba(matrix)
+        model = LogisticRegression(max_iter=500, tol=1e-3)
+        weight = np.full(len(fitted), 10.0)  # a light penalty, in every release of scikit-learn
+        return model.fit(matrix[fitted], codes[fitted], weight).predict_proba(matrix)
 
 
 class Forgery(NamedTuple):

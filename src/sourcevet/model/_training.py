@@ -41,8 +41,7 @@ def fit_predictor(
     encoded, twins = encoder.encode(X), identical_rows(X, kinds)
     # Scaling looks at distinct rows, so that repeating a row is the same as weighting it.
     distinct = np.unique(twins, return_index=True)[1]
-    bulk = encoded.take(distinct)
-    design = Design.fit(encoder, bulk._replace(dense=_pulled_in(bulk.dense)), reach=1.0)
+    design = Design.fit(encoder, encoded.take(distinct), reach=1.0)
     matrix = design.matrix(encoded)
 
     separate = len(distinct) == len(twins) or could_coincide(X, kinds, twins)
@@ -104,17 +103,6 @@ def _standardised(targets: Targets) -> tuple[Targets, float, float]:
     values = _pulled_in(targets.values[:, None])[:, 0]
     centre, spread = float(values.mean()), float(values.std()) or 1.0
     return replace(targets, values=(values - centre) / spread), centre, spread
-
-
-def _pulled_in(columns: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Clip each column three widths past its bulk, which never includes its two extremes."""
-    if len(columns) < 10 or not columns.size:
-        return columns
-    table = pd.DataFrame(columns, copy=False)
-    low = table.quantile(0.005, interpolation="higher").to_numpy()
-    high = table.quantile(0.995, interpolation="lower").to_numpy()
-    reach = np.where(high > low, 3 * (high - low), np.inf)
-    return np.clip(columns, low - reach, high + reach)
 
 
 def _in_units(parts: Parts, centre: float, spread: float) -> Parts:

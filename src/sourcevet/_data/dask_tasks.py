@@ -1,0 +1,101 @@
+"""Build and run Dask graphs, on a cluster or on threads alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+from uuid import uuid4
+
+from sourcevet._data.table import Progress
+from sourcevet._errors import InputError
+
+try:
+    import dask
+    import dask.dataframe as dd
+    from dask.base import get_scheduler
+except ImportError as error:
+    raise InputError(
+        f"Dask is needed here, and it is missing ({error}). Run: pip install 'sourcevet[dask]'"
+    ) from None
+
+__all__ = ["Task", "as_frame", "compute", "dd", "fold", "literal", "partitions", "task"]
+
+Task: TypeAlias = Any  # a dask.delayed value
+FAN_IN = 4
+
+
+def literal(value: Any) -> Task:
+    """One node that holds `value` as it is, so that it travels once to each worker."""
+    return dask.delayed(value, name=f"given-{uuid4().hex}", traverse=False)
+
+
+def task(function: Callable[..., Any], *arguments: Any) -> Task:
+    return dask.delayed(function, pure=False)(*arguments)
+
+
+def partitions(frame: Any) -> list[Task]:
+    # Tuning joins partitions when few columns are read, so two readings would not line up.
+    with dask.config.set({"optimization.tune.active": False}):
+        return frame.to_delayed()
+
+
+def as_frame(parts: Sequence[Task], meta: Any) -> Any:
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed(list(parts), meta=meta, verify_meta=False)
+
+
+def fold(summaries: Sequence[Task], stage: str, progress: Progress) -> Any:
+    """Merge the summaries in their order, as a tree on the workers."""
+    level = list(summaries)
+    while len(level) > 1:
+        level = [task(_merge, *level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
+    return _run(level[0], summaries, stage, progress)
+
+
+def compute(tasks: Sequence[Task], stage: str, progress: Progress) -> list[Any]:
+    """The results of the tasks, all of which come to the client."""
+    return _run(task(_together, *tasks), tasks, stage, progress)
+
+
+def _merge(merged: Any, *others: Any) -> Any:
+    for other in others:
+        merged = merged.merge(other)
+    return merged
+
+
+def _together(*results: Any) -> list[Any]:
+    return list(results)
+
+
+def _tick(_result: Any) -> None:
+    """Stands for a finished step, without keeping its result alive."""
+
+
+def _run(root: Task, steps: Sequence[Task], stage: str, progress: Progress) -> Any:
+    progress(stage, 0, len(steps))
+    client = getattr(get_scheduler(), "__self__", None)
+    if not hasattr(client, "scheduler_info"):
+        waiting = {step.key for step in steps}
+
+        def count(key: Any, *_: Any) -> None:
+            if key in waiting:
+                waiting.remove(key)
+                progress(stage, len(steps) - len(waiting), len(steps))
+
+        return root.compute(optimize_graph=False, callbacks=[(None, None, None, count, None)])
+
+    from distributed import as_completed
+
+    assert client is not None
+    futures = client.compute([root, *(task(_tick, step) for step in steps)], optimize_graph=False)
+    result, ticks = futures[0], as_completed(futures[1:], loop=client.loop)
+    del futures  # a tick that is held would be computed again if its worker died
+    try:
+        for done, tick in enumerate(ticks, 1):
+            if tick.status == "error":
+                break
+            progress(stage, done, len(steps))
+        return result.result()
+    finally:
+        ticks.clear()
+        result.release()

@@ -1,0 +1,86 @@
+"""The innocent explanations of a finding, each of which must fail before a source is rejected."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from sourcevet._filter.base_rates import by_selection, by_tendency
+from sourcevet._filter.baseline import PRIOR_ROWS, Baseline
+from sourcevet._filter.blocs import Bloc
+from sourcevet._filter.findings import batches
+from sourcevet._filter.probes import MISSES, ROWS
+from sourcevet._filter.tails import matters, odds, shift_odds, surprise
+from sourcevet._filter.tally import Tally
+
+# A bloc's labels do not follow a base rate if some cell is off by this normal score and log odds.
+MISFIT_SCORE, MISFIT_LOG_ODDS = 3.5, 0.4
+
+
+def unexplained(
+    baseline: Baseline, tally: Tally, findings: pd.DataFrame, blocs: list[Bloc]
+) -> NDArray:
+    """For each finding, the p-value of the explanation that fits it best."""
+    source, probe, rows, misses, rate, peers = (
+        findings[name].to_numpy() for name in ("source", "probe", "rows", "misses", "rate", "peers")
+    )
+    factor, landing, landed = np.ones((3, len(findings)))
+    for batch in batches(np.unique(source), baseline.probes):
+        if len(at := np.flatnonzero(np.isin(source, batch))):
+            part, index = tally.take(batch), np.searchsorted(batch, source[at])
+            factor[at] = by_tendency(baseline, part).factors[index, probe[at]]
+            shares, measured = by_selection(baseline, part)
+            landing[at], landed[at] = shares[index, probe[at]], measured[index]
+
+    size, shifted = tally.rows[source], shift_odds(rate, factor)
+    tendency = baseline.score(misses, rows, shifted, peers, probe) * matters(
+        misses, rows, shifted, size
+    )
+    selection = surprise(misses, size, landing, landed)
+    selection *= matters(misses, rows, np.minimum(landing * size / rows, 1), size)
+    # Together, the sources of a bloc can rule out what none of them has the rows to.
+    for bloc in blocs:
+        members, inside = tally.take(bloc.sources), probe == bloc.probe
+        if _beyond_tendency(baseline, members):
+            tendency[inside] = np.inf
+        selection[
+            inside
+            & (misses / size - landing > _beyond_selection(baseline, members, bloc.probe) / 2)
+        ] = np.inf
+
+    score = np.where(findings["excusable"], np.minimum(tendency, selection), np.inf)
+    share = findings["share"] / findings.groupby("source")["share"].transform("sum")
+    return np.where(outvoted(tally)[source], 1, np.minimum(1, ndtr(-score) / share))
+
+
+def outvoted(tally: Tally) -> NDArray[np.bool_]:
+    """Whether the features side with the source on most of the items where other sources do not.
+
+    The few who answered its items are no majority, and may have agreed to contradict it.
+    """
+    return surprise(tally.backed, tally.sums[MISSES, :, 0], 0.5) > 1.5
+
+
+def _beyond_tendency(baseline: Baseline, bloc: Tally) -> bool:
+    cells = bloc.sums[:, :, baseline.probes.cells]
+    rows, strays = cells[ROWS].sum(axis=0) + 1e-9, cells[MISSES].sum(axis=0)
+    rate = np.clip(
+        (by_tendency(baseline, bloc).strays * cells[ROWS]).sum(axis=0) / rows, 1e-4, 1 - 1e-4
+    )
+    peers = baseline.bins[ROWS, baseline.probes.cells] + PRIOR_ROWS
+    high, low = (shift_odds(rate, np.exp(side * MISFIT_LOG_ODDS / 2)) for side in (1, -1))
+    score = np.maximum(
+        surprise(strays, rows, high, peers), surprise(rows - strays, rows, 1 - low, peers)
+    )
+    off = np.abs(np.log(odds(strays / rows) / odds(rate))) > MISFIT_LOG_ODDS
+    return bool((score * off).max() > MISFIT_SCORE)
+
+
+def _beyond_selection(baseline: Baseline, bloc: Tally, probe: int) -> float:
+    """The bloc's misses for each row that selection leaves, if that is most of its excess."""
+    sums = baseline.probes.of(bloc.sums)[:, :, probe]
+    excess = sums[MISSES].sum() - baseline.expect(sums, np.array([probe]), 0.0).rate @ sums[ROWS]
+    left = sums[MISSES].sum() - by_selection(baseline, bloc)[0][:, probe] @ bloc.rows
+    return float(left / bloc.rows.sum()) if left > excess / 2 > 0 else np.inf
