@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sourcevet._data.dask_tasks import Task, dd, fold, partitions
+from sourcevet._data.dask_tasks import Array, Task, dd, fold, partitions
 from sourcevet._data.rows import Rows, as_column, as_features, as_rows
 from sourcevet._data.table import Progress, keep_mask
 from sourcevet._errors import InputError
@@ -54,9 +54,9 @@ class Columns:
         given = [each for each in (self.X, self.y, self.sources, self.items) if each is not None]
         return _map(partial(_matched, self.indexed, whole), given)
 
-    def keep(self, dropped: list[Any]) -> Any:
+    def keep(self, dropped: list[Any], lengths: list[int]) -> Any:
         mask = dd.map_partitions(partial(_keep, dropped), self.y, self.sources, meta=("keep", bool))
-        return mask if self.indexed else mask.to_dask_array()
+        return mask if self.indexed else mask.to_dask_array(lengths)
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def _as_frame(value: Any, name: str) -> Any:
     if not hasattr(value, "__dask_graph__"):
         raise InputError(f"`{name}` is in memory, while other arguments are in Dask. {_CURE}")
     if not isinstance(value, dd.DataFrame | dd.Series):
-        if not hasattr(value, "chunks") or value.ndim not in (1, 2):
+        if not isinstance(value, Array) or value.ndim not in (1, 2):
             raise InputError(f"`{name}` is neither a Dask data frame nor a flat array. {_CURE}")
         names = [f"x{at}" for at in range(value.shape[1])] if value.ndim == 2 else None
         value = dd.from_dask_array(value, columns=names)

@@ -41,6 +41,7 @@ class DaskTable:
     """
 
     columns: Columns
+    lengths: list[int]
     parts: list[Task]
     block_rows: int
     progress: Progress
@@ -58,7 +59,7 @@ class DaskTable:
             task(Layout.rows, shared, run[0], *(given[at] for at in run))
             for run in _runs(layout.lengths, most)
         ]
-        return cls(columns, parts, block_rows, progress)
+        return cls(columns, layout.lengths, parts, block_rows, progress)
 
     def reduce(self, summarise: Callable[[Block], S], stage: str) -> S:
         call = literal(partial(_summarise, summarise, self.block_rows))
@@ -73,7 +74,7 @@ class DaskTable:
         return as_frame([task(_apply, call, part) for part in self._parts()], empty)
 
     def keep(self, dropped: list[Any]) -> Any:
-        return self.columns.keep(dropped)
+        return self.columns.keep(dropped, self.lengths)
 
     def positions(self, index: NDArray[np.int64]) -> NDArray[np.int64]:
         return index

@@ -12,13 +12,25 @@ from sourcevet._errors import InputError
 try:
     import dask
     import dask.dataframe as dd
+    from dask.array import Array
     from dask.base import get_scheduler
 except ImportError as error:
     raise InputError(
         f"Dask is needed here, and it is missing ({error}). Run: pip install 'sourcevet[dask]'"
     ) from None
 
-__all__ = ["Task", "as_frame", "compute", "dd", "fold", "literal", "partitions", "task"]
+__all__ = [
+    "Array",
+    "Task",
+    "as_frame",
+    "compute",
+    "dd",
+    "fold",
+    "literal",
+    "partitions",
+    "read_each",
+    "task",
+]
 
 Task: TypeAlias = Any  # a dask.delayed value
 FAN_IN = 4
@@ -42,6 +54,12 @@ def partitions(frame: Any) -> list[Task]:
 def as_frame(parts: Sequence[Task], meta: Any) -> Any:
     with dask.config.set({"dataframe.convert-string": False}):
         return dd.from_delayed(list(parts), meta=meta, verify_meta=False)
+
+
+def read_each(read: Callable[..., Any], pieces: Sequence[Any], meta: Any) -> Any:
+    """A frame of `read(piece, columns)`, for the columns that a computation needs."""
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_map(read, pieces, meta=meta, enforce_metadata=False)
 
 
 def fold(summaries: Sequence[Task], stage: str, progress: Progress) -> Any:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -19,7 +19,9 @@ from sourcevet.cli import _terminal
 if TYPE_CHECKING:
     from sourcevet import Audit
     from sourcevet._data.kinds import Kind
-    from sourcevet.files import Dataset, Format
+    from sourcevet.files import Dataset, Format, Partitioned
+
+D = TypeVar("D", "Dataset", "Partitioned")
 
 Command = Callable[..., Any]
 
@@ -60,13 +62,28 @@ class Inputs:
         from sourcevet import files
 
         files.check_outputs(outputs, self.files)
+        return self._read(lambda _progress, **options: files.read_sources(self.files, **options))
+
+    def load_partitioned(self) -> Partitioned:
+        """Understand Parquet files without holding them, and say what was understood."""
+        from sourcevet import files
+
+        return self._read(
+            lambda progress, **options: files.read_partitioned(
+                self.files, progress=progress, **options
+            )
+        )
+
+    def _read(self, read: Callable[..., D]) -> D:
+        from sourcevet import files
+
         within: dict[str, dict[str, str]] = {}
         for source, renames in self.map_labels_in:
             within.setdefault(source, {}).update(files.parse_label_map(renames))
         with _terminal.progress() as progress:
             progress("Reading", 0, 0)
-            data = files.read_sources(
-                self.files,
+            data = read(
+                progress,
                 label=self.label,
                 source=self.source,
                 item=self.item,
@@ -82,7 +99,7 @@ class Inputs:
         check_sources("--trust", self.trusted or [], data)
         return data
 
-    def audit(self, data: Dataset) -> Audit:
+    def audit(self, data: Dataset | Partitioned) -> Audit:
         """Run the chosen filter, under a progress bar."""
         import sourcevet
 
@@ -102,9 +119,9 @@ class Inputs:
             )
 
 
-def check_sources(option: str, ids: Sequence[str], data: Dataset) -> None:
+def check_sources(option: str, ids: Sequence[str], data: Dataset | Partitioned) -> None:
     """Refuse a mistyped source id before the long work."""
-    known = data.sources.dropna().unique().tolist() if ids else []
+    known = data.source_ids if ids else []
     for unknown in sorted(set(ids) - set(known)):
         close = [each for each in known if unknown in each] or get_close_matches(unknown, known, 1)
         hint = f" Did you mean {quote(close[0])}?" if close else ""

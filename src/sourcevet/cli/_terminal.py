@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from sourcevet import Audit, SourceAudit
-    from sourcevet.files import Dataset
+    from sourcevet.files import Dataset, Partitioned
 
 MOST_FLAGGED = 20
 FEWEST_UNFLAGGED = 5
@@ -43,7 +43,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right:
         say(line, style=None if number else "bold")
 
 
-def print_reading(data: Dataset) -> None:
+def print_reading(data: Dataset | Partitioned) -> None:
     """What was understood of the files. It goes to standard error, beside any JSON."""
     for line in data.summary():
         say(line, err=True)

@@ -3,23 +3,32 @@
 Data moves one way:
 
     paths -> one Sheet a file -> one Stack of rows as they came -> numbers, dates, labels -> Dataset
+
+Parquet data larger than memory takes the same steps on Dask workers, a piece at a time.
 """
 
 from sourcevet.files._dataset import Dataset, read_sources
+from sourcevet.files._folders import check_folders
 from sourcevet.files._format import Format
 from sourcevet.files._label_maps import parse_label_map
 from sourcevet.files._output import atomic, check_outputs, write_text
+from sourcevet.files._partitioned import Partitioned, read_partitioned
+from sourcevet.files._pieces import is_beyond_memory
 from sourcevet.files._table import Table, read_table
 from sourcevet.files._writing import check_table, write_table
 
 __all__ = [
     "Dataset",
     "Format",
+    "Partitioned",
     "Table",
     "atomic",
+    "check_folders",
     "check_outputs",
     "check_table",
+    "is_beyond_memory",
     "parse_label_map",
+    "read_partitioned",
     "read_sources",
     "read_table",
     "write_table",

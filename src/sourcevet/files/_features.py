@@ -100,7 +100,7 @@ def carries(
     """
     if not read.any() or not stray.any():
         return bool(read.any())
-    good, bad = np.bincount(context.sources, read), np.bincount(context.sources, stray)
+    good, bad = (np.bincount(context.sources, each * context.times) for each in (read, stray))
     if ((good > 0) & (bad == 0)).sum() >= (good + bad > 0).sum() / 2:
         return True
     varied = values is None or len(pd.unique(values[read])) > _FEW_VALUES

@@ -15,11 +15,19 @@ from sourcevet.files._stack import Stack
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """Where each row came from. `sources` holds a code from 0 for each row."""
+    """Where each row came from. `sources` holds a code from 0 for each row.
+
+    Where one row stands for several equal ones, `weights` says for how many.
+    """
 
     stack: Stack
     sources: NDArray[np.intp]
     format: Format
+    weights: NDArray[np.int64] | None = None
+
+    @cached_property
+    def times(self) -> NDArray[np.int64]:
+        return np.ones(len(self.sources), np.int64) if self.weights is None else self.weights
 
     @cached_property
     def writers(self) -> NDArray[np.intp]:

@@ -25,12 +25,7 @@ def map_labels(
         raise InputError(f"Column {quote(column.name)} holds lists. Give each row one label.")
     if not everywhere and not within:
         return column, []
-    ids = sources.dropna().unique().tolist()
-    for absent in sorted(within.keys() - set(ids)):
-        raise InputError(
-            f"There is no source {quote(absent)} to map labels in.{did_you_mean(absent, ids)} "
-            f"The sources are: {listing(ids, 10)}."
-        )
+    check_mapped_sources(within, sources.dropna().unique().tolist())
     codes, text = distinct(column)
     keys = pd.Series(pd.array(list(map(spelling_key, text)), dtype="str").take(codes))
     mapped, notes = as_written(column), []
@@ -45,6 +40,14 @@ def map_labels(
     # A cell that a file stores as a number stays one, so that it keeps its one reading.
     changed = mapped != as_written(column)
     return mapped if column.dtype == "str" else column.astype(object).mask(changed, mapped), notes
+
+
+def check_mapped_sources(within: Mapping[str, LabelMap], ids: list[str]) -> None:
+    for absent in sorted(within.keys() - set(ids)):
+        raise InputError(
+            f"There is no source {quote(absent)} to map labels in.{did_you_mean(absent, ids)} "
+            f"The sources are: {listing(ids, 10)}."
+        )
 
 
 def write_label_map(renames: Mapping[str, str | None]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.task import MOST_CLASSES, decide_task
+from sourcevet._data.task import MOST_CLASSES, decide_task, task_from_counts
 from sourcevet._errors import InputError
 from sourcevet._wording import count, listing, quote
 from sourcevet.files._cells import (
@@ -22,6 +22,8 @@ from sourcevet.files._features import carries, stray_note, strays
 from sourcevet.files._habits import Context
 from sourcevet.files._numbers import Numbers
 from sourcevet.files._spellings import spelling_key, unify
+
+MOST_SPELLINGS = 3 * MOST_CLASSES
 
 
 class Labels(NamedTuple):
@@ -37,7 +39,7 @@ def are_amounts(numbers: Numbers, task: str, context: Context) -> bool:
     numeric = carries(read, strays(numbers.column, read), context, numbers.values)
     if task == "classification" or not (numeric or (task == "regression" and read.any())):
         return False
-    return decide_task(pd.Series(numbers.values[read]), task)[0] == "regression"
+    return _task(pd.Series(numbers.values), task, context)[0] == "regression"
 
 
 def read_amounts(
@@ -59,9 +61,9 @@ def read_amounts(
 def read_classes(column: pd.Series, task: str, context: Context) -> Labels:
     """Classes are numbers if every one is a whole number, and text otherwise."""
     codes, text = distinct(column)
-    if len(text) > 3 * MOST_CLASSES:  # too many to be mere spellings
+    if len(text) > MOST_SPELLINGS:
         raise _too_many(column)
-    y, changes = unify(column, context.sources)
+    y, changes = unify(column, context.sources, weights=context.weights)
     classes = y.dropna().drop_duplicates()
     if classes.empty:
         raise InputError(f"Column {quote(column.name)} holds no labels. Check --label.")
@@ -76,11 +78,18 @@ def read_classes(column: pd.Series, task: str, context: Context) -> Labels:
         pairs = listing(f"{quote(old)} as {quote(new)}" for old, new in changes)
         notes.append(f"Labels that differ only in spelling are one: read {pairs}.")
     if (marks := is_among(text, MISSING) & (text != "").to_numpy()).any():
+        rows = int(context.times[marks[codes]].sum())
         notes.append(
             f"Read the label {listing(map(quote, text[marks]))} as missing, in "
-            f"{count(int(marks[codes].sum()), 'row')}. If it is a class, name it with --map-labels."
+            f"{count(rows, 'row')}. If it is a class, name it with --map-labels."
         )
-    return Labels(y, *decide_task(y.dropna(), task), notes)
+    return Labels(y, *_task(y, task, context), notes)
+
+
+def _task(y: pd.Series, task: str, context: Context) -> tuple[str, str]:
+    if context.weights is None:
+        return decide_task(y.dropna(), task)
+    return task_from_counts(pd.Series(context.weights).groupby(y).sum(), task)
 
 
 def _too_many(column: pd.Series) -> InputError:

@@ -15,13 +15,12 @@ MOST_EXPANSION = 100
 LINE_BYTES = 64
 CELL_BYTES = 8
 
+_CURE = "Use a sample of its rows, or save it as Parquet and run `sourcevet audit --dask`."
+
 
 def check_bytes(name: str, size: int) -> None:
     if size > MOST_BYTES:
-        raise InputError(
-            f"{name} holds more than the limit of {MOST_BYTES / 10**9:g} GB. "
-            "Audit a sample of its rows, or save it as Parquet and use Dask."
-        )
+        raise InputError(f"{name} holds more than the limit of {MOST_BYTES / 10**9:g} GB. " + _CURE)
 
 
 def check_shape(name: str, rows: int, columns: int) -> None:
@@ -33,7 +32,7 @@ def check_shape(name: str, rows: int, columns: int) -> None:
     if rows > MOST_ROWS or rows * columns > MOST_CELLS:
         raise InputError(
             f"{name} has more than the limit of {MOST_ROWS:,} rows or {MOST_CELLS:,} cells. "
-            "Audit a sample of its rows, or save it as Parquet and use Dask."
+            + _CURE
         )
 
 

@@ -24,13 +24,17 @@ def read_parquet(name: str, data: bytes) -> Sheet:
         table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=strings).read()
         chunks = (chunk for column in table.columns for chunk in column.chunks)
         _limits.check_expansion(name, len(data), sum(map(_string_bytes, chunks)))
-        table = pa.table(list(map(_plain, table.columns)), column_names(name, table.column_names))
+        table = pa.table(list(map(plain, table.columns)), column_names(name, table.column_names))
         table.validate(full=True)
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(
-            f"{name} is not a readable Parquet file ({shorten(error, 80)}). Ask for it again."
-        ) from None
+        raise unreadable(name, error) from None
     return Sheet(name, table.to_pandas(types_mapper=pd.ArrowDtype), np.arange(1, len(table) + 1))
+
+
+def unreadable(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"{name} is not a readable Parquet file ({shorten(error, 80)}). Ask for it again."
+    )
 
 
 def _check_footer(name: str, packed: int, footer: pq.FileMetaData) -> None:
@@ -54,7 +58,7 @@ def _is_string(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pa.types.is_dictionary(column.type):
         return column
     kind = column.type.value_type

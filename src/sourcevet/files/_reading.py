@@ -53,7 +53,7 @@ def read_sheet(path: Path, wanted: Collection[str], format: Format) -> Sheet:
             sheet = read_json_lines(name, data)
         else:
             sheet = read_delimited(name, data, wanted, format)
-    _check_cells(sheet, len(data))
+    check_cells(sheet, len(data))
     return sheet
 
 
@@ -104,7 +104,7 @@ def _as_utf8(name: str, data: bytes, format: Format) -> bytes:
     return text.encode()
 
 
-def _check_cells(sheet: Sheet, size: int) -> None:
+def check_cells(sheet: Sheet, size: int) -> None:
     if size <= _limits.MOST_CELL_CHARACTERS and sheet.unit == "line":
         return
     for name, column in sheet.values.items():

@@ -21,8 +21,8 @@ from sourcevet.files._format import Format
 from sourcevet.files._names import name_key
 
 TOP_ROWS = 100
-# The names that this package, pandas and Arrow give to a column that had none.
-UNNAMED = re.compile(r"\(column \d+\)|Unnamed: \d+|__index_level_\d+__")
+# The names that this package, pandas, Arrow and Dask give to a column that had none.
+UNNAMED = re.compile(r"\(column \d+\)|Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
 # A spreadsheet that saves a file again under another separator leaves runs of it behind.
 _BLANK = " \t\xa0,;\x1a\ufeff"
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale?|totaal):?", re.IGNORECASE)

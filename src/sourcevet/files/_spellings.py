@@ -27,7 +27,10 @@ def spelling_key(text: str) -> str:
 
 
 def unify(
-    column: pd.Series, sources: NDArray[np.intp], known: Sequence[str] = ()
+    column: pd.Series,
+    sources: NDArray[np.intp],
+    known: Sequence[str] = (),
+    weights: NDArray[np.int64] | None = None,
 ) -> tuple[pd.Series, list[tuple[str, str]]]:
     """The column in its `known` or else its commonest spellings, and each change that was made."""
     codes, text = distinct(column)
@@ -35,7 +38,7 @@ def unify(
     keys = list(map(spelling_key, written))
     if _case_matters(written, codes, sources):
         keys = [each if len(each) == 1 else key for each, key in zip(written, keys, strict=True)]
-    rows = np.bincount(codes, minlength=len(written))
+    rows = np.bincount(codes, weights, minlength=len(written))
     usual = {spelling_key(each): each for each in reversed(known)}
     for at in sorted(range(len(written)), key=lambda at: (-rows[at], written[at])):
         usual.setdefault(keys[at], written[at])

@@ -15,8 +15,8 @@ from sourcevet._errors import InputError
 from sourcevet._wording import count, listing, quote
 from sourcevet.files import _limits
 from sourcevet.files._format import Format
-from sourcevet.files._names import did_you_mean, find, name_key
-from sourcevet.files._paths import Delivery, PathLike, find_deliveries, left_out
+from sourcevet.files._names import did_you_mean, find, name_key, unused
+from sourcevet.files._paths import Delivery, PathLike, as_unicode, find_deliveries, left_out
 from sourcevet.files._reading import read_sheet
 from sourcevet.files._sheet import Sheet
 
@@ -41,6 +41,15 @@ class Stack:
     def place(self, position: int | np.integer) -> str:
         sheet = self.sheets[self.files[position]]
         return f"{sheet.name} {sheet.unit} {self.rows[position]}"
+
+    def located(self, positions: Sequence[int]) -> pd.DataFrame:
+        """The file and row number of the rows at `positions`, and then their values."""
+        at = np.asarray(positions, np.intp)
+        names = [as_unicode(self.sheets[file].name) for file in self.files[at]]
+        places = pd.DataFrame({"file": names, "row": self.rows[at]})
+        values = self.values.iloc[at].reset_index(drop=True)
+        clashes = {name: unused(name, list(values.columns)) for name in places.columns}
+        return pd.concat([places, values.rename(columns=clashes)], axis="columns")
 
     def column(self, name: str, role: str) -> str:
         """The column that `name` means. `role` says who asks for it."""
@@ -87,9 +96,9 @@ def read_stack(
             f"No file has a column named {listing(map(quote, wanted))}: read "
             f"{listing(path.name for path in others)}. Check the names."
         )
-    sheets = _with_shared_names(sheets)
+    sheets = with_shared_names(sheets)
     notes = [*left_out(others), *(note for sheet in sheets for note in sheet.notes)]
-    return Stack(sheets, _joined(sheets, rows), notes)
+    return Stack(sheets, joined(sheets, rows), notes)
 
 
 def _read(delivery: Delivery, wanted: Collection[str], format: Format) -> Sheet:
@@ -109,7 +118,7 @@ def _mentions(delivery: Delivery, wanted: Collection[str]) -> bool:
     return all(name.lower().encode(errors="replace") in first for name in wanted)
 
 
-def _with_shared_names(sheets: list[Sheet]) -> list[Sheet]:
+def with_shared_names(sheets: list[Sheet]) -> list[Sheet]:
     """Spell each column's name as most files do. Names that one file tells apart stay apart."""
     headers = Counter(tuple(sheet.values.columns) for sheet in sheets)
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
@@ -129,7 +138,7 @@ def _with_shared_names(sheets: list[Sheet]) -> list[Sheet]:
     return [replace(sheet, values=sheet.values.rename(columns=usual)) for sheet in sheets]
 
 
-def _joined(sheets: Sequence[Sheet], rows: int) -> pd.DataFrame:
+def joined(sheets: Sequence[Sheet], rows: int) -> pd.DataFrame:
     frames = [sheet.values for sheet in sheets if len(sheet.rows)] or [sheets[0].values]
     if len(frames) == 1:
         return frames[0]

@@ -1,0 +1,163 @@
+"""Parquet read in pieces, on threads, against the same files read whole."""
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from sourcevet import InputError, files
+from sourcevet.files import _folders, _limits, _partitioned, _pieces, _survey
+
+NAMES = {"label": "label", "source": "who"}
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_pieces, "PIECE_ROWS", 130)
+    (tmp_path / "in").mkdir()
+
+
+def table(rows=600):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "who": np.repeat(["007", "7", "NA", "b"], rows // 4),
+            "x": rng.normal(size=rows),
+            "typed": [f"{value:.2f}".replace(".", ",") for value in rng.normal(size=rows)],
+            "colour": ["red", "blue"] * (rows // 2 - 40) + ["RED ", "?"] * 40,
+            "day": pd.date_range("2024-01-01", periods=rows),
+            "vector": list(rng.normal(size=(rows, 2))),
+            "item": np.arange(rows) % 200,
+            "label": ["YES ", "No"] * 70 + ["?", "no"] + ["yes", "no"] * (rows // 2 - 71),
+        }
+    )
+
+
+def assert_read_alike(path="in", **options):
+    lazy, whole = files.read_partitioned(path, **options), files.read_sources(path, **options)
+    assert lazy.X.npartitions > 3
+    pd.testing.assert_frame_equal(lazy.X.compute(), whole.X)
+    for name in ("y", "sources", "items"):
+        if getattr(whole, name) is not None:
+            pd.testing.assert_series_equal(getattr(lazy, name).compute(), getattr(whole, name))
+    assert (lazy.summary(), sorted(lazy.notes)) == (whole.summary(), sorted(whole.notes))
+    wanted = [599, 0, 131, 131, 300]
+    assert lazy.rows(wanted).astype(str).equals(whole.rows(wanted).astype(str))
+    return lazy, whole
+
+
+@pytest.mark.parametrize("group", [50, 600])
+def test_one_file_with_small_or_huge_row_groups(group):
+    table().to_parquet("in/all.parquet", row_group_size=group)
+    assert_read_alike(**NAMES, item="item", kinds={"x": "category"}, ignore=["day"])
+
+
+def test_hive_folders():
+    table().to_parquet("in", partition_cols=["who"])
+    lazy, _ = assert_read_alike(**NAMES)
+    assert lazy.source_ids == ["007", "7", "NA", "b"]
+
+
+def test_one_file_a_source_with_columns_that_differ(tmp_path):
+    for who, rows in table().groupby("who"):
+        rows = rows.drop(columns="who")
+        if who == "7":
+            rows = rows.iloc[:, ::-1].astype({"item": str}).assign(extra=1)
+            rows = rows.rename(columns={"colour": "Colour "})
+        rows.to_parquet(f"in/{who}.parquet", index=False)
+    (tmp_path / "in" / "readme.txt").write_text("Hello")
+    lazy, whole = assert_read_alike(label="label", item="item")
+    assert lazy.write_kept(lazy.sources != "NA", "kept.parquet") == 450
+    kept, expected = pq.read_table("kept.parquet").to_pandas(), whole.kept(whole.sources != "NA")
+    assert list(kept.columns) == list(expected.columns)
+    for name in ("source", "label", "colour", "x"):
+        assert kept[name].tolist() == expected[name].tolist()
+    assert kept["item"].tolist() == list(map(str, expected["item"]))
+
+
+def test_another_coding_is_refused_until_it_is_mapped():
+    rows = table()
+    rows.loc[rows["who"] == "b", "label"] = ["Y", "N"] * 75
+    rows.to_parquet("in/all.parquet")
+    with pytest.raises(InputError, match="--map-labels N=no,Y=yes"):
+        files.read_partitioned("in", **NAMES)
+    assert_read_alike(**NAMES, map_labels={"Y": "yes"}, map_labels_in={"b": {"N": "no"}})
+    with pytest.raises(InputError, match="no source 'c' to map"):
+        files.read_partitioned("in", **NAMES, map_labels_in={"c": {"N": "no"}})
+
+
+@pytest.mark.parametrize("most_pairs", [10, 10_000])
+def test_amounts(monkeypatch, most_pairs):
+    monkeypatch.setattr(_survey, "MOST_PAIRS", most_pairs)
+    table().assign(label=lambda rows: rows["x"] * 2).to_parquet("in/all.parquet")
+    assert assert_read_alike(**NAMES)[0].task == "regression"
+
+
+def test_classes_outside_the_sample_are_known(monkeypatch):
+    monkeypatch.setattr(_partitioned, "SAMPLE_ROWS", 60)
+    table().assign(label=np.arange(600) % 50).to_parquet("in/all.parquet")
+    lazy = files.read_partitioned("in", **NAMES)
+    assert lazy.task == "classification"
+    assert lazy.y.compute().tolist() == (np.arange(600) % 50).tolist()
+
+
+def test_bad_files_are_named(tmp_path):
+    table().to_parquet("in/all.parquet")
+    with pytest.raises(InputError, match="Did you mean 'label'"):
+        files.read_partitioned("in", label="lable")
+    (tmp_path / "in/cut.parquet").write_bytes((tmp_path / "in/all.parquet").read_bytes()[:5000])
+    with pytest.raises(InputError, match=r"cut\.parquet is not a readable Parquet"):
+        files.read_partitioned("in", **NAMES)
+    table().to_csv("in/b.csv")
+    with pytest.raises(InputError, match=r"b\.csv is not a Parquet file"):
+        files.read_partitioned("in", **NAMES)
+
+
+@pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_CELLS", "MOST_BYTES"])
+def test_only_parquet_past_a_limit_is_beyond_memory(monkeypatch, limit):
+    table().to_parquet("in/all.parquet")
+    table().to_csv("all.csv")
+    assert not files.is_beyond_memory("in")
+    monkeypatch.setattr(_limits, limit, 599)
+    assert files.is_beyond_memory("in")
+    assert not files.is_beyond_memory(["in", "all.csv"])
+    with pytest.raises(InputError, match="sourcevet audit --dask"):
+        files.read_sources("all.csv", **NAMES)
+
+
+def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch):
+    table().to_parquet("in/all.parquet")
+    lazy = files.read_partitioned("in", **NAMES)
+    lazy.write_kept(lazy.sources != "b", "kept")
+    lazy.write_kept(lazy.sources == "b", "kept")
+    assert pd.read_parquet("kept")["who"].tolist() == ["b"] * 150
+
+    def fill_the_disk(table, file):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(_folders.pq, "write_table", fill_the_disk)
+    with pytest.raises(InputError, match="No space left"):
+        lazy.write_kept(lazy.sources != "b", "kept")
+    assert pd.read_parquet("kept")["who"].tolist() == ["b"] * 150
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "kept"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "message"),
+    [
+        ("in", "is an input"),
+        ("link", "is an input"),
+        ("in/kept", "is an input"),
+        ("mine", "not a folder that only sourcevet wrote"),
+        ("kept.csv", "End its name in .parquet"),
+        ("absent/kept", "no folder"),
+        ("verdicts.parquet", "two outputs"),
+    ],
+)
+def test_folders_that_must_not_be_written(tmp_path, folder, message):
+    table().to_parquet("in/sourcevet-000000.parquet")
+    (tmp_path / "link").symlink_to("in")
+    table().to_parquet("mine", partition_cols=["who"])
+    with pytest.raises(InputError, match=message):
+        files.check_folders([folder], "in", ["verdicts.parquet"])
