@@ -25,7 +25,10 @@ def by_selection(baseline: Baseline, tally: Tally) -> tuple[NDArray, NDArray]:
     """
     shares = tally.labels / np.maximum(tally.rows, 1)[:, None]
     peers = 1 / (shares**2 / (baseline.profile.label_rows + 1)).sum(axis=1)
-    return np.clip(shares @ baseline.profile.landing, 1e-9, 1 - 1e-9), peers
+    # Rows of a class that the majority lacks may miss anywhere, if they look new as well.
+    unknown = shares @ (5 / (baseline.profile.label_rows + 5))
+    novel = np.minimum(unknown, 2.5 * np.sqrt(baseline.leniency(tally)))[:, None]
+    return np.clip(shares @ baseline.profile.landing + novel, 1e-9, 1 - 1e-9), peers
 
 
 class Tendency(NamedTuple):

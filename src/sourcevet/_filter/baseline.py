@@ -19,6 +19,8 @@ from sourcevet._filter.task import LEVELS
 
 # How many rows of the majority the rule's own estimate of a risk is worth.
 PRIOR_ROWS = 10
+# In a region where the majority has no rows, the rule is believed as if it had this many.
+PRIOR_PEERS = 30
 # At this distance in the features, the rule may be no better than guessing on an honest source.
 FAR = 0.25
 # However much the majority varies, it excuses only this share of the way to guessing.
@@ -86,7 +88,7 @@ class Baseline:
         seen = (misses + PRIOR_ROWS * risk + 0.25) / (rows + PRIOR_ROWS + 0.5)
         foreseen = (risks + PRIOR_ROWS * risk) / (rows + PRIOR_ROWS)
         rate = shift_odds(risk, odds(seen) / odds(foreseen))
-        return Expectation(rate, np.minimum(rows**2 / squares, 1e9) + PRIOR_ROWS)
+        return Expectation(rate, np.minimum(rows**2 / squares, 1e9) + PRIOR_PEERS)
 
     def stray_rates(self, tally: Tally) -> NDArray[np.float64]:
         """By source and cell: the members' rate of strays, or the rule's risk where they have few."""
@@ -111,7 +113,7 @@ class Baseline:
         """How surprising the misses are for an honest source, as a normal score."""
         # Only the level and scale of a quantity may vary as much as the majority's do.
         most = np.where(self.probes.ordering[probe], MOST_SPREAD, 2 * MOST_SPREAD)
-        ceiling = np.where(self.probes.excusable[probe], self.forgive(rate, probe, most), 1)
+        ceiling = np.where(self.probes.counts_classes[probe], self.forgive(rate, probe, most), 1)
         return surprise_among(misses, rows, rate, peers, self.spread[probe], ceiling)
 
     def shares(self, rows_by_bin: NDArray) -> list[NDArray[np.float64]]:
@@ -120,7 +122,9 @@ class Baseline:
         columns = [rows_by_bin[..., a:b] for a, b in pairwise(starts)]
         cells = rows_by_bin[..., self.probes.cells]
         if len(self.probes.task.groups) > 12:
-            cells = cells.reshape(*cells.shape[:-1], -1, LEVELS).sum(axis=-2)
+            cells = cells.reshape(*cells.shape[:-1], len(self.probes.task.groups), LEVELS).sum(
+                axis=-2
+            )
         return [*columns, cells]
 
     def distances(self, tally: Tally) -> NDArray[np.float64]:
@@ -136,7 +140,13 @@ class Baseline:
         """
         distances = self.distances(tally)
         unlike = (distances[:, :-1] @ self.profile.relevance + distances[:, -1]) / 2
-        return np.minimum(1, (unlike / FAR) ** 2 + self._hardness(tally)) * tally.alone
+        # One column that is far out, as under a stand-in for missing, takes its part of the rule.
+        weight = self.profile.relevance / max(1e-9, self.profile.relevance.max(initial=0))
+        lost = (np.clip(distances[:, :-1] - 0.25, 0, 0.25) * 2 * weight).max(axis=1, initial=0)
+        return (
+            np.minimum(1, np.maximum((unlike / FAR) ** 2, lost) + self._hardness(tally))
+            * tally.alone
+        )
 
     def _hardness(self, tally: Tally) -> NDArray[np.float64]:
         """The leniency for lying in bins where the members too miss more than the rule foresees."""
@@ -147,11 +157,13 @@ class Baseline:
         if len(starts) < 2:
             return np.zeros(len(tally.rows))
         extra = (self.bins[MISSES] + PRIOR_ROWS * usual) / (self.bins[RISK] + PRIOR_ROWS) - usual
-        by_column = np.add.reduceat(tally.sums[RISK] * extra, starts[:-1], axis=1)
+        by_column = np.add.reduceat(
+            (tally.sums[RISK] * extra)[:, : starts[-1]], starts[:-1], axis=1
+        )
         room = max(
             0.1, float(self.forgive(self.rates[:1], np.zeros(1, dtype=int), 1)[0] - self.rates[0])
         )
-        return np.maximum(0, 1.5 * by_column.max(axis=1) / np.maximum(tally.rows, 1) / room - 0.1)
+        return np.maximum(0, 2.5 * by_column.max(axis=1) / np.maximum(tally.rows, 1) / room - 0.15)
 
     def forgive(self, rate: NDArray, probe: NDArray | slice, leniency: Any) -> NDArray:
         """The rate, moved that share of the way to guessing.
@@ -174,9 +186,10 @@ def robust_spread(scores: NDArray, information: NDArray) -> NDArray[np.float64]:
         # Clipped at two standard deviations, a normal score keeps 92% of its mean square.
         excess = (weight * (np.minimum(squares, 4 * inflation) / 0.92 - 1)).sum(axis=0)
         variance = np.maximum(0, excess / np.maximum((weight * information).sum(axis=0), 1e-9))
-    # Less one standard error, so that sources that are alike are seen to be.
+    # Less one standard error, so that sources that are alike are seen to be. A spread measured
+    # on few sources is then widened, as Student's t would.
     by_chance = np.sqrt(2 / np.maximum((information**2).sum(axis=0), 1e-9))
-    return np.sqrt(np.maximum(0, variance - by_chance) * (1 + 1 / len(scores)))
+    return np.sqrt(np.maximum(0, variance - by_chance)) * (1 + 4 / len(scores))
 
 
 def distance(counts: NDArray, shares: NDArray, peers: float) -> NDArray[np.float64]:

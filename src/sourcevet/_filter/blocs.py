@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.mixture import Split, split
 from sourcevet._filter.probes import MISSES, ROWS
-from sourcevet._filter.tails import odds, shift_odds, surprise, surprise_among
+from sourcevet._filter.tails import odds, shift_odds, surprise_among
 from sourcevet._filter.tally import Tally
 from sourcevet._filter.task import LEVELS
 
@@ -24,8 +24,8 @@ MOST_SPLITS = 5
 FEWEST_IN_BLOC = 3
 # Without a valley this deep, in their summed widths, two populations are one with a long tail.
 SEPARATION = 2.5
-# Populations whose rates of misses lie this far apart are camps, and not shades of one majority.
-CAMP_GAP = 0.4
+# Populations whose log odds of a miss lie this far apart are camps, not shades of one majority.
+FAR_LOG_ODDS = 1.8
 # On the surest rows, a population with these odds of a stray over another's is the noisier.
 NOISIER_ODDS = 3.5
 
@@ -38,19 +38,23 @@ class Bloc(NamedTuple):
 
 
 def split_off(
-    baseline: Baseline, tally: Tally, candidates: NDArray[np.bool_], trusted: NDArray[np.bool_]
-) -> tuple[NDArray[np.bool_], list[Bloc]]:
-    """The candidates that form one majority, and the blocs that do not belong to it."""
+    baseline: Baseline, tally: Tally, panel: NDArray[np.intp], barred: NDArray, trusted: NDArray
+) -> tuple[NDArray[np.intp], list[Bloc]]:
+    """The sources of the panel that form one majority, and the blocs that do not belong to it."""
+    tally, trusted = tally.take(panel), trusted[panel]
     sums, leniency = baseline.probes.of(tally.sums), baseline.leniency(tally)[:, None]
     rows, rate = sums[ROWS], baseline.expect(sums, slice(None), 0.0).rate
     # Where the rule may fail a source for its features, its misses say little of its population.
     forgiven = (baseline.forgive(rate, slice(None), leniency) - rate) * rows
     misses = sums[MISSES] - np.clip(sums[MISSES] - rate * rows, 0, forgiven)
-    misses, rows = misses * (1 - leniency) ** 2, rows * (1 - leniency) ** 2
-    members, blocs = candidates.copy(), []
+    telling = np.maximum(1 - leniency, 0.3) ** 2
+    misses, rows = misses * telling, rows * telling
+    members, blocs = ~np.isin(panel, barred), []
     for _ in range(MOST_SPLITS):
         inside = np.flatnonzero(members)
-        voters = _Voters(baseline, tally.take(inside), trusted[inside])
+        voters = _Voters(
+            baseline, tally.take(inside), baseline.weights[panel[inside]] > 0, trusted[inside]
+        )
         if (found := voters.best_split(misses[inside], rows[inside], rate[inside])) is None:
             break
         probe, parts, kept = found
@@ -59,21 +63,22 @@ def split_off(
         above = surprise_among(missed, seen, rates[kept], np.inf, width)
         below = surprise_among(seen - missed, seen, 1 - rates[kept], np.inf, width)
         strange = np.maximum(above, below) * (parts.chances[kept] < 0.5) * ~trusted[inside]
-        camps = trusted.any() or np.ptp(rates.mean(axis=1)) > CAMP_GAP
+        camps = trusted.any() or np.ptp(parts.centres) > FAR_LOG_ODDS
         budget = max(0, len(inside) - (1 if camps else (len(members) + 1) // 2))
         leaving = np.argsort(-strange, kind="stable")[: min(budget, (strange > 1).sum())]
         if not len(leaving):
             break
         members[inside[leaving]] = False
         if len(worse := leaving[above[leaving] > 0]) >= FEWEST_IN_BLOC:
-            blocs.append(Bloc(probe, inside[worse]))
-    return members, blocs
+            blocs.append(Bloc(probe, panel[inside[worse]]))
+    return panel[members], blocs
 
 
 @dataclass(frozen=True)
 class _Voters:
     baseline: Baseline
     tally: Tally
+    teachers: NDArray[np.bool_]
     trusted: NDArray[np.bool_]
 
     def best_split(
@@ -109,14 +114,12 @@ class _Voters:
         if doubt > 0.25 and np.ptp(sizes) < 1 + 6 * doubt:
             noisier = [side.max() > np.log(NOISIER_ODDS) for side in (gaps, -gaps)]
             return None if noisier[0] == noisier[1] else int(noisier[0])
-        # Sources that all do no better than guessing share no rule, however many they are.
-        larger, profile = int(sizes.argmax()), self.baseline.profile
-        rows, strays, _ = (
-            self.tally.sums[:, :, self.baseline.probes.cells].sum(axis=2) @ parts.chances.T
-        )
-        guessing = min(0.999, 1.02 - profile.chance[self.baseline.probes.order_probe])
-        skill = surprise(rows - strays, rows, guessing, profile.label_rows.sum())
-        return 1 - larger if skill[larger] < 2 and skill[1 - larger] > 6 else larger
+        # Sources that are all far from the teachers need not agree with each other. If they do,
+        # they get a hearing of their own.
+        larger = int(sizes.argmax())
+        far = parts.centres[larger] - parts.centres[1 - larger] > FAR_LOG_ODDS
+        apart = parts.chances[larger, self.teachers].sum() < 0.25 * self.teachers.sum()
+        return 1 - larger if far and apart else larger
 
     def _noise_gaps(self, parts: Split) -> NDArray[np.float64]:
         """For each lean: the first population's log odds of a stray on its surest rows, less the second's.

@@ -88,6 +88,9 @@ class Classification:
         # Heavier rows are a lighter penalty, whose own parameter differs between releases.
         return _Logits.fit(model, X, target, 4 * weight, self.outputs)
 
+    def losses(self, scores: NDArray, target: NDArray) -> NDArray[np.float64]:
+        return 1.0 * (scores.argmax(axis=1) != target)
+
     def slopes(self, target: NDArray) -> Slopes:
         given = target == np.arange(self.outputs)[:, None]
 

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from sourcevet._data.encoding import Design
 from sourcevet._filter.reading import Coded, Reading
-from sourcevet._majority import bare_majority
+from sourcevet._majority import bare_majority, has_majority
 
 CLOSE = 4.0  # standard errors
 SPIKE = 5.0
@@ -20,18 +20,30 @@ MOST_COMPARED = 1_000
 
 
 def find_core(reading: Reading, rows: Coded, bins: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """Of the sources in `rows`, at least a bare majority whose data look alike."""
+    """Of the sources in `rows`, a majority whose data look alike or, failing that, a camp."""
     panel, source, sizes = np.unique(rows.source, return_inverse=True, return_counts=True)
-    inside = np.ones(len(panel), dtype=bool)
-    majority = bare_majority(len(panel))
+    inside, fewest = np.ones(len(panel), dtype=bool), bare_majority(len(panel))
     if len(panel) > 2:
-        distance = _rule_distances(reading, rows, source, sizes)
-        reach = np.partition(distance, bare_majority(distance.shape[1]) - 1, axis=1)
-        reach = reach[:, bare_majority(distance.shape[1]) - 1]
-        inside = reach <= max(CLOSE, np.sort(reach)[majority - 1])
-        inside = _without_spikes(_cell_counts(reading, rows, bins, source), sizes, inside, majority)
+        inside = _closest(_rule_distances(reading, rows, source, sizes), sizes, fewest)
+        # Whoever is left out here is readmitted by the vote, so doubt may cut below a majority.
+        labels, cells = _cell_counts(reading, rows, bins, source)
+        inside = _without_spikes(labels, sizes, inside, max(min(3, fewest), len(panel) // 4))
+        inside = _without_spikes(cells, sizes, inside, min(fewest, max(3, len(panel) // 3)))
     core = np.zeros(len(reading.sources), dtype=bool)
     core[panel[inside]] = True
+    return core
+
+
+def _closest(distance: NDArray, sizes: NDArray, fewest: int) -> NDArray[np.bool_]:
+    """The paper's vote, at the smallest threshold, from CLOSE up, that a majority passes."""
+    needed = bare_majority(distance.shape[1]) - 1
+    reach = np.partition(distance, needed, axis=1)[:, needed]
+    threshold, neighbours = max(CLOSE, np.sort(reach)[fewest - 1]), distance <= CLOSE
+    camp = neighbours[:, neighbours.sum(axis=0).argmax()]
+    # A rule learned from two camps at once would fit both equally, and show no split.
+    core = has_majority(distance <= threshold)
+    if threshold > 3 * CLOSE and camp.sum() >= max(2, len(sizes) / 4) and core[camp].mean() > 0.5:
+        return camp
     return core
 
 
@@ -66,8 +78,10 @@ def _rule_distances(reading: Reading, rows: Coded, source: NDArray, sizes: NDArr
     return distance
 
 
-def _cell_counts(reading: Reading, rows: Coded, bins: NDArray, source: NDArray) -> NDArray:
-    """For each source, its rows in each pairing of a bin with a group of labels."""
+def _cell_counts(
+    reading: Reading, rows: Coded, bins: NDArray, source: NDArray
+) -> tuple[NDArray, NDArray]:
+    """For each source, its rows in each group of labels, and in each pairing of one with a bin."""
     groups = min(len(reading.task.groups), 12)
     start = source * groups + reading.task.group_of(rows.target) % groups
     sources = source.max() + 1
@@ -75,7 +89,8 @@ def _cell_counts(reading: Reading, rows: Coded, bins: NDArray, source: NDArray) 
         np.bincount(start * column.size + cells, minlength=sources * groups * column.size)
         for column, cells in zip(reading.regions.columns, bins.T, strict=True)
     ]
-    return np.hstack([np.zeros((sources, 1)), *(each.reshape(sources, -1) for each in counts)])
+    labels = np.bincount(start, minlength=sources * groups).reshape(sources, -1)
+    return labels, np.hstack([labels, *(each.reshape(sources, -1) for each in counts)])
 
 
 def _without_spikes(counts: NDArray, sizes: NDArray, inside: NDArray, fewest: int) -> NDArray:

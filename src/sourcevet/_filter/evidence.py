@@ -41,6 +41,13 @@ def rejected(clause: str, pattern: str, faults: list[str]) -> str:
     return _sentence("; ".join(filter(None, [clause, pattern, *faults[:1]])))
 
 
+def harmful(fault: str, loss: float) -> str:
+    return (
+        f"Its labels are not in question, but {fault}; left as they are, such rows cost a linear "
+        f"model about {100 * loss:.0f} points."
+    )
+
+
 def different(clauses: list[str], columns: tuple[str, ...], checked: bool) -> str:
     also = f"; it differs in {listing(columns, 4)}" if len(columns) > 2 else ""
     labels = "do not contradict the majority" if checked else "could not be checked"

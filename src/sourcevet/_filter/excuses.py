@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from sourcevet._filter.base_rates import by_selection, by_tendency
 from sourcevet._filter.baseline import PRIOR_ROWS, Baseline
 from sourcevet._filter.blocs import Bloc
 from sourcevet._filter.findings import batches
+from sourcevet._filter.moments import level_shifts
 from sourcevet._filter.probes import MISSES, ROWS
 from sourcevet._filter.tails import matters, odds, shift_odds, surprise
 from sourcevet._filter.tally import Tally
@@ -23,8 +24,36 @@ def unexplained(
     baseline: Baseline, tally: Tally, findings: pd.DataFrame, blocs: list[Bloc]
 ) -> NDArray:
     """For each finding, the p-value of the explanation that fits it best."""
-    source, probe, rows, misses, rate, peers = (
-        findings[name].to_numpy() for name in ("source", "probe", "rows", "misses", "rate", "peers")
+    if tally.moments.shape[1]:
+        score = _beyond_level(baseline, tally, findings)
+    else:
+        score = _beyond_base_rate(baseline, tally, findings, blocs)
+    score = np.where(findings["excusable"], score, np.inf)
+    share = findings["share"] / findings.groupby("source")["share"].transform("sum")
+    return np.where(outvoted(tally)[findings["source"]], 1, np.minimum(1, ndtr(-score) / share))
+
+
+def _beyond(baseline: Baseline, tally: Tally, findings: pd.DataFrame, rate: NDArray) -> NDArray:
+    """The findings' normal scores against a higher rate; 0 where the rest does not matter."""
+    rows, misses, peers, probe = (
+        findings[c].to_numpy() for c in ("rows", "misses", "peers", "probe")
+    )
+    large = matters(misses, rows, rate, tally.rows[findings["source"]])
+    return baseline.score(misses, rows, rate, peers, probe) * large
+
+
+def _beyond_level(baseline: Baseline, tally: Tally, findings: pd.DataFrame) -> NDArray:
+    """A quantity's level has a test of its own, so here it may have pushed any tail outwards."""
+    shifts = level_shifts(baseline, tally)[findings["source"]]
+    rate = ndtr(ndtri(findings["rate"].to_numpy()) + shifts)
+    return _beyond(baseline, tally, findings, np.minimum(rate, 1 - 1e-9))
+
+
+def _beyond_base_rate(
+    baseline: Baseline, tally: Tally, findings: pd.DataFrame, blocs: list[Bloc]
+) -> NDArray:
+    source, probe, rows, misses = (
+        findings[c].to_numpy() for c in ("source", "probe", "rows", "misses")
     )
     factor, landing, landed = np.ones((3, len(findings)))
     for batch in batches(np.unique(source), baseline.probes):
@@ -34,10 +63,8 @@ def unexplained(
             shares, measured = by_selection(baseline, part)
             landing[at], landed[at] = shares[index, probe[at]], measured[index]
 
-    size, shifted = tally.rows[source], shift_odds(rate, factor)
-    tendency = baseline.score(misses, rows, shifted, peers, probe) * matters(
-        misses, rows, shifted, size
-    )
+    size = tally.rows[source]
+    tendency = _beyond(baseline, tally, findings, shift_odds(findings["rate"].to_numpy(), factor))
     selection = surprise(misses, size, landing, landed)
     selection *= matters(misses, rows, np.minimum(landing * size / rows, 1), size)
     # Together, the sources of a bloc can rule out what none of them has the rows to.
@@ -45,14 +72,9 @@ def unexplained(
         members, inside = tally.take(bloc.sources), probe == bloc.probe
         if _beyond_tendency(baseline, members):
             tendency[inside] = np.inf
-        selection[
-            inside
-            & (misses / size - landing > _beyond_selection(baseline, members, bloc.probe) / 2)
-        ] = np.inf
-
-    score = np.where(findings["excusable"], np.minimum(tendency, selection), np.inf)
-    share = findings["share"] / findings.groupby("source")["share"].transform("sum")
-    return np.where(outvoted(tally)[source], 1, np.minimum(1, ndtr(-score) / share))
+        left = _beyond_selection(baseline, members, bloc.probe)
+        selection[inside & (misses / size - landing > left / 2)] = np.inf
+    return np.minimum(tendency, selection)
 
 
 def outvoted(tally: Tally) -> NDArray[np.bool_]:

@@ -34,7 +34,7 @@ def findings_of(
 
     It holds the `source` and `probe`; the `rows` and `misses`; the rate `expected`, the `rate` after
     leniency and the `peers` behind it; the normal `score`; the probe's `share` of delta; and whether
-    a base rate could make it `excusable`.
+    a base rate or level could make it `excusable`.
     """
     shares = baseline.probes.shares.copy()
     shares[[bloc.probe for bloc in blocs]] = BLOC_SHARE / max(1, len(blocs))
@@ -50,7 +50,7 @@ def findings_of(
 
 
 def _counts(baseline: Baseline, tally: Tally, sources: NDArray, shares: NDArray) -> Columns:
-    probes, sums = baseline.probes, baseline.probes.of(tally.sums)
+    sums = baseline.probes.of(tally.sums)
     # A cheap screen, far looser than the test.
     usual = sums[RISK] * np.minimum(
         baseline.totals[MISSES] / np.maximum(baseline.totals[RISK], 1), 1
@@ -71,7 +71,7 @@ def _counts(baseline: Baseline, tally: Tally, sources: NDArray, shares: NDArray)
         "peers": peers,
         "score": baseline.score(misses, rows, rate, peers, probe),
         "share": shares[probe],
-        "excusable": probes.excusable[probe],
+        "excusable": np.array(True),
     }
 
 
@@ -80,7 +80,15 @@ def _shapes(baseline: Baseline, tally: Tally, sources: NDArray) -> Iterator[Colu
     probes = baseline.probes
     strays = tally.sums[:, :, probes.cells].sum(axis=2)
 
-    def told(probe: int, sums: NDArray, rate: NDArray, score: NDArray, share: float) -> Columns:
+    def told(
+        probe: int,
+        sums: NDArray,
+        rate: NDArray,
+        score: NDArray,
+        share: float,
+        large: NDArray | bool = False,
+    ) -> Columns:
+        large = large | matters(sums[MISSES], sums[ROWS], rate, tally.rows)
         return {
             "source": sources,
             "probe": np.array(probe),
@@ -89,25 +97,24 @@ def _shapes(baseline: Baseline, tally: Tally, sources: NDArray) -> Iterator[Colu
             "expected": rate,
             "rate": rate,
             "peers": np.array(np.inf),
-            "score": score * matters(sums[MISSES], sums[ROWS], rate, tally.rows),
+            "score": score * large,
             "share": np.array(share),
             "excusable": np.array(False),
         }
 
     if tally.moments.shape[1]:
-        flat, wide = moment_scores(baseline, tally)
-        for probe, sums, score in [
-            (probes.order_probe, strays, flat),
-            (0, tally.sums[:, :, 0], wide),
-        ]:
+        above, below = probes.cells.stop, probes.cells.stop + 1
+        events = np.flatnonzero(probes.family == "event")
+        counts = [
+            (probes.order_probe, strays),
+            (0, tally.sums[:, :, 0]),
+            (events[0], tally.sums[:, :, above]),
+            (events[1], tally.sums[:, :, below]),
+        ]
+        for (probe, sums), score in zip(counts, moment_scores(baseline, tally), strict=True):
             rate = baseline.expect(sums, np.array([probe]), 0.0).rate
-            yield told(probe, sums, rate, score, probes.shape_share / 2)
+            yield told(probe, sums, rate, score, probes.shape_share / len(counts))
     elif probes.shape_share:
-        score, expected = order_of(baseline, tally)
-        yield told(
-            probes.order_probe,
-            strays,
-            expected / np.maximum(tally.rows, 1),
-            score,
-            probes.shape_share,
-        )
+        score, expected, lost = order_of(baseline, tally)
+        rate = expected / np.maximum(tally.rows, 1)
+        yield told(probes.order_probe, strays, rate, score, probes.shape_share, lost)

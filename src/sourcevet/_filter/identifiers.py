@@ -8,48 +8,67 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.kinds import Kind, as_days, as_number
+from sourcevet._data.kinds import Kind, as_days, as_number, as_text
+
+MOST_ROWS = 10_000
 
 
 def identifying_columns(
-    X: pd.DataFrame, kinds: Mapping[str, Kind], sources: NDArray[np.intp]
+    X: pd.DataFrame,
+    kinds: Mapping[str, Kind],
+    sources: NDArray[np.intp],
+    label: NDArray | None = None,
 ) -> list[str]:
-    # Pairs of rows from one source: a real feature differs within some of them.
-    order = np.argsort(sources, kind="stable")
-    same = np.flatnonzero(np.diff(sources[order]) == 0)
-    same = same[:: max(1, len(same) // 2_000)]
-    first, second = X.iloc[order[same]], X.iloc[order[same + 1]]
-    return [
-        name
-        for name, kind in kinds.items()
-        if kind != "ignored"
-        and (
-            _names_source(X[name], first[name], second[name], sources)
-            or _names_row(X[name], kind, sources)
-        )
-    ]
+    """`label` is a number for each row. A column that follows it within sources is a real one."""
+    found = []
+    rows = np.random.default_rng(0).permutation(len(X))[:MOST_ROWS]
+    X, sources, label = X.iloc[rows], sources[rows], None if label is None else label[rows]
+    for name, kind in kinds.items():
+        if kind == "ignored":
+            continue
+        if kind in ("number", "date"):
+            values = as_number(X[name]) if kind == "number" else as_days(X[name])
+        else:
+            values = pd.factorize(as_text(X[name]))[0].astype(float)
+        order = np.argsort(values, kind="stable")  # the rows are shuffled, so ties are too
+        ordered, owners = np.nan_to_num(values[order], nan=np.inf), sources[order]
+        distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+        if distinct == 1:
+            continue
+        counts_rows = kind == "number" and _counts_rows(ordered, distinct, len(rows) < MOST_ROWS)
+        if counts_rows or _constant_in_each(ordered, owners):
+            found.append(name)
+        elif kind != "text" and _runs_by_source(owners):
+            ranks = np.argsort(order)
+            if kind == "category" or label is None or not _follows(ranks, label, sources):
+                found.append(name)
+    return found
 
 
-def _names_source(column: pd.Series, first: pd.Series, second: pd.Series, sources: NDArray) -> bool:
-    if len(first) < 10 or not first.array.equals(second.array):
+def _counts_rows(ordered: NDArray, distinct: int, all_rows: bool) -> bool:
+    """Whole numbers that never repeat: with few gaps, or where a sample of others would repeat."""
+    if len(ordered) < 30 or distinct < len(ordered) or (ordered != np.round(ordered)).any():
         return False
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    return len(values) > 1 and len(np.unique(sources * len(values) + codes)) == len(set(sources))
+    return bool(ordered[-1] - ordered[0] < (1.2 if all_rows else len(ordered) / 20) * len(ordered))
 
 
-def _names_row(column: pd.Series, kind: Kind, sources: NDArray) -> bool:
-    """Whether it counts the rows, or is a serial number or time that runs source by source."""
-    if kind not in ("number", "date"):
-        return False
-    head = as_number(column.iloc[:100]) if kind == "number" else np.zeros(1)
-    if (head != np.round(head)).any():
-        return False
-    values = as_number(column) if kind == "number" else as_days(column)
-    distinct = len(pd.unique(values))
-    if len(values) < 30 or distinct < 0.9 * len(values):
-        return False
-    if kind == "number" and distinct == len(values) and np.ptp(values) < 1.2 * len(values):
-        return True
-    changes = np.count_nonzero(np.diff(sources[np.argsort(values)]))
-    by_chance = len(values) * (1 - np.sum((np.bincount(sources) / len(values)) ** 2))
-    return bool(changes < 0.2 * by_chance)
+def _constant_in_each(ordered: NDArray, owners: NDArray) -> bool:
+    value_of = np.empty(owners.max() + 1)
+    value_of[owners] = ordered
+    spare_rows = len(owners) - np.count_nonzero(np.bincount(owners))
+    return spare_rows >= 10 and bool((value_of[owners] == ordered).all())
+
+
+def _runs_by_source(owners: NDArray) -> bool:
+    """Whether sorting by the column sorts by source, as a batch number or a time of delivery does."""
+    shares = np.bincount(owners) / len(owners)
+    by_chance = len(owners) * (1 - shares @ shares)
+    # Of two sources, any column in another unit does.
+    enough = np.count_nonzero(shares) > 2 and by_chance > 25
+    return enough and bool(np.count_nonzero(np.diff(owners)) < 0.2 * by_chance)
+
+
+def _follows(ranks: NDArray, label: NDArray, sources: NDArray) -> bool:
+    both = pd.DataFrame({"ranks": ranks, "label": label})
+    products = (both - both.groupby(sources).transform("mean")).prod(axis=1)
+    return bool(abs(products.sum()) > 3 * np.sqrt((products**2).sum()))

@@ -1,6 +1,6 @@
-"""With quantities: does a source follow the rule's slope, and scatter no more than the majority?
+"""With quantities: does a source follow the rule's slope, and keep the majority's scatter and level?
 
-Neither depends on the source's level, in which honest sites differ most.
+Honest sites differ most in their level, so the other two tests do not depend on it.
 """
 
 from __future__ import annotations
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from sourcevet._filter.baseline import MOST_SPREAD, Baseline, robust_spread
 from sourcevet._filter.tally import Tally
 
+# The columns of `Tally.moments`: five for the line through the normal scores of the predictions and
+# the labels, and then the standardised errors, clipped tightly for scatter and loosely for level.
+LINE, R, LEVEL, RR, RRRR = slice(5), 5, 6, 7, 8
 FEWEST_ROWS = 8
 # The log of a ratio of scatters: what the majority's spread may excuse, and what leniency may.
 MOST_SCATTER, FAR_SCATTER = np.log(1.5), np.log(3)
@@ -40,37 +43,58 @@ class _Trait(NamedTuple):
         return np.hypot((excess - excused) / error, excused / max(spread, 1e-9))
 
 
-def moment_scores(baseline: Baseline, tally: Tally) -> tuple[NDArray, NDArray]:
-    """Normal scores for a loss of slope, and for a gain in scatter."""
+def moment_scores(baseline: Baseline, tally: Tally) -> list[NDArray[np.float64]]:
+    """Normal scores for a loss of slope, a gain in scatter, a higher level and a lower one."""
     members = baseline.largest.take(np.flatnonzero(baseline.largest.rows >= FEWEST_ROWS))
     if not len(members.rows):
-        return np.zeros(len(tally.rows)), np.zeros(len(tally.rows))
+        return [np.zeros(len(tally.rows))] * 4
     leniency, enough = baseline.leniency(tally), tally.rows >= FEWEST_ROWS
-    *_, second, fourth = members.moments.sum(axis=0) / members.rows.sum()
+    second, fourth = members.moments[:, [RR, RRRR]].sum(axis=0) / members.rows.sum()
     kurtosis = max(3, fourth / (second**2 + 1e-12))
     noise = float(np.median(_line(members)[1]))
 
     def flatness(sources: Tally) -> _Trait:
         slope, own_noise, width = _line(sources)
-        return _Trait(-slope, np.sqrt(np.maximum(own_noise, noise) / width))
+        return _Trait(-slope, np.sqrt(np.maximum((own_noise + noise) / 2, noise) / width))
 
     def scatter(sources: Tally) -> _Trait:
-        free = np.maximum(sources.rows - 1, 1)
-        variance = (sources.moments[:, 6] - sources.moments[:, 5] ** 2 / (free + 1)) / free
-        return _Trait(
-            np.log(np.maximum(variance, 0) + 0.01) / 2, np.sqrt((kurtosis - 1) / free) / 2
-        )
+        error = np.sqrt((kurtosis - 1) / np.maximum(sources.rows - 1, 1)) / 2
+        return _Trait(np.log(_variance(sources)) / 2, error)
+
+    def level(sources: Tally, sign: int) -> _Trait:
+        variance = np.maximum(_variance(sources), np.median(_variance(members)))
+        return _Trait(sign * _level(sources), np.sqrt(variance / np.maximum(sources.rows, 1)))
 
     slope, own = max(0, -flatness(members).centre()), flatness(tally)
     flat = own.excess(flatness(members), leniency * slope, MOST_SPREAD * slope)
-    wide = scatter(tally).excess(scatter(members), leniency * FAR_SCATTER, MOST_SCATTER)
-    return flat * (enough & (-own.value < (1 - MOST_SPREAD) * slope)), wide * enough
+    scores = [
+        flat * (-own.value < (1 - MOST_SPREAD) * slope),
+        scatter(tally).excess(scatter(members), leniency * FAR_SCATTER, MOST_SCATTER),
+    ]
+    # On rows unlike those it learned, the rule may be off by as much as the labels vary.
+    far = leniency / np.sqrt(noise)
+    scores += [level(tally, sign).excess(level(members, sign), far, np.inf) for sign in (1, -1)]
+    return [score * enough for score in scores]
+
+
+def level_shifts(baseline: Baseline, tally: Tally) -> NDArray[np.float64]:
+    """How far each source's level lies from the members', in the rule's standard errors."""
+    return np.abs(_level(tally) - np.median(_level(baseline.largest)))
+
+
+def _level(tally: Tally) -> NDArray[np.float64]:
+    return tally.moments[:, LEVEL] / np.maximum(tally.rows, 1)
+
+
+def _variance(tally: Tally) -> NDArray[np.float64]:
+    free = np.maximum(tally.rows - 1, 1)
+    return np.maximum(tally.moments[:, RR] - tally.moments[:, R] ** 2 / (free + 1), 0) / free + 0.01
 
 
 def _line(tally: Tally) -> tuple[NDArray, NDArray, NDArray]:
     """The slope of labels on predictions, the variance around it, and the predictions' squares."""
     rows = np.maximum(tally.rows, 3)
-    x, xx, y, yy, xy = tally.moments[:, :5].T
+    x, xx, y, yy, xy = tally.moments[:, LINE].T
     width, product = np.maximum(xx - x * x / rows, 0) + 1e-6, xy - x * y / rows
     noise = (yy - y * y / rows - product**2 / width) / (rows - 2)
     return product / width, np.maximum(noise, 1e-4), width

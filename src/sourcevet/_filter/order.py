@@ -27,6 +27,7 @@ class Order(NamedTuple):
 
     score: NDArray[np.float64]
     strays: NDArray[np.float64]
+    lost: NDArray[np.bool_]  # most of the slope is gone, which matters even where a class is rare
 
 
 class _Cells(NamedTuple):
@@ -40,6 +41,7 @@ class _Cells(NamedTuple):
     def of(cls, baseline: Baseline, tally: Tally) -> _Cells:
         rows, strays, _ = tally.sums[:, :, baseline.probes.cells]
         usual = np.log(odds(baseline.stray_rates(tally))) * np.where(_LEANS_TO_FIRST, 1, -1)
+        usual -= np.log(odds(baseline.label_shares[1]))
         return cls(
             rows, np.where(_LEANS_TO_FIRST, strays, rows - strays), np.clip(usual, -3.5, 3.5)
         )
@@ -81,11 +83,12 @@ def order_of(baseline: Baseline, tally: Tally) -> Order:
     honest = 1 - baseline.leniency(tally)
     chances = cells.chances(honest)
     strays = (cells.rows * np.where(_LEANS_TO_FIRST, chances, 1 - chances)).sum(axis=1)
-    score = np.zeros(len(honest))
-    if len(low := np.flatnonzero(cells.score_test(chances)[0] > 2)):
+    score, lost = np.zeros(len(honest)), np.zeros(len(honest), dtype=bool)
+    if len(low := np.flatnonzero(cells.score_test(chances)[0] > 2.5)):
         cells, honest = _Cells(*(each[low] for each in cells)), honest[low]
-        losses = np.linspace(0, min(4 * width, max(MOST_SPREAD, 4 * unsure)), 5)
+        losses = np.linspace(0, min(4 * width, max(MOST_SPREAD, 4 * unsure)), 4)
         fair = np.min([cells.deviance(honest - x) + (x / width) ** 2 for x in losses], axis=0)
-        best = np.min([cells.deviance(np.minimum(x, honest)) for x in _SLOPES], axis=0)
-        score[low] = np.sqrt(np.maximum(fair - best, 0))
-    return Order(score, strays)
+        fits = np.array([cells.deviance(np.minimum(x, honest)) for x in _SLOPES])
+        score[low] = np.sqrt(np.maximum(fair - fits.min(axis=0), 0))
+        lost[low] = _SLOPES[fits.argmin(axis=0)] < honest - 0.65
+    return Order(score, strays, lost)

@@ -2,13 +2,14 @@
 
 Every probe asks the same thing: among these rows, are there more misses than the majority has?
 Rows are summed into bins, and a probe is a set of bins. The bins are, in order: all rows; each
-lean and level; each event of the task; each bin of each column.
+lean and level; each event of the task; each bin of each column; each spike by lean.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -44,6 +45,21 @@ class Probes:
         return self.cells.stop + len(self.task.events) + self.regions.starts
 
     @cached_property
+    def _spikes(self) -> list[tuple[int, str, int]]:
+        """The column, wording and bin of each spike that is also summed for each lean apart.
+
+        With two classes, a trigger gives half its rows the label that they had anyway.
+        """
+        columns = self.regions.columns if self.task.outputs == 2 else []
+        return [
+            (index, *spike) for index, column in enumerate(columns) for spike in column.spikes()
+        ]
+
+    @property
+    def width(self) -> int:
+        return int(self.column_starts[-1]) + 2 * len(self._spikes)
+
+    @cached_property
     def all(self) -> list[Probe]:
         cells = np.arange(self.cells.start, self.cells.stop).reshape(-1, LEVELS)
         probes = [Probe("overall", "", np.zeros(1, dtype=int))]
@@ -57,6 +73,10 @@ class Probes:
             probes.append(Probe("event", event.wording, np.array([index])))
         for column, start in zip(self.regions.columns, self.column_starts, strict=False):
             probes += [Probe("region", w, start + np.flatnonzero(b)) for w, b in column.regions()]
+        halves = product((wording for _, wording, _ in self._spikes), self.task.groups)
+        for index, (wording, name) in enumerate(halves, self.column_starts[-1]):
+            wording = f"{wording} and the other features point to {name}"
+            probes.append(Probe("region", wording, np.array([index])))
         return probes
 
     @cached_property
@@ -66,7 +86,7 @@ class Probes:
     @property
     def shape_share(self) -> float:
         """The part that goes to the tests of order, slope and scatter, which need two groups of labels."""
-        return BUDGET["shape"] * (len(self.task.groups) == 2)
+        return 0.5 if self.task.events else BUDGET["shape"] * (len(self.task.groups) == 2)
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:
@@ -76,10 +96,9 @@ class Probes:
         return ((1 - self.shape_share) * budgets / budgets.sum() / counts)[family]
 
     @cached_property
-    def excusable(self) -> NDArray[np.bool_]:
-        """The probes whose misses another base rate could cause: those that count classes."""
-        counting = ["sure", "lean"] if self.task.events else ["sure", "lean", "overall", "region"]
-        return np.isin(self.family, counting)
+    def counts_classes(self) -> NDArray[np.bool_]:
+        """Marks the probes whose misses are of a class, and not of a quantity's size."""
+        return np.isin(self.family, ["sure", "lean"]) | (not self.task.events)
 
     @cached_property
     def two_sided(self) -> NDArray[np.intp]:
@@ -89,7 +108,7 @@ class Probes:
     @cached_property
     def ordering(self) -> NDArray[np.bool_]:
         """Marks those of them that nothing else moves, such as the level of a quantity."""
-        return np.isin(self.family, ["overall", "sure"]) & self.excusable
+        return np.isin(self.family, ["overall", "sure"]) & self.counts_classes
 
     @property
     def order_probe(self) -> int:
@@ -100,7 +119,7 @@ class Probes:
     def _matrix(self) -> sparse.csr_array:
         ends = np.cumsum([0, *(len(probe.bins) for probe in self.all)])
         layout = (np.ones(ends[-1]), np.concatenate([probe.bins for probe in self.all]), ends)
-        return sparse.csr_array(layout, shape=(len(self.all), self.column_starts[-1]))
+        return sparse.csr_array(layout, shape=(len(self.all), self.width))
 
     def of(self, bins: NDArray) -> NDArray[np.float64]:
         """Sums by bin, on the last axis, as sums by probe."""
@@ -109,23 +128,29 @@ class Probes:
 
     def sums(self, owner: NDArray, owners: int, opinion: Opinion, bins: NDArray) -> NDArray:
         """The rows, misses and risk (first axis) of each owner (second) in each bin (third)."""
-        width = self.column_starts[-1]
-        sums = np.zeros((3, owners, width))
+        sums = np.zeros((3, owners, self.width))
 
-        def add(start: int, size: int, cell: NDArray | int, miss: NDArray, risk: NDArray) -> None:
-            index = owner * size + cell
-            counts = np.bincount(2 * index + miss, minlength=2 * owners * size)
+        def add(start: int, size: int, index: NDArray, miss: NDArray, risk: NDArray) -> None:
+            """`index` is the owner times `size`, plus the bin counted from `start`."""
+            counts = np.bincount(2 * index + miss, minlength=2 * owners * size).reshape(-1, size, 2)
             place = sums[:, :, start : start + size]
-            place[MISSES] = counts[1::2].reshape(owners, size)
-            place[ROWS] = place[MISSES] + counts[::2].reshape(owners, size)
+            place[ROWS], place[MISSES] = counts[..., 0] + counts[..., 1], counts[..., 1]
             place[RISK] = np.bincount(index, risk, owners * size).reshape(owners, size)
 
-        add(0, 1, 0, opinion.miss, opinion.risk)
-        cell = opinion.lean * LEVELS + sum(opinion.stray_risk >= edge for edge in RISK_EDGES)
-        add(1, self.cells.stop - 1, cell, opinion.stray, opinion.stray_risk)
+        add(0, 1, owner, opinion.miss, opinion.risk)
+        size, level = self.cells.stop - 1, sum(opinion.stray_risk >= edge for edge in RISK_EDGES)
+        add(
+            1, size, owner * size + opinion.lean * LEVELS + level, opinion.stray, opinion.stray_risk
+        )
         for index, event in enumerate(self.task.events):
             risk = np.full(len(owner), event.rate)
-            add(self.cells.stop + index, 1, 0, opinion.events[:, index], risk)
-        for index, column in enumerate(self.regions.columns):
-            add(self.column_starts[index], column.size, bins[:, index], opinion.miss, opinion.risk)
+            add(self.cells.stop + index, 1, owner, opinion.events[:, index], risk)
+        for column, start, cell in zip(
+            self.regions.columns, self.column_starts, bins.T, strict=False
+        ):
+            add(start, column.size, owner * column.size + cell, opinion.miss, opinion.risk)
+        for index, (position, _, spike) in enumerate(self._spikes):
+            rows = np.flatnonzero(bins[:, position] == spike)
+            half, start = 2 * owner[rows] + opinion.lean[rows], self.column_starts[-1] + 2 * index
+            add(start, 2, half, opinion.stray[rows], opinion.stray_risk[rows])
         return sums

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,15 @@ class Coded:
     def __len__(self) -> int:
         return len(self.target)
 
+    def rows_of(self, source: int) -> NDArray[np.intp]:
+        order, owners = self._by_source
+        return order[slice(*np.searchsorted(owners, [source, source + 1]))]
+
+    @cached_property
+    def _by_source(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        order = np.argsort(self.source, kind="stable")
+        return order, self.source[order]
+
     def take(self, rows: NDArray | slice) -> Coded:
         columns = (self.target, self.source, self.identity, self.item, self.position)
         return Coded(self.features.take(rows), *(column[rows] for column in columns))
@@ -71,8 +81,9 @@ class Reading:
         panel = sample.source_codes[0]
         kinds = column_kinds(X, given)
         if isinstance(X, pd.DataFrame):
-            inferred = {name: kind for name, kind in kinds.items() if name not in (given or {})}
-            kinds |= dict.fromkeys(identifying_columns(X, inferred, panel), "ignored")
+            label = y.rank() if task_name == "regression" else y == y.value_counts().idxmax()
+            named = identifying_columns(X, kinds, panel, label.to_numpy(float))
+            kinds |= dict.fromkeys(named, "ignored")
         ignored = [name for name, kind in kinds.items() if kind == "ignored"]
         identity, bins = sample.identity(ignored), MOST_SUMS // len(sources)
         task: Task

@@ -30,10 +30,17 @@ class Column:
     edges: NDArray[np.float64]
     values: NDArray[np.float64]
     levels: tuple[str, ...] = ()
+    favourites: int = 0  # how many of the last `values` some source holds unusually often
 
     @property
     def size(self) -> int:
         return len(self.edges) + len(self.values) + 2
+
+    def spikes(self) -> Iterator[tuple[str, int]]:
+        """The single bins in which a trigger would lie, each in words."""
+        for wording, bins in self.regions():
+            if bins.sum() == 1 and (self.kind == "word" or bins[-1 - self.favourites : -1].any()):
+                yield wording, int(bins.argmax())
 
     def bins(self, cells: NDArray[np.float64]) -> NDArray[np.uint8]:
         bins = np.zeros(len(cells), dtype=np.uint8)
@@ -92,7 +99,17 @@ class Regions:
                 levels = tuple(encoder.levels[name])
                 common = np.arange(min(len(levels), MOST_LEVELS - MOST_VALUES), dtype=float)
                 values = np.append(common, _favourites(cells, sources, common))
-                columns.append(Column(name, "category", position, np.empty(0), values, levels))
+                columns.append(
+                    Column(
+                        name,
+                        "category",
+                        position,
+                        np.empty(0),
+                        values,
+                        levels,
+                        len(values) - len(common),
+                    )
+                )
             else:
                 columns.append(_numeric(name, encoder.kinds[name], position, cells, sources))
         return cls(columns)
@@ -111,10 +128,6 @@ class Regions:
             for index, cells in enumerate(_cells(rows.take(piece), positions)):
                 bins[index, piece] = self.columns[index].bins(cells)
         return bins.T
-
-
-def cells_of(rows: Encoded, column: Column) -> NDArray[np.float64]:
-    return _cells(rows, np.array([column.position]))[0]
 
 
 def _cells(rows: Encoded, positions: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -138,7 +151,7 @@ def _numeric(name: str, kind: str, position: int, cells: NDArray, sources: NDArr
         values = _favourites(cells, sources, values)
     rest = known[~np.isin(known, values)]
     edges = np.unique(rest[len(rest) * np.arange(1, QUANTILES) // QUANTILES]) if len(rest) else rest
-    return Column(name, kind, position, edges[edges > known[0]], values)
+    return Column(name, kind, position, edges[edges > known[0]], values, (), len(values))
 
 
 def _favourites(cells: NDArray, sources: NDArray, taken: NDArray) -> NDArray[np.float64]:

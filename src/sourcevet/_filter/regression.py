@@ -88,6 +88,10 @@ class Regression:
     def fit_linear(self, X: Any, target: NDArray, weight: NDArray) -> Learner:
         return _Predictions.fit(Ridge(alpha=0.5), X, target, weight)
 
+    def losses(self, scores: NDArray, target: NDArray) -> NDArray[np.float64]:
+        tame = _tamed(target)
+        return (scores[:, 0] - tame) ** 2 / (tame.var() or 1.0)
+
     def slopes(self, target: NDArray) -> Slopes:
         tame = _tamed(target)
         return lambda scores: (tame - scores, np.ones_like(scores))
@@ -224,7 +228,7 @@ class _Band:
         x, y = (
             np.interp(v, q, _SCORES) for v, q in zip((expected, target), self.ladders, strict=True)
         )
-        r = np.clip(error / scale, -4, 4)
+        level, r = np.clip(error / scale, -10, 10), np.clip(error / scale, -4, 4)
         return Opinion(
             expected=expected,
             miss=miss,
@@ -238,7 +242,7 @@ class _Band:
             backed=miss
             & (2 * alone < np.minimum(np.abs(error), np.abs(target - self.line.centre))),
             credit=1.0 - miss,
-            moments=np.column_stack([x, x * x, y, y * y, x * y, r, r**2, r**4]),
+            moments=np.column_stack([x, x * x, y, y * y, x * y, r, level, r**2, r**4]),
         )
 
     def judge(self, scores: Sequence[NDArray], ballots: Ballots, sources: int) -> Judge:

@@ -66,7 +66,7 @@ def run(table: Table, settings: Settings) -> Audit:
         summary.examples["row"] = table.positions(summary.examples["row"].to_numpy())
         vote = electorate.vote(summary.tally, settled.profile, settled.teachers)
         return Hearing(
-            settled, Verdicts(electorate, vote, summary, sample, settled.opinion.expected)
+            settled, Verdicts(reading, electorate, vote, summary, sample, settled.opinion.expected)
         )
 
     if trusted.any():

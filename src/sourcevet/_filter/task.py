@@ -110,6 +110,9 @@ class Task(Protocol):
     def answer_weights(self, agreement: NDArray[np.float64]) -> NDArray[np.float64]: ...
     def fit_linear(self, X: Any, target: NDArray, weight: NDArray) -> Learner: ...
 
+    def losses(self, scores: NDArray, target: NDArray) -> NDArray[np.float64]:
+        """A learner's loss on each row, on a scale where knowing nothing costs at most 1."""
+
     def slopes(self, target: NDArray) -> Slopes:
         """The loss that boosting lowers, starting from the linear model's scores."""
 

@@ -13,10 +13,11 @@ from sklearn.utils.extmath import randomized_svd
 
 from sourcevet._filter import evidence
 from sourcevet._filter.differences import Differences
+from sourcevet._filter.harm import harmful
 from sourcevet._filter.power import detectable_shares
 from sourcevet._filter.probes import MISSES, ROWS
 from sourcevet._filter.quality import expected_agreement, quality_of
-from sourcevet._filter.reading import Coded
+from sourcevet._filter.reading import Coded, Reading
 from sourcevet._filter.tally import Summary
 from sourcevet._filter.vote import Electorate, Vote
 from sourcevet._result import Confusion, Example, SourceAudit, Verdict
@@ -28,6 +29,7 @@ MOST_CONFUSIONS = 30
 class Verdicts:
     """`expected` holds the rule's label for each row of the `sample`."""
 
+    reading: Reading
     electorate: Electorate
     vote: Vote
     summary: Summary
@@ -87,8 +89,11 @@ class Verdicts:
         ):
             if rejected:
                 verdicts.append(("rejected", self._case_against(source)))
+            elif source in self._harm:
+                fault = differences.faults[source][0].wording
+                verdicts.append(("rejected", evidence.harmful(fault, self._harm[source])))
             elif different:
-                clauses = differences.clauses(source) or [differences.base_rate(source)]
+                clauses = differences.clauses(source)
                 sentence = evidence.different(clauses, differences.columns(source), checked[source])
                 verdicts.append(("different", sentence))
             elif checked[source] or named:
@@ -100,8 +105,19 @@ class Verdicts:
 
     @cached_property
     def _differences(self) -> Differences:
-        baseline, sample = self.vote.baseline, self.sample
-        return Differences(baseline, self.summary.tally, self.level, sample.features, sample.source)
+        return Differences(self.vote.baseline, self.summary.tally, self.sample, self.level)
+
+    @cached_property
+    def _harm(self) -> dict[int, float]:
+        """The sources whose labels pass but whose faulty columns would hurt, and by how much."""
+        passing = ~self.vote.rejected & ~self.electorate.trusted
+        faults = {
+            source: [fault.column.position for fault in found]
+            for source, found in self._differences.faults.items()
+            if passing[source]
+        }
+        sizes = self.summary.tally.rows
+        return harmful(self.reading, self.sample, faults, ~self.vote.rejected, sizes)
 
     @cached_property
     def _different(self) -> NDArray[np.bool_]:
@@ -125,11 +141,11 @@ class Verdicts:
 
     def _case_against(self, source: int) -> str:
         finding, probes = self._strongest[source], self.electorate.probes
-        rows = self._differences._rows_of(source)
+        rows = self.sample.rows_of(source)
         pattern = probes.task.pattern(
             self._confused(source), self.sample.target[rows], self.expected[rows]
         )
-        faults = self._differences.faults(source)
+        faults = [fault.wording for fault in self._differences.faults.get(source, [])]
         return evidence.rejected(evidence.excess(probes, finding), pattern, faults)
 
     def _confused(self, source: int) -> NDArray[np.int64]:

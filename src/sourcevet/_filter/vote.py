@@ -52,11 +52,9 @@ class Electorate:
             Baseline.fit(self.probes, profile, tally, teachers),
             np.flatnonzero(self.panel),
         )
-        barred = np.isin(panel, self._lone_voices(baseline, tally, panel[~teachers[panel]]))
-        inside, blocs = split_off(baseline, tally.take(panel), ~barred, self.trusted[panel])
-        blocs = [Bloc(bloc.probe, panel[bloc.sources]) for bloc in blocs]
-        members = np.zeros_like(teachers)
-        members[panel[inside]] = True
+        barred = self._lone_voices(baseline, tally, panel[~teachers[panel]])
+        inside, blocs = split_off(baseline, tally, panel, barred, self.trusted)
+        members = np.isin(np.arange(len(teachers)), inside)
         # Each source that leaves narrows the spread, which may show another.
         for _ in range(MOST_RECOUNTS):
             baseline = Baseline.fit(self.probes, profile, tally, members)
