@@ -148,22 +148,25 @@ class Baseline:
             * tally.alone
         )
 
+    @cached_property
+    def _extra_risk(self) -> NDArray[np.float64]:
+        """By bin: how much more the median member misses than the rule foresees, as a factor less 1.
+
+        A median, or a bad source could make its own bins look hard.
+        """
+        sums = self.largest.sums[:, :, : self.probes.column_starts[-1]]
+        usual = self.totals[MISSES, 0] / max(self.totals[RISK, 0], 1e-9)
+        return np.median((sums[MISSES] + usual) / (sums[RISK] + 1), axis=0) - usual
+
     def _hardness(self, tally: Tally) -> NDArray[np.float64]:
         """The leniency for lying in bins where the members too miss more than the rule foresees."""
-        usual, starts = (
-            self.totals[MISSES, 0] / max(self.totals[RISK, 0], 1e-9),
-            self.probes.column_starts,
-        )
+        starts = self.probes.column_starts
         if len(starts) < 2:
             return np.zeros(len(tally.rows))
-        extra = (self.bins[MISSES] + PRIOR_ROWS * usual) / (self.bins[RISK] + PRIOR_ROWS) - usual
-        by_column = np.add.reduceat(
-            (tally.sums[RISK] * extra)[:, : starts[-1]], starts[:-1], axis=1
-        )
-        room = max(
-            0.1, float(self.forgive(self.rates[:1], np.zeros(1, dtype=int), 1)[0] - self.rates[0])
-        )
-        return np.maximum(0, 2.5 * by_column.max(axis=1) / np.maximum(tally.rows, 1) / room - 0.15)
+        extra = tally.sums[RISK, :, : starts[-1]] * self._extra_risk
+        most = np.add.reduceat(extra, starts[:-1], axis=1).max(axis=1) / np.maximum(tally.rows, 1)
+        room = self.forgive(self.rates[:1], np.zeros(1, dtype=int), 1)[0] - self.rates[0]
+        return np.maximum(0, 3 * most / max(0.1, room) - 0.1)
 
     def forgive(self, rate: NDArray, probe: NDArray | slice, leniency: Any) -> NDArray:
         """The rate, moved that share of the way to guessing.
@@ -179,6 +182,8 @@ def robust_spread(scores: NDArray, information: NDArray) -> NDArray[np.float64]:
     """For each column, the spread between sources that their normal scores show beyond chance."""
     # The worst source is left out, or it would set the tolerance that it is judged by.
     information = information * (scores < scores.max(axis=0))
+    root = np.sqrt(information)
+    scores = scores - root * (root * scores).sum(axis=0) / np.maximum(information.sum(axis=0), 1e-9)
     squares, variance = scores**2, np.zeros(scores.shape[1])
     for _ in range(10):
         inflation = 1 + information * variance

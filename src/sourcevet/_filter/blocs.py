@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.mixture import Split, split
+from sourcevet._filter.moments import Moments
 from sourcevet._filter.probes import MISSES, ROWS
 from sourcevet._filter.tails import odds, shift_odds, surprise_among
 from sourcevet._filter.tally import Tally
@@ -42,13 +43,10 @@ def split_off(
 ) -> tuple[NDArray[np.intp], list[Bloc]]:
     """The sources of the panel that form one majority, and the blocs that do not belong to it."""
     tally, trusted = tally.take(panel), trusted[panel]
-    sums, leniency = baseline.probes.of(tally.sums), baseline.leniency(tally)[:, None]
-    rows, rate = sums[ROWS], baseline.expect(sums, slice(None), 0.0).rate
-    # Where the rule may fail a source for its features, its misses say little of its population.
-    forgiven = (baseline.forgive(rate, slice(None), leniency) - rate) * rows
-    misses = sums[MISSES] - np.clip(sums[MISSES] - rate * rows, 0, forgiven)
-    telling = np.maximum(1 - leniency, 0.3) ** 2
-    misses, rows = misses * telling, rows * telling
+    quantities = bool(tally.moments.shape[1])
+    misses, rows, rate = (
+        Moments(baseline).as_counts(tally) if quantities else _counts(baseline, tally)
+    )
     members, blocs = ~np.isin(panel, barred), []
     for _ in range(MOST_SPLITS):
         inside = np.flatnonzero(members)
@@ -69,9 +67,20 @@ def split_off(
         if not len(leaving):
             break
         members[inside[leaving]] = False
-        if len(worse := leaving[above[leaving] > 0]) >= FEWEST_IN_BLOC:
+        if len(worse := leaving[above[leaving] > 0]) >= FEWEST_IN_BLOC and not quantities:
             blocs.append(Bloc(probe, panel[inside[worse]]))
     return panel[members], blocs
+
+
+def _counts(baseline: Baseline, tally: Tally) -> tuple[NDArray, NDArray, NDArray]:
+    """The misses, rows and expected rate of each source in each probe."""
+    sums, leniency = baseline.probes.of(tally.sums), baseline.leniency(tally)[:, None]
+    rows, rate = sums[ROWS], baseline.expect(sums, slice(None), 0.0).rate
+    # Where the rule may fail a source for its features, its misses say little of its population.
+    forgiven = (baseline.forgive(rate, slice(None), leniency) - rate) * rows
+    misses = sums[MISSES] - np.clip(sums[MISSES] - rate * rows, 0, forgiven)
+    telling = np.maximum(1 - leniency, 0.3) ** 2
+    return misses * telling, rows * telling, rate
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,8 @@ class _Voters:
             one_way = any(
                 (g.max() > np.log(NOISIER_ODDS)) & (g.sum() < 1.3 * g.max()) for g in (gaps, -gaps)
             )
-            one_way &= not self.tally.answered.any() and parts.chances.sum(axis=1).min() > 10
+            one_way &= not (self.tally.answered.any() or self.tally.moments.any())
+            one_way &= parts.chances.sum(axis=1).min() > 10
             if parts.gain > (0.5 if one_way else 2) * np.log(len(rows)) - 0.7:
                 kept = self._majority(parts, gaps)
                 return None if kept is None else (probe, parts, kept)

@@ -48,7 +48,8 @@ def find_majority(
     first = hear(rounds.core_among(panel))
     hearings, left = [first], ~first.kept
     # Sources that can hardly be checked agree with every camp, so they cannot be what decides.
-    if left.sum() < max(1, (first.kept & (first.verdicts.detectable <= 0.5)).sum()):
+    checked = first.verdicts.detectable[first.kept]
+    if left.sum() < max(1, (checked <= 0.5).sum(), (checked <= 1).sum() / 3):
         return first, []
     while (left & panel).any() and len(hearings) < MOST_CAMPS:
         rival = hear(rounds.core_among(left & panel))

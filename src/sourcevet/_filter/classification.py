@@ -133,8 +133,13 @@ class Classification:
         rule, label, rows = wrong[0]
         if self.outputs == 2 and wrong[:, 2].sum() >= 0.62 * given.sum():
             return f"it mostly has {self.groups[0]} and {self.groups[1]} the other way round"
+        if (
+            wrong[:, 2].sum() >= 0.9 * given.sum() * (1 - 1 / self.outputs)
+            and rows < 0.15 * wrong[:, 2].sum()
+        ):
+            return "that is about what guessing would give"
         if rows < (0.7 if self.outputs == 2 else 0.15) * wrong[:, 2].sum():
-            return "no one confusion stands out"
+            return "its labels differ in no one direction"
         return f"most often it gives {self.groups[label]} where the rule gives {self.groups[rule]}"
 
 

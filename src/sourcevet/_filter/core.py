@@ -42,7 +42,7 @@ def _closest(distance: NDArray, sizes: NDArray, fewest: int) -> NDArray[np.bool_
     camp = neighbours[:, neighbours.sum(axis=0).argmax()]
     # A rule learned from two camps at once would fit both equally, and show no split.
     core = has_majority(distance <= threshold)
-    if threshold > 3 * CLOSE and camp.sum() >= max(2, len(sizes) / 4) and core[camp].mean() > 0.5:
+    if threshold > 3 * CLOSE and camp.sum() >= max(3, len(sizes) / 4) and core[camp].mean() > 0.5:
         return camp
     return core
 

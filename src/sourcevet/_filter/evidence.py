@@ -21,10 +21,11 @@ def excess(probes: Probes, finding: Any) -> str:
     match probe.family:
         case "overall":
             seen = f"it {miss} the majority's rule on {share} of its {rows}"
+        case "sure" if finding.probe == probes.order_probe:
+            order = "is on the other side of the median from" if task.events else "goes against"
+            seen = f"it {order} what the majority's rule points to on {share} of its {rows}"
         case "sure":
-            seen = (
-                f"it contradicts the majority's rule on {share} of the {rows} where that is surest"
-            )
+            seen = f"it contradicts the majority's rule on {share} of its {round(finding.rows):,} clearest cases"
         case "lean":
             seen = (
                 f"of {rows} where the majority's rule points to {probe.wording}, "

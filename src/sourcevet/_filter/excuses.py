@@ -11,7 +11,7 @@ from sourcevet._filter.base_rates import by_selection, by_tendency
 from sourcevet._filter.baseline import PRIOR_ROWS, Baseline
 from sourcevet._filter.blocs import Bloc
 from sourcevet._filter.findings import batches
-from sourcevet._filter.moments import level_shifts
+from sourcevet._filter.moments import Moments
 from sourcevet._filter.probes import MISSES, ROWS
 from sourcevet._filter.tails import matters, odds, shift_odds, surprise
 from sourcevet._filter.tally import Tally
@@ -44,7 +44,7 @@ def _beyond(baseline: Baseline, tally: Tally, findings: pd.DataFrame, rate: NDAr
 
 def _beyond_level(baseline: Baseline, tally: Tally, findings: pd.DataFrame) -> NDArray:
     """A quantity's level has a test of its own, so here it may have pushed any tail outwards."""
-    shifts = level_shifts(baseline, tally)[findings["source"]]
+    shifts = Moments(baseline).level_shifts(tally)[findings["source"]]
     rate = ndtr(ndtri(findings["rate"].to_numpy()) + shifts)
     return _beyond(baseline, tally, findings, np.minimum(rate, 1 - 1e-9))
 

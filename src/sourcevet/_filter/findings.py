@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.blocs import Bloc
-from sourcevet._filter.moments import moment_scores
+from sourcevet._filter.moments import Moments
 from sourcevet._filter.order import order_of
 from sourcevet._filter.probes import MISSES, RISK, ROWS, Probes
 from sourcevet._filter.tails import matters
@@ -111,7 +111,7 @@ def _shapes(baseline: Baseline, tally: Tally, sources: NDArray) -> Iterator[Colu
             (events[0], tally.sums[:, :, above]),
             (events[1], tally.sums[:, :, below]),
         ]
-        for (probe, sums), score in zip(counts, moment_scores(baseline, tally), strict=True):
+        for (probe, sums), score in zip(counts, Moments(baseline).scores(tally), strict=True):
             rate = baseline.expect(sums, np.array([probe]), 0.0).rate
             yield told(probe, sums, rate, score, probes.shape_share / len(counts))
     elif probes.shape_share:

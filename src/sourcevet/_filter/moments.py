@@ -1,14 +1,17 @@
-"""With quantities: does a source follow the rule's slope, and keep the majority's scatter and level?
+"""With quantities: does a source keep the rule's slope, and the majority's scatter and level?
 
 Honest sites differ most in their level, so the other two tests do not depend on it.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from sourcevet._filter.baseline import MOST_SPREAD, Baseline, robust_spread
 from sourcevet._filter.tally import Tally
@@ -22,7 +25,7 @@ MOST_SCATTER, FAR_SCATTER = np.log(1.5), np.log(3)
 
 
 class _Trait(NamedTuple):
-    """An estimate for each source, and its standard error."""
+    """For each source: an estimate that is worse when higher, and its standard error."""
 
     value: NDArray[np.float64]
     error: NDArray[np.float64]
@@ -34,52 +37,79 @@ class _Trait(NamedTuple):
     def excess(self, members: _Trait, forgiven: NDArray, most: float) -> NDArray[np.float64]:
         """How far each value lies above the members', as a normal score."""
         centre, information = members.centre(), 1 / members.error**2
-        spread = robust_spread(
-            ((members.value - centre) / members.error)[:, None], information[:, None]
-        )[0]
+        scores = (members.value - centre) / members.error
+        spread = robust_spread(scores[:, None], information[:, None])[0]
         excess = np.maximum(0, self.value - centre - forgiven)
         error = np.hypot(self.error, 1.25 / np.sqrt(information.sum()))
         excused = np.minimum(most, excess * spread**2 / (spread**2 + error**2))
         return np.hypot((excess - excused) / error, excused / max(spread, 1e-9))
 
 
-def moment_scores(baseline: Baseline, tally: Tally) -> list[NDArray[np.float64]]:
-    """Normal scores for a loss of slope, a gain in scatter, a higher level and a lower one."""
-    members = baseline.largest.take(np.flatnonzero(baseline.largest.rows >= FEWEST_ROWS))
-    if not len(members.rows):
-        return [np.zeros(len(tally.rows))] * 4
-    leniency, enough = baseline.leniency(tally), tally.rows >= FEWEST_ROWS
-    second, fourth = members.moments[:, [RR, RRRR]].sum(axis=0) / members.rows.sum()
-    kurtosis = max(3, fourth / (second**2 + 1e-12))
-    noise = float(np.median(_line(members)[1]))
+@dataclass(frozen=True)
+class Moments:
+    baseline: Baseline
 
-    def flatness(sources: Tally) -> _Trait:
-        slope, own_noise, width = _line(sources)
-        return _Trait(-slope, np.sqrt(np.maximum((own_noise + noise) / 2, noise) / width))
+    def scores(self, tally: Tally) -> list[NDArray[np.float64]]:
+        """Normal scores for a loss of slope, a gain in scatter, a higher level and a lower one."""
+        traits = zip(self._traits(tally), self._usual, self._reaches(), strict=True)
+        most = (MOST_SPREAD * self._slope, MOST_SCATTER, np.inf, np.inf)
+        leniency = self.baseline.leniency(tally)
+        scores = [
+            own.excess(usual, leniency * reach, cap) * (tally.rows >= FEWEST_ROWS)
+            for (own, usual, reach), cap in zip(traits, most, strict=True)
+        ]
+        scores[0] *= _line(tally)[0] < (1 - MOST_SPREAD) * self._slope
+        return scores
 
-    def scatter(sources: Tally) -> _Trait:
-        error = np.sqrt((kurtosis - 1) / np.maximum(sources.rows - 1, 1)) / 2
-        return _Trait(np.log(_variance(sources)) / 2, error)
+    def as_counts(self, tally: Tally) -> tuple[NDArray, NDArray, NDArray]:
+        """Slope, scatter and level as misses, rows and rates, in which blocs can be sought.
 
-    def level(sources: Tally, sign: int) -> _Trait:
-        variance = np.maximum(_variance(sources), np.median(_variance(members)))
-        return _Trait(sign * _level(sources), np.sqrt(variance / np.maximum(sources.rows, 1)))
+        Each becomes the log odds of a binomial that has the trait's own standard error.
+        """
+        leniency, misses, rows = self.baseline.leniency(tally), [], []
+        traits = zip(self._traits(tally), self._usual, self._reaches(), strict=True)
+        for (own, usual, reach), unit in zip(traits, (2, 2, 0.5), strict=False):
+            share = expit(np.clip(unit * (own.value - usual.centre()), -5, 5))
+            variance = unit**2 * (own.error**2 + (leniency * reach) ** 2)
+            rows.append((tally.rows >= FEWEST_ROWS) / (variance * share * (1 - share)))
+            misses.append(share * rows[-1])
+        return np.transpose(misses), np.transpose(rows), np.full((len(leniency), 3), 0.5)
 
-    slope, own = max(0, -flatness(members).centre()), flatness(tally)
-    flat = own.excess(flatness(members), leniency * slope, MOST_SPREAD * slope)
-    scores = [
-        flat * (-own.value < (1 - MOST_SPREAD) * slope),
-        scatter(tally).excess(scatter(members), leniency * FAR_SCATTER, MOST_SCATTER),
-    ]
-    # On rows unlike those it learned, the rule may be off by as much as the labels vary.
-    far = leniency / np.sqrt(noise)
-    scores += [level(tally, sign).excess(level(members, sign), far, np.inf) for sign in (1, -1)]
-    return [score * enough for score in scores]
+    def level_shifts(self, tally: Tally) -> NDArray[np.float64]:
+        """How far each source's level lies from the members', in the rule's standard errors."""
+        return np.abs(_level(tally) - self._usual[2].centre())
 
+    @cached_property
+    def _members(self) -> Tally:
+        largest = self.baseline.largest
+        return largest.take(np.flatnonzero(largest.rows >= min(FEWEST_ROWS, largest.rows.max())))
 
-def level_shifts(baseline: Baseline, tally: Tally) -> NDArray[np.float64]:
-    """How far each source's level lies from the members', in the rule's standard errors."""
-    return np.abs(_level(tally) - np.median(_level(baseline.largest)))
+    @cached_property
+    def _usual(self) -> list[_Trait]:
+        return self._traits(self._members)
+
+    @cached_property
+    def _noise(self) -> float:
+        return float(np.median(_line(self._members)[1]))
+
+    @property
+    def _slope(self) -> float:
+        return max(0, -self._usual[0].centre())
+
+    def _reaches(self) -> list[float]:
+        """What full leniency forgives. On unlike rows, a level may be off by the labels' spread."""
+        return [self._slope, FAR_SCATTER, *[1 / np.sqrt(self._noise)] * 2]
+
+    def _traits(self, tally: Tally) -> list[_Trait]:
+        second, fourth = self._members.moments[:, [RR, RRRR]].sum(axis=0) / self._members.rows.sum()
+        kurtosis, free = max(3, fourth / (second**2 + 1e-12)), np.maximum(tally.rows - 1, 1)
+        slope, noise, width = _line(tally)
+        variance = np.maximum(_variance(tally), np.median(_variance(self._members)))
+        return [
+            _Trait(-slope, np.sqrt(np.maximum((noise + self._noise) / 2, self._noise) / width)),
+            _Trait(np.log(_variance(tally)) / 2, np.sqrt((kurtosis - 1) / free) / 2),
+            *(_Trait(sign * _level(tally), np.sqrt(variance / (free + 1))) for sign in (1, -1)),
+        ]
 
 
 def _level(tally: Tally) -> NDArray[np.float64]:

@@ -63,15 +63,14 @@ class Rounds:
             settled = self._consult(reference, teachers)
             tally = Tally.of(probes, sample, settled.opinion, self.bins, count)
             vote = self.electorate.vote(tally, settled.profile, teachers)
-            leaving, joining = (
-                weight @ (teachers > vote.members),
-                weight @ (teachers < vote.members),
-            )
+            # An excused outsider must not teach: it would soon fit the rule, right or not.
+            following = vote.members > (vote.suspects > teachers)
+            leaving, joining = weight @ (teachers > following), weight @ (teachers < following)
             steady = max(leaving / LEAVING, joining / JOINING) <= weight @ teachers
             # Answers get their weights from the first round, and use them from the second.
-            if steady and (voices is None or done > 2):
+            if (steady and (voices is None or done > 2)) or not following.any():
                 break
-            teachers = vote.members
+            teachers = following
             voices = None if voices is None else self.voices(vote, tally)
         self.progress("Learning the majority's rule", MOST_ROUNDS, MOST_ROUNDS)
         return settled

@@ -121,9 +121,7 @@ class Verdicts:
 
     @cached_property
     def _different(self) -> NDArray[np.bool_]:
-        different = self._differences.sizes.any(axis=1)
-        different[self.vote.findings["source"]] = True  # an excess that its base rate explains
-        return different & ~self.electorate.trusted
+        return (self._differences.sizes.any(axis=1) | self.vote.suspects) > self.electorate.trusted
 
     @cached_property
     def _strongest(self) -> dict[int, Any]:

@@ -36,6 +36,10 @@ class Vote:
     def members(self) -> NDArray[np.bool_]:
         return self.baseline.weights > 0
 
+    @property
+    def suspects(self) -> NDArray[np.bool_]:
+        return np.isin(np.arange(len(self.rejected)), self.findings["source"])
+
 
 @dataclass(frozen=True)
 class Electorate:
@@ -59,11 +63,10 @@ class Electorate:
         for _ in range(MOST_RECOUNTS):
             baseline = Baseline.fit(self.probes, profile, tally, members)
             vote = self._judge(baseline, tally, blocs, self.panel)
-            if (
-                not (members & vote.rejected).any()
-                or not (members := members > vote.rejected).any()
-            ):
+            staying = members > vote.rejected
+            if not staying.any() or staying.sum() == members.sum():
                 break
+            members = staying
         others = (tally.rows > 0) > self.panel
         return self._judge(baseline, tally, blocs, tally.rows > 0) if others.any() else vote
 
