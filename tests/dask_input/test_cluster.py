@@ -139,7 +139,7 @@ def test_past_the_limit_it_starts_a_private_cluster_and_ends_it(data, monkeypatc
         ("--dask --keep kept.csv", "End its name in .parquet"),
         ("--dask --keep data", "is an input"),
         ("--keep data", "does not say how to write"),
-        ("--worker-memory lots", "Give 500MB or more"),
+        ("--worker-memory lots", "Give 700MB or more"),
         ("--worker-memory 1GB --scheduler tcp://127.0.0.1:0", "not --scheduler"),
     ],
 )

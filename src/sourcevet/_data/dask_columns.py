@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sourcevet._data.dask_tasks import Array, Task, dd, fold, partitions
+from sourcevet._data.dask_tasks import Array, Task, dd, fold, partitions, weigh_by_fields
 from sourcevet._data.rows import Rows, as_column, as_features, as_rows
 from sourcevet._data.table import Progress, keep_mask
 from sourcevet._errors import InputError
@@ -18,6 +18,8 @@ from sourcevet._wording import count
 
 MOST_CATEGORIES = 100_000
 _CURE = "Take X, y, sources and items from one Dask data frame, as in table['label']."
+
+weigh_by_fields(Rows)
 
 
 @dataclass(frozen=True)

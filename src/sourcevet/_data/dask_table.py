@@ -14,7 +14,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sourcevet._data.dask_columns import Columns, Layout, join
-from sourcevet._data.dask_tasks import Task, as_frame, compute, fold, literal, partitions, task
+from sourcevet._data.dask_tasks import (
+    Task,
+    as_frame,
+    compute,
+    fold,
+    literal,
+    partitions,
+    task,
+    weigh_by_fields,
+)
 from sourcevet._data.hashing import Hashes
 from sourcevet._data.rows import Rows
 from sourcevet._data.table import Block, Progress, S, Threads
@@ -31,6 +40,9 @@ FEWEST_PARTS = 16
 class _Keyed:
     rows: Rows
     keys: Hashes
+
+
+weigh_by_fields(_Keyed)
 
 
 @dataclass(frozen=True)

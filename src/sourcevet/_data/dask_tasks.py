@@ -14,6 +14,7 @@ try:
     import dask.dataframe as dd
     from dask.array import Array
     from dask.base import get_scheduler
+    from dask.sizeof import sizeof
 except ImportError as error:
     raise InputError(
         f"Dask is needed here, and it is missing ({error}). Run: pip install 'sourcevet[dask]'"
@@ -30,10 +31,16 @@ __all__ = [
     "partitions",
     "read_each",
     "task",
+    "weigh_by_fields",
 ]
 
 Task: TypeAlias = Any  # a dask.delayed value
 FAN_IN = 4
+
+
+def weigh_by_fields(kind: type) -> None:
+    """Let Dask see what such objects hold, or it would move them freely and never spill them."""
+    sizeof.register(kind, lambda held: sum(map(sizeof, vars(held).values())))
 
 
 def literal(value: Any) -> Task:

@@ -14,15 +14,23 @@ from sourcevet._wording import count, quote, shorten
 from sourcevet.cli import _terminal
 
 SHARE_OF_MEMORY = 0.6
-LEAST_WORKER_BYTES = 500 * 10**6
-ROOMY_WORKER_BYTES = 1_500 * 10**6
+LEAST_WORKER_BYTES = 700 * 10**6
+ROOMY_WORKER_BYTES = 2 * 10**9
 CONNECT_SECONDS = 15
+MOST_DEATHS = 4
 
 _LOCAL = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    "distributed.p2p.comm.buffer": "64 MiB",
-    "distributed.p2p.storage.buffer": "64 MiB",
+    "distributed.p2p.comm.buffer": "32 MiB",
+    "distributed.p2p.storage.buffer": "32 MiB",
+    # A worker with one thread frees nothing by pausing, and would wait for ever.
+    "distributed.worker.memory.pause": False,
+    # Dask's own setting hands every freed array back to the system, and most time goes on that.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 64 * 2**20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 * 2**20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
+    "distributed.nanny.pre-spawn-environ.ARROW_DEFAULT_MEMORY_POOL": "system",
     "logging": {"distributed": "critical", "tornado": "critical"},
 }
 
@@ -50,7 +58,7 @@ def connect(scheduler: str | None, jobs: int, memory: str | None) -> Iterator[No
             yield
         except distributed.KilledWorker:
             raise InputError(
-                "Workers kept dying on the same piece of work, most likely for lack of memory. "
+                "Workers kept dying, most likely for lack of memory. "
                 "Give each more (--worker-memory SIZE, fewer --jobs), or --ignore some columns."
             ) from None
         except distributed.client.FutureCancelledError as error:
@@ -75,7 +83,7 @@ def _size(jobs: int, memory: str | None) -> tuple[int, int]:
     except ValueError:
         each = 0
     if each is not None and each < LEAST_WORKER_BYTES:
-        raise InputError(f"--worker-memory is {quote(memory)}. Give 500MB or more, such as 2GB.")
+        raise InputError(f"--worker-memory is {quote(memory)}. Give 700MB or more, such as 2GB.")
     room = int(SHARE_OF_MEMORY * MEMORY_LIMIT)
     fit = max(1, room // (each or ROOMY_WORKER_BYTES))
     workers = jobs if jobs > 0 else min(effective_n_jobs(jobs), fit)
@@ -83,7 +91,17 @@ def _size(jobs: int, memory: str | None) -> tuple[int, int]:
 
 
 def _start(stack: ExitStack, workers: int, memory: int) -> None:
-    from distributed import Client, LocalCluster, Security
+    from distributed import Client, LocalCluster, SchedulerPlugin, Security
+
+    class Patience(SchedulerPlugin):
+        """Dask counts deaths by task, but each one restarts a shuffle with new tasks, endlessly."""
+
+        deaths = 0
+
+        def remove_worker(self, scheduler: Any, worker: str, **_: Any) -> None:
+            self.deaths += 1
+            if self.deaths >= MOST_DEATHS:
+                scheduler.allowed_failures = 0
 
     try:
         # A scheduler runs whatever it is sent, so other users of this machine must be kept out.
@@ -97,7 +115,11 @@ def _start(stack: ExitStack, workers: int, memory: int) -> None:
         host="127.0.0.1",
         security=keys,
         dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        scheduler_kwargs={
+            "dashboard": False,
+            "dashboard_address": "127.0.0.1:0",
+            "plugins": [Patience()],
+        },
         local_directory=stack.enter_context(tempfile.TemporaryDirectory(prefix="sourcevet-")),
         silence_logs=logging.CRITICAL,
     )

@@ -65,6 +65,9 @@ def as_written(column: pd.Series) -> pd.Series:
         return column.astype("str").fillna("")
     if column.dtype == object or is_nested(column):
         return pd.Series([spell(cell) for cell in column.tolist()], column.index, dtype="str")
+    if column.dtype.kind in "iu":  # ids may all differ, and Arrow spells them far faster
+        text = pd.array(pa.array(column).cast(pa.large_string()), dtype="str")
+        return pd.Series(text, column.index).fillna("")
     codes, values = pd.factorize(column, use_na_sentinel=False)
     return pd.Series(pd.array(list(map(spell, values)), dtype="str").take(codes), column.index)
 

@@ -21,7 +21,7 @@ from sourcevet.files._paths import Delivery, PathLike, find_deliveries, left_out
 from sourcevet.files._sheet import Sheet, column_names
 from sourcevet.files._stack import Stack, joined, with_shared_names
 
-PIECE_ROWS = 500_000
+PIECE_ROWS = 250_000
 PIECE_BYTES = 64 * 10**6
 _BATCH_ROWS = 65_536
 

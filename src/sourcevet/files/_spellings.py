@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._wording import quote
-from sourcevet.files._cells import MISSING, distinct
+from sourcevet.files._cells import MISSING, as_written, distinct
 from sourcevet.files._names import tidy
 
 _NUMBER = re.compile(r"(?:\+|(-))?0*(\d+?)(?:\.0*|,0{1,2}|[.,](\d*[1-9])0*)?")
@@ -75,6 +75,8 @@ def lookalike_note(sources: pd.Series) -> list[str]:
 
 def as_ids(column: pd.Series) -> pd.Series:
     """Ids as they were typed, so that 007, 7 and NA are three. Only an empty cell is missing."""
+    if column.dtype.kind in "iu":
+        return as_written(column).mask(column.isna()).rename(column.name).reset_index(drop=True)
     codes, text = distinct(column)
     if not text.str.isascii().all():
         text = text.str.normalize("NFC")
