@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,3 +15,12 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real tables are absent")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """Tests run side by side, and native thread pools that compete for cores crawl."""
+    import sklearn.ensemble  # noqa: F401  (only loaded libraries can be limited)
+
+    with threadpool_limits(1):
+        yield

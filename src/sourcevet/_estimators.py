@@ -17,18 +17,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from sourcevet._audit import audit
 from sourcevet._certificate import Certificate, allow_for_different, certify, check_options
+from sourcevet._data.encoding import limits
 from sourcevet._data.kinds import Kind
 from sourcevet._data.rows import Rows, as_rows
+from sourcevet._data.table import Progress
 from sourcevet._errors import InputError, NoMajorityError
 from sourcevet._filter.identifiers import identifying_columns
 from sourcevet._fitting import as_ids, as_labels, as_seed, as_target, as_weights, record_columns
 from sourcevet._holdout import Holdout
 from sourcevet._result import Audit
+from sourcevet._wording import count
 from sourcevet._wrapping import fit_weighted, seeded, take_as_given
 from sourcevet.model._default import DefaultClassifier, DefaultRegressor
 from sourcevet.model._training import feature_kinds
 
-Progress = Callable[[str, int, int], None]
+WILD_WIDTHS = 20
 
 
 def _learner_has(method: str) -> Callable[[_Vetted], bool]:
@@ -117,8 +120,13 @@ class _Vetted(BaseEstimator):
 
         if progress:
             progress("Training", 0, 1)
-        chosen, taught, weights = _lessons(rows, found.keep & ~hidden, found.consensus, weights)
+        chosen, taught = _lessons(rows, found.keep & ~hidden, found.consensus)
         taught = as_labels(taught, self).astype(labels.dtype)
+        if (wild := self._wild(taught)).any():
+            note = f"Not trained on: {count(int(wild.sum()), 'label')} far beyond all the others."
+            found = replace(found, notes=(*found.notes, note))
+            chosen, taught = chosen[~wild], taught[~wild]
+        weights = None if weights is None else weights[chosen]
         learner = seeded(clone(self._learner(self._model_kinds(found))), seed)
         fit_weighted(learner, take_as_given(X, chosen), taught, weights)
         if progress:
@@ -151,6 +159,9 @@ class _Vetted(BaseEstimator):
 
     def _loss_scale(self, taught: NDArray) -> float | None:
         return None
+
+    def _wild(self, taught: NDArray) -> NDArray[np.bool_]:
+        return np.zeros(len(taught), dtype=bool)
 
     def _forget(self) -> None:
         """A fit that fails must not leave the last model behind, to be taken for a vetted one."""
@@ -307,7 +318,8 @@ class VettedClassifier(ClassifierMixin, _Vetted):
 class VettedRegressor(RegressorMixin, _Vetted):
     """Audit the sources of the rows, and train a regressor without the rejected ones.
 
-    It is `VettedClassifier` for numeric targets, with one more parameter.
+    It is `VettedClassifier` for numeric targets, with one more parameter. Labels more than
+    20 times the width of the middle 99% beyond it are not trained on, and `audit_.notes` says so.
 
     Parameters
     ----------
@@ -341,6 +353,11 @@ class VettedRegressor(RegressorMixin, _Vetted):
         )
         self.loss_scale = loss_scale
 
+    def _wild(self, taught: NDArray) -> NDArray[np.bool_]:
+        """One such value does not condemn its source, yet it would ruin a least-squares fit."""
+        low, high = limits(taught, reach=WILD_WIDTHS)
+        return (taught < low) | (taught > high)
+
     def _loss_scale(self, taught: NDArray) -> float:
         if self.loss_scale is not None:
             return self.loss_scale
@@ -363,9 +380,9 @@ def _telling_kinds(rows: Rows, given: Mapping[str, Kind] | None) -> dict[str, Ki
 
 
 def _lessons(
-    rows: Rows, kept: NDArray[np.bool_], consensus: pd.DataFrame | None, weights: NDArray | None
-) -> tuple[NDArray[np.intp], pd.Series, NDArray | None]:
-    """The positions, labels and weights to train on. Rows of an item get its consensus label."""
+    rows: Rows, kept: NDArray[np.bool_], consensus: pd.DataFrame | None
+) -> tuple[NDArray[np.intp], pd.Series]:
+    """The positions and labels to train on. Rows of an item get its consensus label."""
     chosen = np.flatnonzero(kept)
     labels = rows.y.iloc[chosen]
     if consensus is not None and rows.items is not None:
@@ -373,4 +390,4 @@ def _lessons(
         agreed = labels.to_numpy(object, copy=True)
         agreed[item >= 0] = consensus["label"].to_numpy(object)[item[item >= 0]]
         labels = pd.Series(agreed)
-    return chosen, labels, None if weights is None else weights[chosen]
+    return chosen, labels

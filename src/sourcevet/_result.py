@@ -180,7 +180,8 @@ class Audit:
                     f"{FORMAT}. Upgrade sourcevet."
                 )
             body = {name: _frozen(stored[name]) for name in _STORED}
-            return cls(**body | {"sources": tuple(map(_source_from, stored["sources"]))})
+            body["sources"] = tuple(map(_source_from, stored["sources"]))
+            return cls(**body)
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"This is not a whole sourcevet audit ({error!r}).") from None
 

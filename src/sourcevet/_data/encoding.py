@@ -129,19 +129,23 @@ def _counts(column: pd.Series, words: list[str]) -> sparse.csr_matrix:
     return _counter(vocabulary=words, dtype=np.float64).transform(texts)[codes]
 
 
-def _bulk(column: NDArray, reach: float) -> tuple[float, float, float, float]:
-    """The limits that a column is clipped to, and then its mean and standard deviation."""
+def limits(column: NDArray, reach: float) -> tuple[float, float]:
+    """`reach` widths past the bulk of the values, which never includes the two extremes."""
     ordered = np.sort(column[~np.isnan(column)])
     if not len(ordered):
-        return 0, 0, 0, 0
+        return 0, 0
     outer = -(-len(ordered) // 200) if len(ordered) >= 10 else 0
     low, high = ordered[outer], ordered[-1 - outer]
     if low == high:  # nearly always one value, so that its rare values are its signal
-        low, high = ordered[0], ordered[-1]
-    else:
-        low, high = low - reach * (high - low), high + reach * (high - low)
-    clipped = np.clip(ordered, low, high)
-    return low, high, clipped.mean(), clipped.std() if low < high else 0
+        return ordered[0], ordered[-1]
+    return low - reach * (high - low), high + reach * (high - low)
+
+
+def _scaling(column: NDArray, reach: float) -> tuple[float, float, float, float]:
+    """The limits that a column is clipped to, and then its mean and standard deviation."""
+    low, high = limits(column, reach)
+    clipped = np.clip(column[~np.isnan(column)], low, high)
+    return (low, high, clipped.mean(), clipped.std()) if low < high else (low, high, low, 0)
 
 
 @dataclass(frozen=True)
@@ -164,7 +168,7 @@ class Design:
         """`reach` is how far past the bulk of a column, in its widths, a value is still used."""
         numbers = rows.dense[:: 1 + len(rows.dense) // 20_000, : len(encoder.numbers)]
         low, high, centre, spread = (
-            np.array([_bulk(column, reach) for column in numbers.T]).reshape(-1, 4).T
+            np.array([_scaling(column, reach) for column in numbers.T]).reshape(-1, 4).T
         )
         scale = np.where(spread > 0, spread, np.inf) * np.sqrt(max(1, rows.dense.shape[1]))
         holding = np.bincount(rows.sparse.indices, minlength=rows.sparse.shape[1])

@@ -18,6 +18,8 @@ from sourcevet._data.rows import Rows
 
 Progress = Callable[[str, int, int], None]
 
+MOST_BLOCK_ROWS = 125_000
+
 
 class Summary(Protocol):
     def merge(self, other: Self) -> Self: ...
@@ -50,7 +52,7 @@ class Block:
     def identity(self, ignored: list[str]) -> Hashes:
         """A hash of each row's features, without the columns that merely identify it."""
         X = self.rows.X
-        return row_hashes(X.drop(columns=ignored)) if ignored else self.hashes  # type: ignore[union-attr]
+        return row_hashes(X.drop(columns=ignored)) if ignored else self.hashes
 
     def item_keys(self, fallback: Hashes) -> Hashes:
         """A hash of each row's item, or the `fallback` where it has none."""
@@ -118,7 +120,7 @@ class MemoryTable:
     def _slices(self) -> list[Block]:
         X = self.rows.X
         width = X.shape[1] if isinstance(X, pd.DataFrame) else X.nnz // max(1, X.shape[0])
-        size = int(np.clip(2_500_000 // max(1, width), 1_000, 125_000))
+        size = int(np.clip(2_500_000 // max(1, width), 1_000, MOST_BLOCK_ROWS))
         starts = range(0, max(1, len(self.rows)), size)
         return [Block(self.rows.take(slice(start, start + size))) for start in starts]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -9,14 +11,26 @@ from scipy import sparse
 
 from sourcevet._data.hashing import mix
 from sourcevet._filter.reading import Coded
-from sourcevet._filter.task import Ballots, Task
+from sourcevet._filter.tails import surprise
+from sourcevet._filter.task import Ballots, Opinion, Task
 
 
-def other_answers(task: Task, rows: Coded, voices: NDArray) -> sparse.csr_array:
-    """For each row, the weighted answers that other sources gave to its item."""
+class Voices(NamedTuple):
+    """By source: the `weight` of its answers, and whether it is `outvoted` against the features."""
+
+    weight: NDArray[np.float64]
+    outvoted: NDArray[np.bool_]
+
+
+def other_answers(task: Task, rows: Coded, voices: Voices) -> sparse.csr_array:
+    """For each row, the weighted answers that other sources gave to its item.
+
+    An outvoted source gets none, and so is judged on the features alone.
+    """
     item, own = pd.factorize(rows.item)[0], _own(rows)
-    answers = _weighted(task, rows, voices, own)
-    return (_summing(item) @ answers)[item] - (_summing(own) @ answers)[own]
+    answers = _weighted(task, rows, voices.weight, own)
+    others = (_summing(item) @ answers)[item] - (_summing(own) @ answers)[own]
+    return sparse.csr_array(sparse.diags_array(1.0 - voices.outvoted[rows.source]) @ others)
 
 
 def ballots_of(task: Task, rows: Coded, voices: NDArray) -> Ballots:
@@ -24,6 +38,23 @@ def ballots_of(task: Task, rows: Coded, voices: NDArray) -> Ballots:
     item, own = pd.factorize(rows.item)[0], _own(rows)
     answers = _summing(item) @ _weighted(task, rows, voices, own)
     return Ballots(answers.toarray(), item, rows.source, rows.target, 1 / np.bincount(own)[own])
+
+
+def outvoted(rows: Coded, opinion: Opinion, sources: int) -> NDArray[np.bool_]:
+    """The sources with which the features side on most of the items where the other answers do not.
+
+    The few who answered those items are no majority, and may have agreed to contradict it.
+    """
+    contested = opinion.answered & opinion.miss
+    backed, misses = (
+        np.bincount(rows.source, each, sources) for each in (opinion.backed, contested)
+    )
+    return surprise(backed, misses, 0.5) > 1.5
+
+
+def has_overlap(rows: Coded) -> bool:
+    """Whether any item has answers from two sources."""
+    return bool(_own(rows).max() >= len(pd.unique(rows.item)))
 
 
 def _own(rows: Coded) -> NDArray[np.intp]:

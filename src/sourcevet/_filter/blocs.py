@@ -132,9 +132,9 @@ class _Voters:
         return 1 - larger if far and apart else larger
 
     def _noise_gaps(self, parts: Split) -> NDArray[np.float64]:
-        """For each lean: the first population's log odds of a stray on its surest rows, less the second's.
+        """For each lean: the populations' gap in log odds of a stray, on its surest rows.
 
-        It is 0 where the gap is not clear.
+        It is positive where the first has more, and 0 where a large gap is not clear.
         """
         cells = parts.chances @ self.tally.sums[:2, :, self.baseline.probes.cells]
         rows, strays = cells.reshape(2, 2, -1, LEVELS).cumsum(

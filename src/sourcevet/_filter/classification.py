@@ -104,7 +104,7 @@ class Classification:
     def fit_rule(
         self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, weight: NDArray
     ) -> _Blend:
-        prior = np.bincount(target, weight, self.outputs) + 0.5
+        prior: NDArray = np.bincount(target, weight, self.outputs) + 0.5
         prior /= prior.sum()
         terms = np.stack(_terms(scores, answers, prior))
         terms -= terms[:, np.arange(len(target)), target, None]
@@ -251,7 +251,7 @@ class _Blend:
 
 @dataclass(frozen=True)
 class _Judge:
-    """`habits` has each source's log chance of each answer to each class. Many classes have none."""
+    """`habits` has each source's log chance of each answer to each class, if classes are few."""
 
     blend: _Blend
     habits: NDArray[np.float64] | None

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri, rel_entr
 
-from sourcevet._filter.baseline import Baseline, distance
+from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.faults import fault_in
+from sourcevet._filter.leniency import distance
 from sourcevet._filter.probes import RISK, ROWS
 from sourcevet._filter.reading import Coded
 from sourcevet._filter.regions import Column
@@ -41,13 +42,13 @@ class Differences:
 
     @cached_property
     def _own(self) -> list[NDArray[np.float64]]:
-        return [*self.baseline.shares(self.tally.sums[ROWS]), self.tally.labels]
+        return [*self.baseline.probes.by_column(self.tally.sums[ROWS]), self.tally.labels]
 
     @cached_property
     def _ordinary(self) -> NDArray[np.float64]:
-        """The weights of the members most like the rest. An odd one would make all look different."""
+        """The weights of the members most like the rest. An odd one would make all look odd."""
         weights, inside = self.baseline.weights.copy(), np.flatnonzero(self.baseline.weights)
-        peers = weights @ self.tally.rows
+        peers = float(weights @ self.tally.rows)
         odd = np.max(
             [distance(each[inside], weights @ each / peers, peers) for each in self._own], axis=0
         )
@@ -97,7 +98,7 @@ class Differences:
 
     @cached_property
     def faults(self) -> dict[int, list[Fault]]:
-        """For sampled sources, the columns that look like a unit mistake or a stand-in for missing."""
+        """For sampled sources, the columns that look like another unit or hold a stand-in."""
         columns, dense = self.baseline.probes.regions.columns, self.sample.features.dense
         ordinary = np.flatnonzero(self._ordinary[self.sample.source])
         usual = dense[ordinary[:: 1 + len(ordinary) // 2_000]]

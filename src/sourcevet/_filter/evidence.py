@@ -25,7 +25,8 @@ def excess(probes: Probes, finding: Any) -> str:
             order = "is on the other side of the median from" if task.events else "goes against"
             seen = f"it {order} what the majority's rule points to on {share} of its {rows}"
         case "sure":
-            seen = f"it contradicts the majority's rule on {share} of its {round(finding.rows):,} clearest cases"
+            cases = count(round(finding.rows), "clearest case")
+            seen = f"it contradicts the majority's rule on {share} of its {cases}"
         case "lean":
             seen = (
                 f"of {rows} where the majority's rule points to {probe.wording}, "
@@ -63,9 +64,12 @@ def unchecked(rows: int, informative: bool) -> str:
 
 def trusted(rows: int, agreement: float, expected: float, named: bool) -> str:
     seen = f"agrees with the majority's rule on {agreement:.0%} of {count(rows, 'row')}"
-    return _sentence(
-        f"{'named as trusted, and ' if named else ''}{seen} ({expected:.0%} is expected)"
-    )
+    seen += f" ({expected:.0%} is expected)"
+    if named:
+        return f"Named as trusted, and {seen}."
+    if agreement < expected - 0.1:
+        seen += ", a gap that chance or the spread between sources could give"
+    return _sentence(seen)
 
 
 def _sentence(text: str) -> str:

@@ -30,7 +30,7 @@ def unexplained(
         score = _beyond_base_rate(baseline, tally, findings, blocs)
     score = np.where(findings["excusable"], score, np.inf)
     share = findings["share"] / findings.groupby("source")["share"].transform("sum")
-    return np.where(outvoted(tally)[findings["source"]], 1, np.minimum(1, ndtr(-score) / share))
+    return np.minimum(1, ndtr(-score) / share.to_numpy())
 
 
 def _beyond(baseline: Baseline, tally: Tally, findings: pd.DataFrame, rate: NDArray) -> NDArray:
@@ -75,14 +75,6 @@ def _beyond_base_rate(
         left = _beyond_selection(baseline, members, bloc.probe)
         selection[inside & (misses / size - landing > left / 2)] = np.inf
     return np.minimum(tendency, selection)
-
-
-def outvoted(tally: Tally) -> NDArray[np.bool_]:
-    """Whether the features side with the source on most of the items where other sources do not.
-
-    The few who answered its items are no majority, and may have agreed to contradict it.
-    """
-    return surprise(tally.backed, tally.sums[MISSES, :, 0], 0.5) > 1.5
 
 
 def _beyond_tendency(baseline: Baseline, bloc: Tally) -> bool:

@@ -30,11 +30,11 @@ def batches(sources: NDArray[np.intp], probes: Probes) -> list[NDArray[np.intp]]
 def findings_of(
     baseline: Baseline, tally: Tally, sources: NDArray, blocs: list[Bloc], level: float
 ) -> pd.DataFrame:
-    """A row for each excess that matters and has a p-value of at most `level`, all probes allowed for.
+    """A row for each excess that matters and is significant at `level`, allowing for all probes.
 
-    It holds the `source` and `probe`; the `rows` and `misses`; the rate `expected`, the `rate` after
-    leniency and the `peers` behind it; the normal `score`; the probe's `share` of delta; and whether
-    a base rate or level could make it `excusable`.
+    It holds the `source` and `probe`; the `rows` and `misses`; the rate `expected`, the `rate`
+    after leniency and the `peers` behind it; the normal `score`; the probe's `share` of delta; and
+    whether a base rate or level could make it `excusable`.
     """
     shares = baseline.probes.shares.copy()
     shares[[bloc.probe for bloc in blocs]] = BLOC_SHARE / max(1, len(blocs))
@@ -60,7 +60,7 @@ def _counts(baseline: Baseline, tally: Tally, sources: NDArray, shares: NDArray)
     expected, peers = baseline.expect(sums, probe, baseline.weights[sources[index]])
     rate = baseline.forgive(expected, probe, baseline.leniency(tally)[index])
     large = matters(sums[MISSES], sums[ROWS], rate, tally.rows[index])
-    rows, misses, rate, peers, probe = (each[large] for each in (*sums[:2], rate, peers, probe))
+    (rows, misses, _), rate, peers, probe = sums[:, large], rate[large], peers[large], probe[large]
     return {
         "source": sources[index[large]],
         "probe": probe,

@@ -32,7 +32,7 @@ def identifying_columns(
             values = pd.factorize(as_text(X[name]))[0].astype(float)
         order = np.argsort(values, kind="stable")  # the rows are shuffled, so ties are too
         ordered, owners = np.nan_to_num(values[order], nan=np.inf), sources[order]
-        distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+        distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
         if distinct == 1:
             continue
         counts_rows = kind == "number" and _counts_rows(ordered, distinct, len(rows) < MOST_ROWS)
@@ -56,16 +56,16 @@ def _constant_in_each(ordered: NDArray, owners: NDArray) -> bool:
     value_of = np.empty(owners.max() + 1)
     value_of[owners] = ordered
     spare_rows = len(owners) - np.count_nonzero(np.bincount(owners))
-    return spare_rows >= 10 and bool((value_of[owners] == ordered).all())
+    return bool(spare_rows >= 10 and (value_of[owners] == ordered).all())
 
 
 def _runs_by_source(owners: NDArray) -> bool:
-    """Whether sorting by the column sorts by source, as a batch number or a time of delivery does."""
+    """Whether sorting by the column sorts by source, as with a batch number or a date."""
     shares = np.bincount(owners) / len(owners)
     by_chance = len(owners) * (1 - shares @ shares)
     # Of two sources, any column in another unit does.
     enough = np.count_nonzero(shares) > 2 and by_chance > 25
-    return enough and bool(np.count_nonzero(np.diff(owners)) < 0.2 * by_chance)
+    return bool(enough and np.count_nonzero(np.diff(owners)) < 0.2 * by_chance)
 
 
 def _follows(ranks: NDArray, label: NDArray, sources: NDArray) -> bool:

@@ -14,7 +14,7 @@ _WIDTHS = np.array([0, 0.1, 0.2, 0.35, 0.55, 0.8, 1.2, 2.0])
 
 
 class Split(NamedTuple):
-    """Two normal populations. `chances` has, for each, the chance that each source belongs to it."""
+    """Two normal populations. `chances` has the chance that each source belongs to each."""
 
     gain: float  # in log likelihood, over a single population
     chances: NDArray[np.float64]

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from sourcevet._filter.baseline import MOST_SPREAD, Baseline, robust_spread
+from sourcevet._filter.baseline import MOST_SPREAD, Baseline
+from sourcevet._filter.tails import robust_spread
 from sourcevet._filter.tally import Tally
 
 # The columns of `Tally.moments`: five for the line through the normal scores of the predictions and

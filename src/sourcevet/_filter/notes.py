@@ -26,13 +26,14 @@ def about(result: Audit, informative: bool, repeated: int, shared: bool) -> tupl
         )
     if repeated > result.rows / 20:
         notes.append(
-            f"Kept, but not counted as new evidence: {count(repeated, 'row')} equal to another from the same source."
+            f"Kept, but not counted as new evidence: {count(repeated, 'row')} equal to another "
+            "from the same source."
         )
     copiers = sum(map(len, result.copies))
     if not shared and copiers > len(result.sources) / 2 and len(result.copies) == 1:
         notes.append(
             f"{copiers:,} sources hold copies of each other's rows. If they label the same items "
-            "on purpose, name the item column (items= or --item) so that their answers are compared."
+            "on purpose, name the item column (items= or --item) to compare their answers."
         )
     else:
         notes += [

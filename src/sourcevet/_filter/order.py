@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from sourcevet._filter.baseline import MOST_SPREAD, Baseline, robust_spread
-from sourcevet._filter.tails import odds
+from sourcevet._filter.baseline import MOST_SPREAD, Baseline
+from sourcevet._filter.tails import odds, robust_spread
 from sourcevet._filter.tally import Tally
 from sourcevet._filter.task import LEVELS
 
@@ -64,7 +64,7 @@ class _Cells(NamedTuple):
         return -2 * fit.sum(axis=1)
 
     def score_test(self, chances: NDArray) -> tuple[NDArray, NDArray]:
-        """A normal score for a lower slope than that behind `chances`, and the information on it."""
+        """A normal score for a lower slope than that of `chances`, and its information."""
         weight = self.rows * chances * (1 - chances) + 1e-12
         centred = self.usual - np.average(self.usual, axis=1, weights=weight)[:, None]
         information = (weight * centred**2).sum(axis=1) + 1e-9

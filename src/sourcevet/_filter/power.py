@@ -19,13 +19,13 @@ _SHARES = np.linspace(0.01, 1, 100)
 def _caught(
     baseline: Baseline, probe: NDArray, rates: NDArray, sizes: NDArray, level: float
 ) -> NDArray:
-    """By size, by row of `rates`, and by probe: whether a source with those rates is rejected."""
+    """By size and by row of `rates`: whether a source with those rates is rejected."""
     peers = baseline.totals[ROWS, probe]
     rows = sizes[:, None, None] * peers / baseline.totals[ROWS, 0]
     usual = baseline.rates[probe]
     needed = -ndtri(level * baseline.probes.shares[probe])
     significant = baseline.score(rates * rows, rows, usual, peers + 1, probe) >= needed
-    return significant & matters(rates * rows, rows, usual, sizes[:, None, None])
+    return np.max(significant & matters(rates * rows, rows, usual, sizes[:, None, None]), axis=2)
 
 
 def _grid(sizes: NDArray) -> NDArray[np.int64]:
@@ -44,12 +44,12 @@ def detectable_shares(
     usual, chance = baseline.rates[probe], baseline.profile.chance[probe]
     # A wrong label agrees with the rule only where the rule is wrong too, and picks that label.
     wrong = 1 - usual / max(1, probes.task.outputs - 1)
-    peers = baseline.totals[ROWS, probe]
+    rows = baseline.totals[ROWS, probe] * min(1, baseline.profile.items / baseline.totals[ROWS, 0])
     informative = (
-        surprise((1 - usual) * peers, peers, 1 - chance, baseline.profile.label_rows.sum()) > 3
+        surprise((1 - usual) * rows, rows, 1 - chance, baseline.profile.label_rows.sum()) > 3
     )
     rates = usual + _SHARES[:, None] * np.maximum(0, wrong - usual) * informative
-    caught = _caught(baseline, probe, rates, grid, level).any(axis=2)
+    caught = _caught(baseline, probe, rates, grid, level)
     least = np.where(caught.any(axis=1), _SHARES[caught.argmax(axis=1)], np.nan)
     forgiven = max(0, (chance - usual)[-1]) / max((wrong - usual)[-1], 1e-9)
     shares = least[np.searchsorted(grid, sizes, side="right") - 1]
@@ -61,12 +61,10 @@ def quality_limits(
 ) -> tuple[tuple[int, float], ...]:
     """At each size, the quality below which overall agreement alone rejects a typical source."""
     grid, rates = _grid(sizes), np.linspace(0, 1, 501)
-    caught = _caught(baseline, np.zeros(1, dtype=int), rates[:, None], grid, level)[:, :, 0]
+    caught = _caught(baseline, np.zeros(1, dtype=int), rates[:, None], grid, level)
     scale = typical_quality(baseline) / (1 - baseline.rates[0])
-    limits = zip(
-        grid.tolist(), (scale * (1 - rates[caught.argmax(axis=1)])).round(3).tolist(), strict=True
-    )
-    return tuple(point for point, seen in zip(limits, caught.any(axis=1), strict=True) if seen)
+    limits, seen = scale * (1 - rates[caught.argmax(axis=1)]), caught.max(axis=1)
+    return tuple(zip(grid[seen].tolist(), limits[seen].round(3).tolist(), strict=True))
 
 
 def rows_needed(
@@ -75,7 +73,7 @@ def rows_needed(
     """About how many rows a source needs for four in five such sources to be rejected.
 
     It counts overall agreement only, with honest sources alike and the rule's `error_rate` on them,
-    so it errs on the high side. None where no number is enough, as the share is too small to matter.
+    so it errs on the high side. None where the share is too small to matter at any size.
     """
     usual = max(error_rate, 1e-4)
     rate = usual + wrong_share * (1 - usual / (classes - 1) - usual)

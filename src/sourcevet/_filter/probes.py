@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -85,7 +85,7 @@ class Probes:
 
     @property
     def shape_share(self) -> float:
-        """The part that goes to the tests of order, slope and scatter, which need two groups of labels."""
+        """The part that goes to the tests of shape, which need two groups of labels."""
         return 0.5 if self.task.events else BUDGET["shape"] * (len(self.task.groups) == 2)
 
     @cached_property
@@ -126,31 +126,38 @@ class Probes:
         flat = bins.reshape(-1, bins.shape[-1])
         return (self._matrix @ flat.T).T.reshape(*bins.shape[:-1], len(self.all))
 
+    def by_column(self, bins: NDArray) -> list[NDArray[np.float64]]:
+        """Counts by bin, split into one array for each column and a last for the rule's cells."""
+        cells, groups = bins[..., self.cells], len(self.task.groups)
+        if groups > 12:  # too many leans to compare one by one
+            cells = cells.reshape(*cells.shape[:-1], groups, LEVELS).sum(axis=-2)
+        return [*(bins[..., start:stop] for start, stop in pairwise(self.column_starts)), cells]
+
     def sums(self, owner: NDArray, owners: int, opinion: Opinion, bins: NDArray) -> NDArray:
         """The rows, misses and risk (first axis) of each owner (second) in each bin (third)."""
-        sums = np.zeros((3, owners, self.width))
+        sums = np.zeros((3, self.width, owners))  # each bin's owners together, for speed
 
         def add(start: int, size: int, index: NDArray, miss: NDArray, risk: NDArray) -> None:
-            """`index` is the owner times `size`, plus the bin counted from `start`."""
-            counts = np.bincount(2 * index + miss, minlength=2 * owners * size).reshape(-1, size, 2)
-            place = sums[:, :, start : start + size]
-            place[ROWS], place[MISSES] = counts[..., 0] + counts[..., 1], counts[..., 1]
-            place[RISK] = np.bincount(index, risk, owners * size).reshape(owners, size)
+            """`index` is the bin, counted from `start`, times `owners`, plus the owner."""
+            rows, misses, risks = sums[:, start : start + size].reshape(3, -1)
+            rows[:] = np.bincount(index, minlength=len(rows))
+            misses[:] = np.bincount(index[miss], minlength=len(rows))
+            risks[:] = np.bincount(index, risk, len(rows))
 
-        add(0, 1, owner, opinion.miss, opinion.risk)
-        size, level = self.cells.stop - 1, sum(opinion.stray_risk >= edge for edge in RISK_EDGES)
-        add(
-            1, size, owner * size + opinion.lean * LEVELS + level, opinion.stray, opinion.stray_risk
-        )
+        missed = np.flatnonzero(opinion.miss)
+        add(0, 1, owner, missed, opinion.risk)
+        cell = opinion.lean * LEVELS + sum(opinion.stray_risk >= edge for edge in RISK_EDGES)
+        add(1, self.cells.stop - 1, cell * owners + owner, opinion.stray, opinion.stray_risk)
         for index, event in enumerate(self.task.events):
             risk = np.full(len(owner), event.rate)
             add(self.cells.stop + index, 1, owner, opinion.events[:, index], risk)
-        for column, start, cell in zip(
-            self.regions.columns, self.column_starts, bins.T, strict=False
-        ):
-            add(start, column.size, owner * column.size + cell, opinion.miss, opinion.risk)
+        for (start, stop), cell in zip(pairwise(self.column_starts), bins.T, strict=True):
+            add(start, stop - start, cell * np.intp(owners) + owner, missed, opinion.risk)
         for index, (position, _, spike) in enumerate(self._spikes):
             rows = np.flatnonzero(bins[:, position] == spike)
-            half, start = 2 * owner[rows] + opinion.lean[rows], self.column_starts[-1] + 2 * index
+            half, start = (
+                opinion.lean[rows] * owners + owner[rows],
+                self.column_starts[-1] + 2 * index,
+            )
             add(start, 2, half, opinion.stray[rows], opinion.stray_risk[rows])
-        return sums
+        return sums.transpose(0, 2, 1)

@@ -22,16 +22,25 @@ class Profile:
         many rows that was measured on.
     relevance
         How much each column has to do with the rule's answer. It sums to 1.
+    items
+        How many different things the rows are.
     """
 
     chance: NDArray[np.float64]
     landing: NDArray[np.float64]
     label_rows: NDArray[np.float64]
     relevance: NDArray[np.float64]
+    items: int
 
     @classmethod
     def of(
-        cls, probes: Probes, groups: NDArray, opinion: Opinion, shuffled: Opinion, bins: NDArray
+        cls,
+        probes: Probes,
+        groups: NDArray,
+        opinion: Opinion,
+        shuffled: Opinion,
+        bins: NDArray,
+        items: int,
     ) -> Profile:
         count = len(probes.task.groups)
         by_label = probes.of(probes.sums(groups, count, opinion, bins))
@@ -44,6 +53,7 @@ class Profile:
             (by_label[MISSES] + 0.5 / count) / (label_rows[:, None] + 1),
             label_rows,
             relevance / max(relevance.sum(), 1e-9),
+            items,
         )
 
 

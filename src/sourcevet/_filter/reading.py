@@ -51,7 +51,7 @@ class Coded:
         return order, self.source[order]
 
     def take(self, rows: NDArray | slice) -> Coded:
-        columns = (self.target, self.source, self.identity, self.item, self.position)
+        columns: list[NDArray] = [self.target, self.source, self.identity, self.item, self.position]
         return Coded(self.features.take(rows), *(column[rows] for column in columns))
 
 

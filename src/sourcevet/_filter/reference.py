@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sourcevet._data.encoding import Design
 from sourcevet._data.hashing import mix, uniform
 from sourcevet._data.table import Threads
-from sourcevet._filter.answers import other_answers
+from sourcevet._filter.answers import Voices, other_answers
 from sourcevet._filter.boosting import Trees
 from sourcevet._filter.reading import Coded, Reading
 from sourcevet._filter.task import Learner, Opinion, Rule, Task
@@ -83,7 +83,7 @@ class Reference:
     task: Task
     learners: _Learners
     rule: Rule
-    voices: NDArray[np.float64] | None
+    voices: Voices | None
 
     @classmethod
     def fit(
@@ -91,7 +91,7 @@ class Reference:
         reading: Reading,
         sample: Coded,
         members: NDArray[np.bool_],
-        voices: NDArray[np.float64] | None,
+        voices: Voices | None,
         threads: Threads,
     ) -> Reference:
         task = reading.task
@@ -122,7 +122,7 @@ class Reference:
     def opinions(self, rows: Coded, *targets: NDArray) -> list[Opinion]:
         """The rule's opinion of the rows, with each of `targets` as their labels."""
         others = None if self.voices is None else other_answers(self.task, rows, self.voices)
-        voice = np.zeros(len(rows)) if self.voices is None else self.voices[rows.source]
+        voice = np.zeros(len(rows)) if self.voices is None else self.voices.weight[rows.source]
         pieces = []
         for piece in self._pieces(rows):
             scores = self.learners.scores(rows.take(piece))

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.hashing import mix
 from sourcevet._data.table import Progress, Threads
+from sourcevet._filter.answers import Voices, has_overlap, outvoted
 from sourcevet._filter.core import find_core
 from sourcevet._filter.probes import MISSES
 from sourcevet._filter.profile import Profile
@@ -55,8 +55,9 @@ class Rounds:
         sample, probes, count = self.sample, self.electorate.probes, len(teachers)
         sizes = np.bincount(sample.source, minlength=count)
         weight = sizes * row_weights(sizes)
-        overlap = len(pd.unique(sample.item)) < len(pd.unique(sample.item + mix(sample.source)))
-        voices = teachers.astype(float) if self.reading.shared and overlap else None
+        voices = None
+        if self.reading.shared and has_overlap(sample):
+            voices = Voices(teachers.astype(float), np.zeros_like(teachers))
         for done in range(1, MOST_ROUNDS + 1):
             self.progress("Learning the majority's rule", done - 1, MOST_ROUNDS)
             reference = Reference.fit(self.reading, sample, teachers, voices, self.threads)
@@ -71,7 +72,9 @@ class Rounds:
             if (steady and (voices is None or done > 2)) or not following.any():
                 break
             teachers = following
-            voices = None if voices is None else self.voices(vote, tally)
+            if voices is not None:
+                unheard = voices.outvoted | outvoted(sample, settled.opinion, count)
+                voices = Voices(self.voices(vote, tally), unheard)
         self.progress("Learning the majority's rule", MOST_ROUNDS, MOST_ROUNDS)
         return settled
 
@@ -91,7 +94,9 @@ class Rounds:
         profile = Profile.of(
             self.electorate.probes,
             self.reading.task.group_of(sample.target[taught]),
-            *(Opinion(*(field[taught] for field in each)) for each in (opinion, guessed)),
+            opinion.take(taught),
+            guessed.take(taught),
             self.bins[taught],
+            len(pd.unique(sample.item[taught])),
         )
         return Settled(reference, teachers, profile, opinion)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 
 from sourcevet._data.kinds import Kind
 from sourcevet._data.table import Block, Progress, Table, Threads
+from sourcevet._data.task import TaskName
 from sourcevet._errors import NoMajorityError
 from sourcevet._filter import checks, notes
 from sourcevet._filter.camps import Hearing, find_majority
@@ -45,34 +48,11 @@ def run(table: Table, settings: Settings) -> Audit:
     census = table.reduce(Census.of, "Counting")
     trusted = checks.trusted_sources(census, settings.trusted)
     task, reason = checks.task_of(census, settings.task)
-    drawn = Block(draw(table, census, trusted, settings.shared, settings.seed))
-    reading = Reading.fit(drawn, census, task, settings.kinds, settings.seed)
-    sample = reading.code(drawn)
-    repeats = len(drawn.rows) - len(sample)
-    if settings.shared or repeats > len(sample) / 1_000:
-        table = table.grouped(reading.group_key)
-    # The order of the hashes is the same however the table was cut up.
-    sample = sample.take(np.argsort(sample.item + sample.identity, kind="stable"))
-    panel = np.bincount(sample.source, minlength=len(trusted)) > 0
-    electorate = Electorate(
-        Probes(reading.task, reading.regions), panel, trusted & panel, settings.delta
+    table, rounds = _prepare(table, census, task, trusted, settings)
+    hear = partial(_hear, table, census, rounds)
+    hearing, camps = (
+        (hear(rounds.electorate.trusted), []) if trusted.any() else find_majority(hear, rounds)
     )
-    rounds = Rounds(reading, electorate, sample, settings.threads, settings.progress)
-
-    def hear(core: NDArray[np.bool_]) -> Hearing:
-        settled = rounds.settle(core)
-        summariser = Summariser(reading, electorate.probes, settled.reference, census.given_rows)
-        summary = table.reduce(summariser, "Checking every row")
-        summary.examples["row"] = table.positions(summary.examples["row"].to_numpy())
-        vote = electorate.vote(summary.tally, settled.profile, settled.teachers)
-        return Hearing(
-            settled, Verdicts(reading, electorate, vote, summary, sample, settled.opinion.expected)
-        )
-
-    if trusted.any():
-        hearing, camps = hear(electorate.trusted), []
-    else:
-        hearing, camps = find_majority(hear, rounds)
 
     names, verdicts = census.sources.index, hearing.verdicts
     tally, baseline = verdicts.summary.tally, verdicts.vote.baseline
@@ -84,23 +64,53 @@ def run(table: Table, settings: Settings) -> Audit:
         reason,
         settings.delta,
         classes=checks.ordered(census.labels.index) if task == "classification" else (),
-        columns=dict(reading.encoder.kinds),
+        columns=dict(rounds.reading.encoder.kinds),
         typical_quality=round(typical_quality(baseline), 4),
         limits=quality_limits(baseline, tally.rows, verdicts.level),
+        trusted=checks.ordered(names[trusted]),
         camps=tuple(checks.ordered(names[camp]) for camp in camps),
         copies=tuple(sorted((checks.ordered(names[group]) for group in copies), key=str)),
-        trusted=checks.ordered(names[trusted]),
         missing_labels=census.missing_labels,
         missing_sources=census.missing_sources,
     )
     repeated = result.rows - int(tally.rows.sum())
-    result = replace(
-        result, notes=notes.about(result, verdicts.informative, repeated, settings.shared)
-    )
+    said = notes.about(result, verdicts.informative, repeated, settings.shared)
     if camps:
-        raise NoMajorityError(replace(notes.undecided(result), keep=table.keep(names.tolist())))
-    consensus = None
-    if settings.shared:
-        voices = rounds.voices(verdicts.vote, tally)
-        consensus = table.collect(Consensus.fit(reading, hearing.settled.reference, sample, voices))
-    return replace(result, keep=table.keep(result.rejected), consensus=consensus)
+        nothing = table.keep(names.tolist())
+        raise NoMajorityError(replace(notes.undecided(result), notes=said, keep=nothing))
+    consensus = _consensus(table, rounds, hearing) if settings.shared else None
+    return replace(result, notes=said, keep=table.keep(result.rejected), consensus=consensus)
+
+
+def _prepare(
+    table: Table, census: Census, task: TaskName, trusted: NDArray[np.bool_], settings: Settings
+) -> tuple[Table, Rounds]:
+    """Sample the table and decide how to read it. Regroup it if some rows belong together."""
+    drawn = Block(draw(table, census, trusted, settings.shared, settings.seed))
+    reading = Reading.fit(drawn, census, task, settings.kinds, settings.seed)
+    sample = reading.code(drawn)
+    if settings.shared or len(drawn.rows) - len(sample) > len(sample) / 1_000:
+        table = table.grouped(reading.group_key)
+    # The order of the hashes is the same however the table was cut up.
+    sample = sample.take(np.argsort(sample.item + sample.identity, kind="stable"))
+    panel = np.bincount(sample.source, minlength=len(trusted)) > 0
+    probes = Probes(reading.task, reading.regions)
+    electorate = Electorate(probes, panel, trusted & panel, settings.delta)
+    return table, Rounds(reading, electorate, sample, settings.threads, settings.progress)
+
+
+def _hear(table: Table, census: Census, rounds: Rounds, core: NDArray[np.bool_]) -> Hearing:
+    """Learn the rule from the sample, starting with `core`, and judge every row by it."""
+    reading, electorate, settled = rounds.reading, rounds.electorate, rounds.settle(core)
+    summariser = Summariser(reading, electorate.probes, settled.reference, census.given_rows)
+    summary = table.reduce(summariser, "Checking every row")
+    summary.examples["row"] = table.positions(summary.examples["row"].to_numpy())
+    vote = electorate.vote(summary.tally, settled.profile, settled.teachers)
+    expected = settled.opinion.expected
+    return Hearing(settled, Verdicts(reading, electorate, vote, summary, rounds.sample, expected))
+
+
+def _consensus(table: Table, rounds: Rounds, hearing: Hearing) -> Any:
+    verdicts, reference = hearing.verdicts, hearing.settled.reference
+    voices = rounds.voices(verdicts.vote, verdicts.summary.tally) * ~verdicts.rejected
+    return table.collect(Consensus.fit(rounds.reading, reference, rounds.sample, voices))

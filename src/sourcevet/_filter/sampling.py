@@ -14,7 +14,7 @@ from sourcevet._data.rows import Rows
 from sourcevet._data.table import Block, Table
 from sourcevet._filter.census import Census
 
-MOST_ROWS = 100_000
+MOST_ROWS = 50_000
 ROWS_A_SOURCE = 100
 
 
@@ -47,7 +47,7 @@ def draw(table: Table, census: Census, trusted: NDArray[np.bool_], shared: bool,
 
     Sources that `shared` items all stay in the panel, as each needs a weight for its answers.
     """
-    budget = int(np.clip(8_000_000 // max(1, census.width), MOST_ROWS // 5, MOST_ROWS))
+    budget = int(np.clip(8_000_000 // max(1, census.width), MOST_ROWS // 4, MOST_ROWS))
     sizes = census.sources["rows"].to_numpy()
     order = np.lexsort([mix(census.sources["key"].to_numpy(), seed), ~trusted])
     fits = np.minimum(sizes[order], ROWS_A_SOURCE).cumsum() <= budget

@@ -43,6 +43,25 @@ def surprise_among(
     return best
 
 
+def robust_spread(scores: NDArray, information: NDArray) -> NDArray[np.float64]:
+    """For each column, the spread between sources that their normal scores show beyond chance."""
+    # The worst source is left out, or it would set the tolerance that it is judged by.
+    information = information * (scores < scores.max(axis=0))
+    root = np.sqrt(information)
+    scores = scores - root * (root * scores).sum(axis=0) / np.maximum(information.sum(axis=0), 1e-9)
+    squares, variance = scores**2, np.zeros(scores.shape[1])
+    for _ in range(10):
+        inflation = 1 + information * variance
+        weight = information / inflation**2
+        # Clipped at two standard deviations, a normal score keeps 92% of its mean square.
+        excess = (weight * (np.minimum(squares, 4 * inflation) / 0.92 - 1)).sum(axis=0)
+        variance = np.maximum(0, excess / np.maximum((weight * information).sum(axis=0), 1e-9))
+    # Less one standard error, so that sources that are alike are seen to be. A spread measured
+    # on few sources is then widened, as Student's t would.
+    by_chance = np.sqrt(2 / np.maximum((information**2).sum(axis=0), 1e-9))
+    return np.sqrt(np.maximum(0, variance - by_chance)) * (1 + 4 / len(scores))
+
+
 def _divergence(rate: NDArray, other: NDArray) -> NDArray:
     return rel_entr(rate, other) + rel_entr(1 - rate, 1 - other)
 

@@ -22,12 +22,11 @@ MOST_FINGERPRINTS = 200_000
 
 @dataclass(frozen=True)
 class Tally:
-    """For each source: its `sums` by bin, its `labels` by group, and its rows' totals of the rest."""
+    """For each source: its `sums` by bin, its `labels` by group, and further totals."""
 
     sums: NDArray[np.float64]
     labels: NDArray[np.float64]
     answered: NDArray[np.float64]
-    backed: NDArray[np.float64]
     credit: NDArray[np.float64]
     moments: NDArray[np.float64]
 
@@ -37,15 +36,16 @@ class Tally:
     ) -> Tally:
         groups = len(probes.task.groups)
         pairs = rows.source * groups + probes.task.group_of(rows.target)
-        columns = [opinion.answered, opinion.backed, opinion.credit, *opinion.moments.T]
-        totals = np.array([np.bincount(rows.source, column, sources) for column in columns])
+        columns = [opinion.answered, opinion.credit, *opinion.moments.T]
+        totals: NDArray = np.array(
+            [np.bincount(rows.source, column, sources) for column in columns]
+        )
         return cls(
             probes.sums(rows.source, sources, opinion, bins),
             np.bincount(pairs, minlength=sources * groups).reshape(-1, groups).astype(float),
             answered=totals[0],
-            backed=totals[1],
-            credit=totals[2],
-            moments=totals[3:].T,
+            credit=totals[1],
+            moments=totals[2:].T,
         )
 
     @property
@@ -58,7 +58,7 @@ class Tally:
         return 1 - self.answered / np.maximum(self.rows, 1)
 
     def take(self, sources: NDArray) -> Tally:
-        rest = (self.labels, self.answered, self.backed, self.credit, self.moments)
+        rest = (self.labels, self.answered, self.credit, self.moments)
         return Tally(self.sums[:, sources], *(each[sources] for each in rest))
 
     def merge(self, other: Tally) -> Tally:

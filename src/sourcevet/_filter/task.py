@@ -43,6 +43,10 @@ class Opinion(NamedTuple):
     credit: NDArray[np.float64]
     moments: NDArray[np.float64]
 
+    def take(self, rows: NDArray) -> Opinion:
+        fields: list[NDArray] = list(self)
+        return Opinion(*(field[rows] for field in fields))
+
 
 @dataclass(frozen=True)
 class Event:
@@ -58,7 +62,7 @@ class Learner(Protocol):
 
 
 class Ballots(NamedTuple):
-    """By item, the weighted sum of its `answers`. By row, the rest; `share` splits a repeated say."""
+    """`answers` are summed by item, and the rest is by row. `share` splits a repeated say."""
 
     answers: NDArray[np.float64]
     item: NDArray[np.intp]

@@ -54,18 +54,23 @@ class Verdicts:
     def all(self, names: list[Any], sizes: NDArray) -> tuple[SourceAudit, ...]:
         """Worst first."""
         baseline, tally = self.vote.baseline, self.summary.tally
-        quality = np.column_stack(quality_of(baseline, tally, self.electorate.delta)).round(4)
+        quality = (
+            np.column_stack(quality_of(baseline, tally, self.electorate.delta)).round(4).tolist()
+        )
         rows, detectable = sizes.tolist(), self.detectable.tolist()
         positions = self._positions().tolist()
         audits = []
         for source, (verdict, sentence) in enumerate(self._verdicts()):
             flagged = verdict in ("rejected", "different")
+            estimate, low, high = quality[source]
             audits.append(
                 SourceAudit(
                     names[source],
                     rows[source],
                     verdict,
-                    *quality[source].tolist(),
+                    estimate,
+                    low,
+                    high,
                     evidence=sentence,
                     detectable=None if np.isnan(share := detectable[source]) else share,
                     columns=self._differences.columns(source) if flagged else (),
@@ -103,6 +108,11 @@ class Verdicts:
                 verdicts.append(("unchecked", evidence.unchecked(rows[source], self.informative)))
         return verdicts
 
+    @property
+    def rejected(self) -> NDArray[np.bool_]:
+        """For their labels, or for a faulty column."""
+        return self.vote.rejected | np.isin(np.arange(len(self.vote.rejected)), list(self._harm))
+
     @cached_property
     def _differences(self) -> Differences:
         return Differences(self.vote.baseline, self.summary.tally, self.sample, self.level)
@@ -125,12 +135,12 @@ class Verdicts:
 
     @cached_property
     def _strongest(self) -> dict[int, Any]:
-        """Each rejected source's finding. A narrow one must be clearly stronger than a broad one."""
+        """Each source's strongest finding. A narrow one must be clearly stronger to win."""
         findings = self.vote.findings
         findings = findings.assign(contradicts=findings["unexplained"] <= self.electorate.delta)
         family = self.electorate.probes.family[findings["probe"]]
         plainness = np.select(
-            [family == "overall", family == "event", family == "region"], [1.4, 1.2, 0.95], 1
+            [family == "overall", family == "event", family == "region"], [1.6, 1.2, 0.95], 1
         )
         ordered = findings.assign(rank=findings["score"] * plainness).sort_values(
             ["contradicts", "rank"]

@@ -73,7 +73,7 @@ class Electorate:
     def _lone_voices(
         self, baseline: Baseline, tally: Tally, outsiders: NDArray
     ) -> NDArray[np.intp]:
-        """Outsiders that look wrong in a region that few have, where those few would outvote the rest."""
+        """Outsiders that look wrong in a region that few have, and so would decide alone."""
         found = findings_of(baseline, tally, outsiders, [], SUSPICIOUS)
         source, probe = found["source"].to_numpy(), found["probe"].to_numpy()
         usual = baseline.totals[ROWS, probe] / baseline.totals[ROWS, 0]
@@ -84,7 +84,7 @@ class Electorate:
         return lone[baseline.leniency(tally.take(lone)) < UNLIKE]
 
     def _judge(self, baseline: Baseline, tally: Tally, blocs: list[Bloc], among: NDArray) -> Vote:
-        level = self.delta / max(1, np.count_nonzero(~self.trusted))
+        level = self.delta / max(1, int(np.sum(~self.trusted)))
         findings = findings_of(baseline, tally, np.flatnonzero(among > self.trusted), blocs, level)
         findings["unexplained"] = unexplained(baseline, tally, findings, blocs)
         # Only the suspects face this second test, so delta is spent on them alone.

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.encoding import Design, Encoder
+from sourcevet._data.encoding import Design, Encoder, limits
 from sourcevet._data.hashing import row_hashes
 from sourcevet._data.kinds import Kind, as_number, column_kinds
 from sourcevet._data.rows import Features
@@ -100,7 +100,7 @@ def _standardised(targets: Targets) -> tuple[Targets, float, float]:
     targets = replace(targets, weights=targets.weights / targets.weights.mean())
     if targets.classes is not None:
         return targets, 0.0, 1.0
-    values = _pulled_in(targets.values[:, None])[:, 0]
+    values = np.clip(targets.values, *limits(targets.values, reach=3))
     centre, spread = float(values.mean()), float(values.std()) or 1.0
     return replace(targets, values=(values - centre) / spread), centre, spread
 

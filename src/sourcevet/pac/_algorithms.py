@@ -11,6 +11,7 @@ import numpy as np
 
 from sourcevet._data.kinds import Kind
 from sourcevet._data.rows import Rows, as_rows
+from sourcevet._data.table import Progress
 from sourcevet._errors import InputError, NoMajorityError
 from sourcevet._majority import bare_majority, has_majority
 from sourcevet._result import Audit
@@ -26,8 +27,6 @@ from sourcevet.pac._stumps import Stumps
 from sourcevet.pac._verdicts import Findings, camps_audit
 
 MOST_SOURCES = 1_000
-
-Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,32 @@
+"""Real crowds and sites. Their reference labels grade the result, and are never audited."""
+
+import pandas as pd
+import pytest
+
+from sourcevet import audit
+
+
+def audited(path):
+    rows = pd.read_csv(path)
+    X = rows.drop(columns=["source", "label", "item", "gold"], errors="ignore")
+    return rows, audit(X, rows["label"], rows["source"], rows.get("item"))
+
+
+@pytest.mark.parametrize("name", ["music_genre", "sentiment_polarity", "labelme"])
+def test_poor_workers_are_rejected_and_good_ones_are_not(shared_data, name):
+    rows, result = audited(shared_data / name / "data.csv.gz")
+    record = (rows["label"] == rows["gold"]).groupby(rows["source"]).agg(["mean", "size"])
+    accuracy = record.loc[record["size"] >= 30, "mean"]
+    assert set(accuracy.index[accuracy < 0.56]) <= set(result.rejected)
+    assert not set(accuracy.index[accuracy >= 0.77]) & set(result.rejected)
+
+
+def test_only_the_inverted_hospital_is_rejected(shared_data):
+    _, result = audited(shared_data / "heart_disease" / "as_found.csv.gz")
+    assert result.rejected == ["cleveland"]
+    assert "chol is 0" in result["switzerland"].evidence
+
+
+@pytest.mark.parametrize("name", ["heart_disease", "landmine", "stroke_trial", "london_schools"])
+def test_honest_sites_are_kept(shared_data, name):
+    assert audited(shared_data / name / "data.csv.gz")[1].rejected == []
