@@ -26,7 +26,7 @@ def by_selection(baseline: Baseline, tally: Tally) -> tuple[NDArray, NDArray]:
     shares = tally.labels / np.maximum(tally.rows, 1)[:, None]
     peers = 1 / (shares**2 / (baseline.profile.label_rows + 1)).sum(axis=1)
     # Rows of a class that the majority lacks may miss anywhere, if they look new as well.
-    unknown = shares @ (5 / (baseline.profile.label_rows + 5))
+    unknown = shares @ np.exp(-baseline.profile.label_rows / 5)
     novel = np.minimum(unknown, 2.5 * np.sqrt(baseline.leniency(tally)))[:, None]
     return np.clip(shares @ baseline.profile.landing + novel, 1e-9, 1 - 1e-9), peers
 
@@ -56,8 +56,11 @@ def by_tendency(baseline: Baseline, tally: Tally) -> Tendency:
     ]
     rows, plain, shifted = probes.of(bins) + 1e-9
     factors = odds(shifted / rows) / odds(plain / rows)
-    # The sums do not say which classes a region holds, so there the worst case stands.
+    # The sums do not say which classes a region holds. Of two, it may hold just the worse one; of
+    # many, it is taken to lie halfway between the worst and the rest.
     worst = np.exp(np.ptp(offsets, axis=1, keepdims=True))
+    if offsets.shape[1] > 2:
+        worst = np.sqrt(worst * factors[:, [probes.order_probe]])
     factors = np.where(np.isin(probes.family, ["overall", "region"]), worst, factors)
     return Tendency(np.maximum(factors, 1), after.reshape(before.shape))
 

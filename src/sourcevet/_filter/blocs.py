@@ -16,7 +16,7 @@ from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.mixture import Split, split
 from sourcevet._filter.moments import Moments
 from sourcevet._filter.probes import MISSES, ROWS
-from sourcevet._filter.tails import odds, shift_odds, surprise_among
+from sourcevet._filter.tails import odds, shift_odds, surprise, surprise_among
 from sourcevet._filter.tally import Tally
 from sourcevet._filter.task import LEVELS
 
@@ -39,9 +39,17 @@ class Bloc(NamedTuple):
 
 
 def split_off(
-    baseline: Baseline, tally: Tally, panel: NDArray[np.intp], barred: NDArray, trusted: NDArray
+    baseline: Baseline,
+    tally: Tally,
+    panel: NDArray[np.intp],
+    barred: NDArray,
+    trusted: NDArray,
+    bold: bool,
 ) -> tuple[NDArray[np.intp], list[Bloc]]:
-    """The sources of the panel that form one majority, and the blocs that do not belong to it."""
+    """The sources of the panel that form one majority, and the blocs that do not belong to it.
+
+    A `bold` split needs less evidence. It only picks teachers, whose purer rule then tests it.
+    """
     tally, trusted = tally.take(panel), trusted[panel]
     quantities = bool(tally.moments.shape[1])
     misses, rows, rate = (
@@ -53,7 +61,7 @@ def split_off(
         voters = _Voters(
             baseline, tally.take(inside), baseline.weights[panel[inside]] > 0, trusted[inside]
         )
-        if (found := voters.best_split(misses[inside], rows[inside], rate[inside])) is None:
+        if (found := voters.best_split(misses[inside], rows[inside], rate[inside], bold)) is None:
             break
         probe, parts, kept = found
         rates = shift_odds(rate[inside, probe], np.exp(parts.centres)[:, None])
@@ -91,7 +99,7 @@ class _Voters:
     trusted: NDArray[np.bool_]
 
     def best_split(
-        self, misses: NDArray, rows: NDArray, rate: NDArray
+        self, misses: NDArray, rows: NDArray, rate: NDArray, bold: bool
     ) -> tuple[int, Split, int] | None:
         """The probe, its two populations, and which of them is the majority."""
         if len(rows) < 3:
@@ -109,7 +117,7 @@ class _Voters:
             )
             one_way &= not (self.tally.answered.any() or self.tally.moments.any())
             one_way &= parts.chances.sum(axis=1).min() > 10
-            if parts.gain > (0.5 if one_way else 2) * np.log(len(rows)) - 0.7:
+            if parts.gain > (0.5 if one_way or bold else 2) * np.log(len(rows)) - 0.7:
                 kept = self._majority(parts, gaps)
                 return None if kept is None else (probe, parts, kept)
         return None
@@ -124,12 +132,22 @@ class _Voters:
         if doubt > 0.25 and np.ptp(sizes) < 1 + 6 * doubt:
             noisier = [side.max() > np.log(NOISIER_ODDS) for side in (gaps, -gaps)]
             return None if noisier[0] == noisier[1] else int(noisier[0])
-        # Sources that are all far from the teachers need not agree with each other. If they do,
-        # they get a hearing of their own.
         larger = int(sizes.argmax())
+        # Sources that all do no better than guessing share no rule, however many they are.
+        skill = self._skill(parts)
+        if skill[larger] < 2 and skill[1 - larger] > 6:
+            return 1 - larger
+        # Nor need those that are all far from the teachers. If they do, they get their own hearing.
         far = parts.centres[larger] - parts.centres[1 - larger] > FAR_LOG_ODDS
         apart = parts.chances[larger, self.teachers].sum() < 0.25 * self.teachers.sum()
         return 1 - larger if far and apart else larger
+
+    def _skill(self, parts: Split) -> NDArray[np.float64]:
+        """How far each population's agreement with the rule lies above guessing, as a score."""
+        probes, profile = self.baseline.probes, self.baseline.profile
+        rows, strays, _ = self.tally.sums[:, :, probes.cells].sum(axis=2) @ parts.chances.T
+        guessing = min(0.999, 1.02 - profile.chance[probes.order_probe])
+        return surprise(rows - strays, rows, guessing, profile.label_rows.sum())
 
     def _noise_gaps(self, parts: Split) -> NDArray[np.float64]:
         """For each lean: the populations' gap in log odds of a stray, on its surest rows.

@@ -73,9 +73,9 @@ def _winner(hearings: list[Hearing]) -> Hearing | None:
     passing = [each for each in hearings if has_majority(each.kept)]
     if len(passing) < 2:
         return next(iter(passing), None)
-    # A rival that rejects nobody whom the first keeps has the same rule, only less sharp.
+    # A rival that rejects nobody new, or much the same sources, has the same rule.
     first, rival = passing[:2]
-    if not (first.kept > rival.kept).any():
+    if not (first.kept > rival.kept).any() or rival.kept[~first.kept].mean() <= 0.5:
         return first
     lead = first.support - rival.support
     return first if lead > 0.5 else rival if lead < -0.5 else None

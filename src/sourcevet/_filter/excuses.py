@@ -29,8 +29,15 @@ def unexplained(
     else:
         score = _beyond_base_rate(baseline, tally, findings, blocs)
     score = np.where(findings["excusable"], score, np.inf)
-    share = findings["share"] / findings.groupby("source")["share"].transform("sum")
-    return np.minimum(1, ndtr(-score) / share.to_numpy())
+    return ndtr(-score)
+
+
+def combined(findings: pd.DataFrame) -> pd.Series:
+    """One p-value for each source, from those of its findings, by Simes' weighted rule."""
+    findings = findings.assign(rank=findings["unexplained"] / findings["share"]).sort_values("rank")
+    shares = findings.groupby("source")["share"]
+    chances = findings["rank"] * shares.transform("sum") / (shares.cumcount() + 1)
+    return chances.groupby(findings["source"]).min().clip(upper=1)
 
 
 def _beyond(baseline: Baseline, tally: Tally, findings: pd.DataFrame, rate: NDArray) -> NDArray:

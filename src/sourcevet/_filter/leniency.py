@@ -55,11 +55,15 @@ class Leniency:
     def _hardness(self, tally: Tally) -> NDArray[np.float64]:
         """The leniency for lying in bins where the members too miss more than the rule foresees."""
         starts = self.probes.column_starts
-        extra = tally.sums[RISK, :, : starts[-1]] * self._extra_risk
-        most = np.add.reduceat(extra, starts[:-1], axis=1).max(axis=1) / np.maximum(tally.rows, 1)
+        usual = self.usual[RISK, : starts[-1]] / self.usual[RISK, 0]
+        surplus = tally.sums[RISK, :, : starts[-1]] - tally.sums[RISK, :, :1] * usual
+        extra = np.add.reduceat(surplus * self._extra_risk, starts[:-1], axis=1)
+        noise = np.sqrt(np.add.reduceat(usual * self._extra_risk**2, starts[:-1]) / 2)
+        extra -= 2 * noise * np.sqrt(tally.sums[RISK, :, :1])
+        most = extra.max(axis=1) / np.maximum(tally.rows, 1)
         room = max(self.profile.chance[0], 0.5) - self.usual[MISSES, 0] / self.usual[ROWS, 0]
-        # Generous, since a source can lie further out than its bin does; but not for mere noise.
-        return np.maximum(0, 3 * most / max(0.1, room) - 0.1)
+        # Generous, since a source can lie further out than its bin does.
+        return np.maximum(0, 3 * most / max(0.1, room) - 0.05)
 
 
 def distance(counts: NDArray, shares: NDArray, peers: float) -> NDArray[np.float64]:

@@ -63,7 +63,7 @@ class Rounds:
             reference = Reference.fit(self.reading, sample, teachers, voices, self.threads)
             settled = self._consult(reference, teachers)
             tally = Tally.of(probes, sample, settled.opinion, self.bins, count)
-            vote = self.electorate.vote(tally, settled.profile, teachers)
+            vote = self.electorate.vote(tally, settled.profile, teachers, bold=done == 1)
             # An excused outsider must not teach: it would soon fit the rule, right or not.
             following = vote.members > (vote.suspects > teachers)
             leaving, joining = weight @ (teachers > following), weight @ (teachers < following)

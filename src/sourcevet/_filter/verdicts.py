@@ -137,7 +137,7 @@ class Verdicts:
     def _strongest(self) -> dict[int, Any]:
         """Each source's strongest finding. A narrow one must be clearly stronger to win."""
         findings = self.vote.findings
-        findings = findings.assign(contradicts=findings["unexplained"] <= self.electorate.delta)
+        findings = findings.assign(contradicts=findings["unexplained"] <= self.electorate.delta / 5)
         family = self.electorate.probes.family[findings["probe"]]
         plainness = np.select(
             [family == "overall", family == "event", family == "region"], [1.6, 1.2, 0.95], 1

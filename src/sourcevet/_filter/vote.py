@@ -11,7 +11,7 @@ from scipy.stats import false_discovery_control
 
 from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.blocs import Bloc, split_off
-from sourcevet._filter.excuses import unexplained
+from sourcevet._filter.excuses import combined, unexplained
 from sourcevet._filter.findings import findings_of
 from sourcevet._filter.probes import ROWS, Probes
 from sourcevet._filter.profile import Profile
@@ -50,14 +50,16 @@ class Electorate:
     trusted: NDArray[np.bool_]
     delta: float
 
-    def vote(self, tally: Tally, profile: Profile, teachers: NDArray[np.bool_]) -> Vote:
+    def vote(
+        self, tally: Tally, profile: Profile, teachers: NDArray[np.bool_], bold: bool = False
+    ) -> Vote:
         """Judge every source, given the `teachers` from which the rule was learned."""
         baseline, panel = (
             Baseline.fit(self.probes, profile, tally, teachers),
             np.flatnonzero(self.panel),
         )
         barred = self._lone_voices(baseline, tally, panel[~teachers[panel]])
-        inside, blocs = split_off(baseline, tally, panel, barred, self.trusted)
+        inside, blocs = split_off(baseline, tally, panel, barred, self.trusted, bold)
         members = np.isin(np.arange(len(teachers)), inside)
         # Each source that leaves narrows the spread, which may show another.
         for _ in range(MOST_RECOUNTS):
@@ -88,7 +90,7 @@ class Electorate:
         findings = findings_of(baseline, tally, np.flatnonzero(among > self.trusted), blocs, level)
         findings["unexplained"] = unexplained(baseline, tally, findings, blocs)
         # Only the suspects face this second test, so delta is spent on them alone.
-        by_source = findings.groupby("source")["unexplained"].min()
+        by_source = combined(findings)
         rejected = np.zeros(len(tally.rows), dtype=bool)
         if len(by_source):
             rejected[by_source.index[false_discovery_control(by_source) <= self.delta]] = True
