@@ -118,7 +118,9 @@ def as_column(values: Any, name: str) -> pd.Series:
     if pd.api.types.is_float_dtype(column):
         infinite = np.isinf(column.to_numpy(float, na_value=np.nan))
         return column.mask(infinite) if infinite.any() else column
-    if pd.api.types.is_string_dtype(column.dtype):
+    if isinstance(column.dtype, pd.StringDtype):
+        return column.mask(column.str.strip().eq("").fillna(False).astype(bool))
+    if pd.api.types.is_string_dtype(column.dtype):  # objects of any type
         blanks = [v for v in column.unique() if isinstance(v, str) and not v.strip()]
         return column.mask(column.isin(blanks)) if blanks else column
     return column

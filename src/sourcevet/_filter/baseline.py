@@ -37,13 +37,19 @@ class Baseline:
     profile: Profile
     members: Tally
     weights: NDArray[np.float64]
+    leniency: Leniency
 
     @classmethod
-    def fit(cls, probes: Probes, profile: Profile, tally: Tally, members: NDArray) -> Baseline:
-        inside = tally.take(members)
-        weights = np.zeros(len(members))
-        weights[members] = row_weights(inside.rows)
-        return cls(probes, profile, inside, weights)
+    def of_teachers(
+        cls, probes: Probes, profile: Profile, tally: Tally, teachers: NDArray
+    ) -> Baseline:
+        inside, weights = _weighed(tally, teachers)
+        leniency = Leniency(probes, profile, weights[teachers] @ inside.sums, _largest(inside))
+        return cls(probes, profile, inside, weights, leniency)
+
+    def with_members(self, tally: Tally, members: NDArray) -> Baseline:
+        """Leniency stays as it is: it concerns the rows that the rule was learned from."""
+        return Baseline(self.probes, self.profile, *_weighed(tally, members), self.leniency)
 
     @cached_property
     def own_weights(self) -> NDArray[np.float64]:
@@ -95,8 +101,7 @@ class Baseline:
 
     @cached_property
     def largest(self) -> Tally:
-        """The members that say most about the spread."""
-        return self.members.take(np.argsort(-self.members.rows, kind="stable")[:200])
+        return _largest(self.members)
 
     @cached_property
     def spread(self) -> NDArray[np.float64]:
@@ -113,10 +118,6 @@ class Baseline:
         ceiling = np.where(self.probes.counts_classes[probe], self.forgive(rate, probe, most), 1)
         return surprise_among(misses, rows, rate, peers, self.spread[probe], ceiling)
 
-    @cached_property
-    def leniency(self) -> Leniency:
-        return Leniency(self.probes, self.profile, self.bins, self.largest)
-
     def forgive(self, rate: NDArray, probe: NDArray | slice, leniency: Any) -> NDArray:
         """The rate, moved that share of the way to guessing.
 
@@ -125,3 +126,14 @@ class Baseline:
         chance = self.profile.chance[probe]
         guessing = np.where(self.probes.ordering[probe], chance, np.maximum(chance, (1 + rate) / 2))
         return rate + leniency * np.maximum(0, guessing - rate)
+
+
+def _weighed(tally: Tally, members: NDArray) -> tuple[Tally, NDArray[np.float64]]:
+    inside, weights = tally.take(members), np.zeros(len(members))
+    weights[members] = row_weights(inside.rows)
+    return inside, weights
+
+
+def _largest(members: Tally) -> Tally:
+    """The members that say most about the spread."""
+    return members.take(np.argsort(-members.rows, kind="stable")[:200])

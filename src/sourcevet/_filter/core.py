@@ -69,7 +69,11 @@ def _rule_distances(reading: Reading, rows: Coded, source: NDArray, sizes: NDArr
     own = (X * X).sum(axis=1) * (labels**2).sum(axis=1)
     free = np.maximum(sizes - 1.0, 1e-3)
     lengths = (lengths - np.bincount(source, own)) / np.maximum(free * (free - 1), 1)
-    squared = lengths[:, None] + lengths[anchors] - 2 * products / np.outer(free, free[anchors])
+    products /= np.outer(free, free[anchors])
+    products[anchors, np.arange(len(anchors))] = 0
+    if reading.shared:  # a source answers each item once, so only its peers show its strength
+        lengths = np.maximum(lengths, np.quantile(products, 0.75, axis=1))
+    squared = lengths[:, None] + lengths[anchors] - 2 * products
     first, second = np.random.default_rng(reading.seed).integers(len(source), size=(2, 4_000))
     pairs = (X[first] * X[second]).sum(axis=1) * (labels[first] * labels[second]).sum(axis=1)
     noise = np.sqrt(2 * np.mean(pairs[first != second] ** 2)) + 1e-12

@@ -18,7 +18,7 @@ FAR = 0.25
 
 @dataclass(frozen=True)
 class Leniency:
-    """`usual` holds the members' weighted sums by bin, and `largest` some members' own."""
+    """`usual` holds the teachers' weighted sums by bin, and `largest` some teachers' own."""
 
     probes: Probes
     profile: Profile

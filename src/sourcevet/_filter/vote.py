@@ -54,16 +54,14 @@ class Electorate:
         self, tally: Tally, profile: Profile, teachers: NDArray[np.bool_], bold: bool = False
     ) -> Vote:
         """Judge every source, given the `teachers` from which the rule was learned."""
-        baseline, panel = (
-            Baseline.fit(self.probes, profile, tally, teachers),
-            np.flatnonzero(self.panel),
-        )
+        baseline = Baseline.of_teachers(self.probes, profile, tally, teachers)
+        panel = np.flatnonzero(self.panel)
         barred = self._lone_voices(baseline, tally, panel[~teachers[panel]])
         inside, blocs = split_off(baseline, tally, panel, barred, self.trusted, bold)
         members = np.isin(np.arange(len(teachers)), inside)
         # Each source that leaves narrows the spread, which may show another.
         for _ in range(MOST_RECOUNTS):
-            baseline = Baseline.fit(self.probes, profile, tally, members)
+            baseline = baseline.with_members(tally, members)
             vote = self._judge(baseline, tally, blocs, self.panel)
             staying = members > vote.rejected
             if not staying.any() or staying.sum() == members.sum():
