@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from sourcevet._data.dask_tasks import Array, Task, dd, fold, partitions, weigh_by_fields
-from sourcevet._data.rows import Rows, as_column, as_features, as_rows
+from sourcevet._data.rows import Rows, as_column, as_features, as_rows, join
 from sourcevet._data.table import Progress, keep_mask
 from sourcevet._errors import InputError
 from sourcevet._wording import count
@@ -102,17 +102,6 @@ class Layout:
             X[name] = column.astype("str") if values is None else column.cat.set_categories(values)
         items = None if rows.items is None else rows.items.set_axis(index)
         return Rows(X, rows.y.set_axis(index), rows.sources.set_axis(index), items)
-
-
-def join(pieces: Sequence[Rows]) -> Rows:
-    if len(pieces) == 1:
-        return pieces[0]
-    return Rows(
-        pd.concat(piece.X for piece in pieces),
-        pd.concat(piece.y for piece in pieces),
-        pd.concat(piece.sources for piece in pieces),
-        None if pieces[0].items is None else pd.concat(piece.items for piece in pieces),
-    )
 
 
 def _as_frame(value: Any, name: str) -> Any:

@@ -11,9 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from sourcevet._data.dask_columns import Columns, Layout, join
+from sourcevet._data.dask_columns import Columns, Layout
 from sourcevet._data.dask_tasks import (
     Task,
     as_frame,
@@ -25,13 +24,11 @@ from sourcevet._data.dask_tasks import (
     weigh_by_fields,
 )
 from sourcevet._data.hashing import Hashes
-from sourcevet._data.rows import Rows
-from sourcevet._data.table import Block, Progress, S, Threads
+from sourcevet._data.rows import Rows, join
+from sourcevet._data.table import Block, Progress, S, Threads, rows_a_block
 
 T = TypeVar("T")
 
-BLOCK_CELLS = 2_500_000
-BLOCK_ROWS = 125_000
 BLOCKS_A_PART = 2
 FEWEST_PARTS = 16
 
@@ -63,7 +60,7 @@ class DaskTable:
     def of(cls, X: Any, y: Any, sources: Any, items: Any, progress: Progress) -> DaskTable:
         columns = Columns.of(X, y, sources, items)
         layout = columns.measure(progress)
-        block_rows = int(np.clip(BLOCK_CELLS // max(1, len(columns.X.columns)), 1_000, BLOCK_ROWS))
+        block_rows = rows_a_block(len(columns.X.columns))
         # A block costs a set of sums however few its rows, so small partitions are joined.
         most = min(BLOCKS_A_PART * block_rows, sum(layout.lengths) // FEWEST_PARTS)
         given, shared = columns.partitions(), literal(layout)
@@ -87,9 +84,6 @@ class DaskTable:
 
     def keep(self, dropped: list[Any]) -> Any:
         return self.columns.keep(dropped, self.lengths)
-
-    def positions(self, index: NDArray[np.int64]) -> NDArray[np.int64]:
-        return index
 
     def _types_of(self, derive: Callable[[Block], pd.DataFrame]) -> pd.DataFrame:
         """An empty frame like those of `derive`, from the first part of which it makes any rows."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -41,6 +41,24 @@ class Rows:
 
 def take(X: Features, rows: NDArray | slice) -> Features:
     return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+
+
+def join(pieces: Sequence[Rows]) -> Rows:
+    if len(pieces) == 1:
+        return pieces[0]
+    features = [piece.X for piece in pieces]
+    frames = isinstance(features[0], pd.DataFrame)
+    return Rows(
+        pd.concat(features) if frames else sparse.vstack(features, format="csr"),
+        pd.concat(piece.y for piece in pieces),
+        pd.concat(piece.sources for piece in pieces),
+        None if pieces[0].items is None else pd.concat(piece.items for piece in pieces),
+    )
+
+
+def width_of(X: Features) -> int:
+    """How many values a row holds, on average."""
+    return X.shape[1] if isinstance(X, pd.DataFrame) else X.nnz // max(1, X.shape[0])
 
 
 def as_rows(X: Any, y: Any, sources: Any, items: Any = None) -> Rows:

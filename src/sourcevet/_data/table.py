@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from sourcevet._data.hashing import Hashes, column_hashes, row_hashes
-from sourcevet._data.rows import Rows
+from sourcevet._data.rows import Rows, width_of
 
 Progress = Callable[[str, int, int], None]
 
-MOST_BLOCK_ROWS = 125_000
+MOST_BLOCK_ROWS, MOST_BLOCK_CELLS = 125_000, 2_500_000
 
 
 class Summary(Protocol):
@@ -73,8 +73,9 @@ class Table(Protocol):
     def keep(self, dropped: list[Any]) -> Any:
         """For each row, whether it is usable and from none of the `dropped` sources."""
 
-    def positions(self, index: NDArray[np.int64]) -> NDArray[np.int64]:
-        """The row numbers, from 0, that the blocks' index values stand for."""
+
+def rows_a_block(width: int) -> int:
+    return int(np.clip(MOST_BLOCK_CELLS // max(1, width), 1_000, MOST_BLOCK_ROWS))
 
 
 def keep_mask(rows: Rows, dropped: list[Any]) -> NDArray[np.bool_]:
@@ -118,9 +119,7 @@ class MemoryTable:
 
     @cached_property
     def _slices(self) -> list[Block]:
-        X = self.rows.X
-        width = X.shape[1] if isinstance(X, pd.DataFrame) else X.nnz // max(1, X.shape[0])
-        size = int(np.clip(2_500_000 // max(1, width), 1_000, MOST_BLOCK_ROWS))
+        size = rows_a_block(width_of(self.rows.X))
         starts = range(0, max(1, len(self.rows)), size)
         return [Block(self.rows.take(slice(start, start + size))) for start in starts]
 
@@ -149,6 +148,3 @@ class MemoryTable:
 
     def keep(self, dropped: list[Any]) -> NDArray[np.bool_]:
         return keep_mask(self.rows, dropped)
-
-    def positions(self, index: NDArray[np.int64]) -> NDArray[np.int64]:
-        return index

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from sourcevet._data.rows import width_of
 from sourcevet._data.table import Block
 from sourcevet._data.task import MOST_CLASSES
 
@@ -29,11 +30,10 @@ class Census:
     def of(cls, block: Block) -> Census:
         codes, names = block.source_codes
         key = np.bincount(codes, block.hashes >> np.uint64(40), len(names)).astype(np.int64)
-        X = block.given.X
         return cls(
             pd.DataFrame({"rows": np.bincount(codes, minlength=len(names)), "key": key}, names),
             block.rows.y.value_counts(sort=False).iloc[: MOST_CLASSES + 1],
-            X.shape[1] if isinstance(X, pd.DataFrame) else X.nnz // max(1, X.shape[0]),
+            width_of(block.given.X),
             len(block.given),
             int(block.given.y.isna().sum()),
             int(block.given.sources.isna().sum()),

@@ -104,7 +104,6 @@ def _hear(table: Table, census: Census, rounds: Rounds, core: NDArray[np.bool_])
     reading, electorate, settled = rounds.reading, rounds.electorate, rounds.settle(core)
     summariser = Summariser(reading, electorate.probes, settled.reference, census.given_rows)
     summary = table.reduce(summariser, "Checking every row")
-    summary.examples["row"] = table.positions(summary.examples["row"].to_numpy())
     vote = electorate.vote(summary.tally, settled.profile, settled.teachers)
     expected = settled.opinion.expected
     return Hearing(settled, Verdicts(reading, electorate, vote, summary, rounds.sample, expected))

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from sourcevet._data.hashing import mix, uniform
-from sourcevet._data.rows import Rows
+from sourcevet._data.rows import Rows, join
 from sourcevet._data.table import Block, Table
 from sourcevet._filter.census import Census
 
@@ -55,7 +54,7 @@ def draw(table: Table, census: Census, trusted: NDArray[np.bool_], shared: bool,
     rates = np.zeros(len(sizes))
     rates[panel] = _fair_share(sizes[panel], budget) / sizes[panel]
     pieces = table.reduce(_Sampler(census.sources.index, rates, seed), "Sampling").pieces
-    return _join([piece for piece in pieces if len(piece)])
+    return join([piece for piece in pieces if len(piece)])
 
 
 def _fair_share(sizes: NDArray[np.int64], budget: int) -> float:
@@ -63,14 +62,3 @@ def _fair_share(sizes: NDArray[np.int64], budget: int) -> float:
     ordered = np.sort(sizes)
     totals = ordered.cumsum() + ordered * np.arange(len(ordered))[::-1]
     return float(np.interp(budget, np.append(0, totals), np.append(0, ordered)))
-
-
-def _join(pieces: list[Rows]) -> Rows:
-    features = [piece.X for piece in pieces]
-    frames = isinstance(features[0], pd.DataFrame)
-    return Rows(
-        pd.concat(features) if frames else sparse.vstack(features, format="csr"),
-        pd.concat(piece.y for piece in pieces),
-        pd.concat(piece.sources for piece in pieces),
-        None if pieces[0].items is None else pd.concat(piece.items for piece in pieces),
-    )
