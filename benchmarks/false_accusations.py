@@ -11,7 +11,6 @@ import sys
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.special import expit
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 
 import sourcevet
@@ -24,7 +23,7 @@ def simulated(intercept):
     def table(rng):
         X = rng.normal(size=(6_000, 8))
         logits = intercept + 2 * X[:, 0] + X[:, 1] * X[:, 2] - X[:, 3]
-        return X, rng.random(len(X)) < expit(logits)
+        return X, rng.logistic(size=len(X)) < logits
 
     return table
 

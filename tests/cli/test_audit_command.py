@@ -101,6 +101,14 @@ def test_with_no_majority_there_are_camps_and_a_report_but_no_rows():
     assert sorted(Audit.from_json(run(f"{AUDIT} --json --trust a").stdout).rejected) == ["c", "d"]
 
 
+def test_an_ignored_column_stays_out_of_the_report():
+    deliveries().assign(fee="secret-fee", note="plain-note").to_csv("data.csv", index=False)
+    assert run(f"{AUDIT} --ignore fee --report r.html").exit_code == 0
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "plain-note" in page
+    assert "secret-fee" not in page
+
+
 def test_the_exact_filter():
     deliveries(rows=2000).to_csv("data.csv", index=False)
     audit = Audit.from_json(run(f"{AUDIT} --filter exact --json").stdout)

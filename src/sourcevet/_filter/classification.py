@@ -131,16 +131,19 @@ class Classification:
             share = given.max() / given.sum()
             return f"it gives {self.groups[given.argmax()]} to {share:.0%} of all its rows"
         rule, label, rows = wrong[0]
-        if self.outputs == 2 and wrong[:, 2].sum() >= 0.62 * given.sum():
+        missed, guessing = wrong[:, 2].sum(), (1 - 1 / self.outputs) * given.sum()
+        commonest = f"{self.groups[label]} where the rule gives {self.groups[rule]}"
+        # Each class's commonest wrong label, as the rows come largest first.
+        swapped = wrong[np.unique(wrong[:, 0], return_index=True)[1], 2].sum()
+        if self.outputs == 2 and missed >= 1.25 * guessing:
             return f"it mostly has {self.groups[0]} and {self.groups[1]} the other way round"
-        if (
-            wrong[:, 2].sum() >= 0.9 * given.sum() * (1 - 1 / self.outputs)
-            and rows < 0.15 * wrong[:, 2].sum()
-        ):
-            return "that is about what guessing would give"
-        if rows < (0.7 if self.outputs == 2 else 0.15) * wrong[:, 2].sum():
-            return "its labels differ in no one direction"
-        return f"most often it gives {self.groups[label]} where the rule gives {self.groups[rule]}"
+        if self.outputs > 2 and swapped >= max(0.7 * given.sum(), 3 * self.outputs):
+            return f"it gives each class another's name, such as {commonest}"
+        if rows >= (0.7 if self.outputs == 2 else 0.15) * missed:
+            return f"most often it gives {commonest}"
+        if missed >= 0.9 * guessing:
+            return "that is no better than guessing"
+        return "its labels differ in no one direction"
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from sourcevet._filter.power import detectable_shares
 from sourcevet._filter.probes import MISSES, ROWS
 from sourcevet._filter.quality import expected_agreement, quality_of
 from sourcevet._filter.reading import Coded, Reading
+from sourcevet._filter.tails import surprise
 from sourcevet._filter.tally import Summary
 from sourcevet._filter.vote import Electorate, Vote
 from sourcevet._result import Confusion, Example, SourceAudit, Verdict
@@ -140,11 +141,10 @@ class Verdicts:
         findings = findings.assign(contradicts=findings["unexplained"] <= self.electorate.delta / 5)
         family = self.electorate.probes.family[findings["probe"]]
         plainness = np.select(
-            [family == "overall", family == "event", family == "region"], [1.6, 1.2, 0.95], 1
+            [family == "overall", family == "event", family == "region"], [1.4, 1.2, 0.95], 1
         )
-        ordered = findings.assign(rank=findings["score"] * plainness).sort_values(
-            ["contradicts", "rank"]
-        )
+        striking = surprise(*(findings[name].to_numpy() for name in ("misses", "rows", "expected")))
+        ordered = findings.assign(rank=striking * plainness).sort_values(["contradicts", "rank"])
         return {each.source: each for each in ordered.groupby("source").tail(1).itertuples()}
 
     def _case_against(self, source: int) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -103,7 +104,8 @@ def audit(
             result = error.audit
 
         if report:
-            files.write_text(render(result, rows=data.rows, only=report_source), report)
+            rows = partial(_audited_values, data)
+            files.write_text(render(result, rows=rows, only=report_source), report)
         _save(result.to_frame().reset_index(), verdicts)
         if not result.camps:
             _save_rows(data, result, keep, consensus)
@@ -118,6 +120,14 @@ def audit(
         raise NoMajorityError(result)
     if fail_on_rejected and result.rejected:
         raise SystemExit(1)
+
+
+def _audited_values(data: Dataset | Partitioned, positions: list[int]) -> pd.DataFrame:
+    """A report gets sent on, and an ignored column may be an answer key or a price."""
+    rows = data.rows(positions)
+    shown = rows.columns.isin([*data.kinds, getattr(data.items, "name", None)])
+    shown[:2] = True  # the file and the row
+    return rows.loc[:, shown]
 
 
 def _save_rows(
