@@ -207,7 +207,7 @@ class _Blend:
         The features' odds were learned on noisy labels, and so understate.
         """
         learned = np.log(self.chances(scores, None) / self.prior + 1e-12)
-        return _softmax(np.log(self.prior) + 1.5 * learned + ANSWER_DISCOUNT * answers)
+        return _softmax(np.log(self.prior) + 2 * learned + ANSWER_DISCOUNT * answers)
 
     def opinion(
         self, scores: Sequence[NDArray], answers: NDArray | None, target: NDArray, voice: NDArray

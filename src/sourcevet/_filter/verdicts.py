@@ -136,12 +136,12 @@ class Verdicts:
 
     @cached_property
     def _strongest(self) -> dict[int, Any]:
-        """Each source's strongest finding. A narrow one must be clearly stronger to win."""
+        """Each source's strongest finding. The plainest to read wins a close contest."""
         findings = self.vote.findings
         findings = findings.assign(contradicts=findings["unexplained"] <= self.electorate.delta / 5)
         family = self.electorate.probes.family[findings["probe"]]
         plainness = np.select(
-            [family == "overall", family == "event", family == "region"], [1.4, 1.2, 0.95], 1
+            [family == "overall", family == "event", family == "region"], [1.4, 1.2, 1.1], 1
         )
         striking = surprise(*(findings[name].to_numpy() for name in ("misses", "rows", "expected")))
         ordered = findings.assign(rank=striking * plainness).sort_values(["contradicts", "rank"])
