@@ -259,3 +259,16 @@ def test_the_seed_reaches_an_unseeded_estimator():
 def test_bad_input_is_explained(model, given, cause):
     with pytest.raises(InputError, match=cause):
         model.fit(**dict(zip(["X", "y", "sources"], table(), strict=True)) | given)
+
+
+def test_dask_is_refused_and_not_matched_by_position():
+    dd = pytest.importorskip("dask.dataframe")
+    table = dd.from_pandas(pd.DataFrame({"a": range(9), "y": [0, 1, 1] * 3}), npartitions=2)
+    with pytest.raises(InputError, match="compute"):
+        VettedClassifier().fit(table[["a"]], table["y"], sources=table["a"])
+
+
+@pytest.mark.parametrize("seed", [-1, 2**40, "a"])
+def test_a_bad_seed_is_named(seed):
+    with pytest.raises(InputError, match="random_state"):
+        VettedClassifier(random_state=seed).fit(np.eye(9), [0, 1, 1] * 3, sources=range(9))

@@ -1,10 +1,4 @@
-"""An upper bound on the risk of any one model, from held-out rows of sources that may be bad.
-
-Source i has m_i held-out rows and the model errs on e_i of them. For a good source, e_i is
-binomial with the model's risk R. We do not know which sources are good, only that k are. So R is
-*plausible* if some k sources each fit R and their pooled count is not too low for R, and the bound
-is the largest plausible R. The proof is in docs/certificate.md.
-"""
+"""An upper bound on the risk of any one model, from held-out rows of sources that may be bad."""
 
 from __future__ import annotations
 
@@ -16,17 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import stats
 
+from sourcevet._arguments import as_ids, as_seed, check_share, own_stream
 from sourcevet._data.rows import as_column
 from sourcevet._errors import InputError
-from sourcevet._fitting import as_ids, own_stream
 from sourcevet._majority import bare_majority
+from sourcevet._risk_bound import risk_bound
 from sourcevet._wording import count, listing, printable
-
-# The pooled test sets the bound, so it gets most of delta. The rest goes to the single sources.
-POOLED_SHARE = 0.8
-RESOLUTION = 2.0**-14
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,7 +87,7 @@ def certify(
     max_bad: int | None = None,
     loss_scale: float | None = None,
     delta: float = 0.05,
-    random_state: int = 0,
+    random_state: Any = 0,
 ) -> Certificate:
     """Bound a model's risk from its predictions on held-out rows, one row for each item.
 
@@ -120,7 +110,7 @@ def certify(
     if not len(y) == len(predicted) == len(sources) or y.isna().any() or sources.isna().any():
         raise InputError("Give one label, one prediction and one source for each held-out row.")
     losses = _losses(y, predicted, loss_scale)
-    errors = own_stream(random_state, "rounding").random(len(losses)) < losses
+    errors = own_stream(as_seed(random_state), "rounding").random(len(losses)) < losses
 
     names = pd.Index([*sources.unique(), *all_sources], dtype=object, tupleize_cols=False).unique()
     trusted = as_ids(trusted)
@@ -175,8 +165,7 @@ def check_options(max_bad: Any, loss_scale: Any, delta: Any) -> None:
             f"`loss_scale` is {loss_scale!r}. Give the size of error, above 0 and in the target's "
             "units, that counts as wholly wrong."
         )
-    if not (isinstance(delta, Real) and 0 < float(delta) < 1):
-        raise InputError(f"`delta` is {delta!r}. Give a probability between 0 and 1, such as 0.05.")
+    check_share("delta", delta)
 
 
 def _losses(y: pd.Series, predicted: pd.Series, scale: float | None) -> NDArray[np.float64]:
@@ -208,75 +197,3 @@ def _assumptions(sources: int, good: int, trusted: list[Hashable]) -> tuple[str,
         "The good sources' held-out rows shaped neither the model nor which sources are bad: bad "
         "sources had not seen them, and the model was not picked for its certificate.",
     )
-
-
-def risk_bound(
-    errors: NDArray, sizes: NDArray, good: int, trusted: NDArray[np.bool_], delta: float
-) -> float | None:
-    """The largest risk that `good` sources, the `trusted` among them, make plausible, if any."""
-    lowest, highest = _fitting_risks(errors, sizes, (1 - POOLED_SHARE) * delta / (2 * good))
-
-    def may_hold(low: float, high: float) -> bool:
-        """False only if no risk from `low` to `high` is plausible."""
-        fits = (lowest <= high) & (highest >= low)
-        if fits.sum() < good or not fits[trusted].all():
-            return False
-        pool = _Pool(errors[fits], sizes[fits], trusted[fits], good)
-        return pool.may_pass(low, POOLED_SHARE * delta)
-
-    # Plausible risks need not form an interval, so halve every range that may hold one, top first.
-    ranges = [(0.0, 1.0)]
-    while ranges:
-        low, high = ranges.pop()
-        if may_hold(low, high):
-            if high - low <= RESOLUTION:
-                return high
-            ranges += [(low, (low + high) / 2), ((low + high) / 2, high)]
-    return None
-
-
-def _fitting_risks(errors: NDArray, sizes: NDArray, tail: float) -> tuple[NDArray, NDArray]:
-    """Each source's Clopper-Pearson interval."""
-    right = sizes - errors
-    lowest = np.where(errors > 0, stats.beta.ppf(tail, np.maximum(errors, 1), right + 1), 0.0)
-    highest = np.where(right > 0, stats.beta.isf(tail, errors + 1, np.maximum(right, 1)), 1.0)
-    return lowest, highest
-
-
-@dataclass(frozen=True)
-class _Pool:
-    """Every way to choose `chosen` of these sources with all the `trusted` among them."""
-
-    errors: NDArray
-    sizes: NDArray
-    trusted: NDArray[np.bool_]
-    chosen: int
-
-    def most(self, values: NDArray) -> float:
-        """The largest sum of `values` over a choice."""
-        others = values[~self.trusted]
-        left_out = len(values) - self.chosen
-        if left_out == len(others):
-            return float(values[self.trusted].sum())
-        return float(values[self.trusted].sum() + np.partition(others, left_out)[left_out:].sum())
-
-    def may_pass(self, risk: float, level: float) -> bool:
-        """False only if every choice has too few errors for `risk`, by a binomial test at `level`.
-
-        With unequal sizes, the sources with the highest rates are not the choice likeliest to pass.
-        But for any slope s >= 0, a choice of M rows has at most s M + most(errors - s sizes)
-        errors. So test that ceiling at every M, in steps that are small against the noise.
-        """
-        fewest, most = -self.most(-self.sizes), self.most(self.sizes)
-        if fewest == 0:
-            return True
-        steps = int(40 * (np.sqrt(most) - np.sqrt(fewest))) + 2
-        edges = np.unique(np.round(np.linspace(np.sqrt(fewest), np.sqrt(most + 1), steps) ** 2))
-        first, last = edges[:-1], edges[1:] - 1
-        # Any slopes are sound. These follow the test's own threshold, which makes them tight.
-        rows = np.unique(np.geomspace(fewest, most, 8))
-        tangents = risk - stats.norm.isf(level) * np.sqrt(risk * (1 - risk) / rows) / 2
-        slopes = np.unique(np.clip([0, *tangents, 1], 0, 1))
-        lines = [s * last + self.most(self.errors - s * self.sizes) for s in slopes]
-        ceiling = np.floor(np.min(lines, axis=0) + 1e-6)
-        return bool((stats.binom.cdf(ceiling, first, risk) > level).any())

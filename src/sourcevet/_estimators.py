@@ -15,6 +15,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from sourcevet._arguments import as_ids, as_seed
 from sourcevet._audit import audit
 from sourcevet._certificate import Certificate, allow_for_different, certify, check_options
 from sourcevet._data.encoding import limits
@@ -23,13 +24,14 @@ from sourcevet._data.rows import Rows, as_rows
 from sourcevet._data.table import Progress
 from sourcevet._errors import InputError, NoMajorityError
 from sourcevet._filter.identifiers import identifying_columns
-from sourcevet._fitting import as_ids, as_labels, as_seed, as_target, as_weights, record_columns
+from sourcevet._fitting import as_labels, as_target, as_weights, record_columns
+from sourcevet._form import in_memory
 from sourcevet._holdout import Holdout
+from sourcevet._identity import feature_kinds
 from sourcevet._result import Audit
 from sourcevet._wording import count
 from sourcevet._wrapping import fit_weighted, seeded, take_as_given
 from sourcevet.model._default import DefaultClassifier, DefaultRegressor
-from sourcevet.model._training import feature_kinds
 
 WILD_WIDTHS = 20
 
@@ -102,7 +104,7 @@ class _Vetted(BaseEstimator):
         """
         self._forget()
         self._check_options()
-        X = X.collect() if hasattr(X, "collect") else X
+        X = in_memory(X)
         rows = as_rows(X, as_target(y), sources, items)
         record_columns(self, X, rows.X)
         if len(rows) == 1:

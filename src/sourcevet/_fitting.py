@@ -1,10 +1,8 @@
-"""What scikit-learn expects of any estimator's `fit`: labels, weights, seeds and column names."""
+"""What scikit-learn expects of any estimator's `fit`: labels, weights and column names."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,32 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.exceptions import DataConversionWarning
-from sklearn.utils import check_random_state
 
 from sourcevet._data.kinds import as_number
 from sourcevet._data.rows import Features, as_column
 from sourcevet._errors import InputError
+from sourcevet._form import Form
 from sourcevet._wording import count, listing
-
-
-def as_seed(random_state: Any) -> int:
-    if isinstance(random_state, Integral):
-        return int(random_state)
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31))
-    return int(check_random_state(random_state).randint(2**31 - 1))
-
-
-def own_stream(seed: int, purpose: str) -> np.random.Generator:
-    """Random numbers that are independent of the user's data, even if that came from this seed."""
-    return np.random.default_rng([seed, *purpose.encode()])
-
-
-def as_ids(given: Any) -> list[Hashable]:
-    """None, one id or several, as a list."""
-    if given is None:
-        return []
-    return list(given) if pd.api.types.is_list_like(given) else [given]
 
 
 def as_target(y: Any) -> pd.Series:
@@ -108,6 +86,5 @@ def record_columns(estimator: Any, X: Any, features: Features) -> None:
         )
     estimator.n_features_in_ = width
     vars(estimator).pop("feature_names_in_", None)
-    names = list(features.columns if hasattr(X, "collect") else getattr(X, "columns", []))
-    if names and all(isinstance(name, str) for name in names):
+    if names := Form.of(X, features).names:
         estimator.feature_names_in_ = np.array(names, dtype=object)

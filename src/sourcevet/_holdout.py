@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.hashing import row_hashes
-from sourcevet._data.kinds import Kind, as_number
-from sourcevet._data.rows import Features, Rows
-from sourcevet._fitting import own_stream
+from sourcevet._arguments import own_stream
+from sourcevet._data.kinds import Kind
+from sourcevet._data.rows import Rows
+from sourcevet._identity import could_coincide, identical_rows
 from sourcevet._result import Audit
 from sourcevet._wording import count
 
@@ -92,32 +92,3 @@ def _items(rows: Rows, kinds: dict[str, Kind]) -> tuple[NDArray[np.intp], tuple[
 
 def _repeats(codes: NDArray) -> bool:
     return len(pd.unique(codes)) < len(codes)
-
-
-def identical_rows(X: Features, kinds: dict[str, Kind]) -> NDArray[np.intp]:
-    """A code for each row, equal where the features in use are equal."""
-    ignored = [name for name, kind in kinds.items() if kind == "ignored"]
-    used = X.drop(columns=ignored) if isinstance(X, pd.DataFrame) else X
-    return pd.factorize(row_hashes(used))[0]
-
-
-def could_coincide(X: Features, kinds: dict[str, Kind], twins: NDArray[np.intp]) -> bool:
-    """Whether chance explains the identical rows: independent columns would give a tenth as many.
-
-    It decides whether such rows are separate cases or copies. Text and sparse rows never coincide.
-    """
-    if not isinstance(X, pd.DataFrame) or "text" in kinds.values():
-        return False
-    group = np.bincount(twins).astype(float)
-    observed, chance = group @ (group - 1) / len(twins) ** 2, 1.0
-    for name in (name for name, kind in kinds.items() if kind != "ignored"):
-        shares = X[name].value_counts(normalize=True, dropna=False).to_numpy(float)
-        chance *= shares @ shares
-        if kinds[name] == "number":
-            # Measurements are finer than the values seen, by about the ratio of their gaps.
-            values = as_number(X[name])
-            gaps = np.diff(np.unique(values[np.isfinite(values)]))
-            chance *= gaps.min() / np.median(gaps) if len(gaps) > 30 else 1.0
-        if chance < observed / 10:
-            return False
-    return True

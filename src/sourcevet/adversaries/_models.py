@@ -14,6 +14,7 @@ from sourcevet._data.kinds import Kind, as_number, column_kinds
 from sourcevet._data.rows import Rows, as_rows
 from sourcevet._data.task import decide_task
 from sourcevet._errors import InputError
+from sourcevet._form import in_memory
 from sourcevet._wording import count, listing
 from sourcevet.adversaries._scene import Corruption, Scene, spliced
 
@@ -84,7 +85,7 @@ class Adversary:
 
         The rows of preserved sources, and those without a label or a source, stay as they are.
         """
-        rows = as_rows(X, y, sources, items)
+        rows = as_rows(in_memory(X), y, sources, items)
         scene = _survey(rows.take(np.flatnonzero(rows.usable)), task, kinds)
         taken = list(self.pick(scene))
         known = set(scene.rows.sources.unique())

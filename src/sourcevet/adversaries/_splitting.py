@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from sourcevet._data.kinds import Kind
 from sourcevet._data.rows import Rows
 from sourcevet._errors import InputError
-from sourcevet._holdout import could_coincide, identical_rows
+from sourcevet._identity import could_coincide, identical_rows
 
 HELD_OUT_SHARE = 0.2
 MOST_HELD_OUT = 10_000

@@ -6,12 +6,14 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from pandas.api.types import is_list_like
 
 import sourcevet
+from sourcevet._arguments import as_ids, as_seed
 from sourcevet._data.kinds import Kind, column_kinds
 from sourcevet._data.rows import Rows, as_rows
+from sourcevet._data.table import Progress
 from sourcevet._errors import InputError
+from sourcevet._form import Form, in_memory
 from sourcevet._majority import bare_majority
 from sourcevet._result import Audit
 from sourcevet._wording import count, listing, quote
@@ -62,7 +64,7 @@ def stress(
     trusted: Collection[Hashable] | None = None,
     task: str = "auto",
     delta: float = 0.05,
-    random_state: int = 0,
+    random_state: Any = 0,
     *,
     bad_share: float = 0.3,
     corruptions: Mapping[str, Corruption] | Sequence[str] | None = None,
@@ -71,7 +73,7 @@ def stress(
     most_rows: int | None = None,
     kinds: Mapping[str, Kind] | None = None,
     n_jobs: int | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> StressTest:
     """Corrupt some of your own sources in many ways, and see what an audit makes of each.
 
@@ -89,7 +91,8 @@ def stress(
         Your own by name, or the names of some `standard_corruptions`. The default is all of those
         that the table has columns for.
     estimator
-        The scikit-learn model whose loss is measured, in place of the default model.
+        The scikit-learn model whose loss is measured, in place of the default model. It gets X as
+        a NumPy or sparse array, or a pandas frame or series, whichever is nearest to what you pass.
     auditor
         The filter to test, in place of `audit` and called like it.
     most_rows
@@ -103,13 +106,14 @@ def stress(
     """
     if not 0 < bad_share < 0.5:
         raise InputError(f"`bad_share` is {bad_share}, but must be above 0 and below 0.5.")
-    rows, rng = as_rows(X, y, sources, items), np.random.default_rng(random_state)
+    X, seed = in_memory(X), as_seed(random_state)
+    rows, rng = as_rows(X, y, sources, items), np.random.default_rng(seed)
     auditor, progress = auditor or sourcevet.audit, progress or (lambda stage, done, total: None)
-    options: dict[str, Any] = {"delta": delta, "random_state": random_state, "n_jobs": n_jobs}
+    options: dict[str, Any] = {"delta": delta, "random_state": seed, "n_jobs": n_jobs}
 
     given = rows.X, rows.y, rows.sources, rows.items
     first = auditor(*given, trusted=trusted, task=task, kinds=kinds, progress=progress, **options)
-    menu, anchors = _menu(corruptions, first.task), _listed(trusted)
+    menu, anchors = _menu(corruptions, first.task), as_ids(trusted)
     rows = rows.take(np.flatnonzero(first.keep))
     kinds = column_kinds(rows.X, kinds)
 
@@ -125,7 +129,7 @@ def stress(
     bad = _draw_bad(train, bad_share, anchors, rng)
     scene = Scene(train, train.sources.isin(bad).to_numpy(), first.task, kinds)
     test = rows.take(np.flatnonzero(hidden))
-    bench = Bench(scene, test, thing[hidden], estimator, vet, random_state)
+    bench = Bench(scene, test, thing[hidden], estimator, Form.of(X, rows.X), vet, seed)
 
     trials, notes = [], _notes(first, rest, bench)
     given = train.X, train.y, train.sources, train.items
@@ -133,7 +137,7 @@ def stress(
         progress(f"Trying {name}", done, len(menu))
         try:
             attacked = FixedSet(corruption, bad).attack(
-                *given, task=first.task, kinds=kinds, random_state=random_state
+                *given, task=first.task, kinds=kinds, random_state=seed
             )
         except InputError as error:
             if corruptions is not None:
@@ -160,7 +164,7 @@ def _menu(wanted: Any, task: str) -> Mapping[str, Corruption]:
     standard = standard_corruptions(task)
     if wanted is None or (isinstance(wanted, Mapping) and wanted):
         return wanted or standard
-    names = _listed(wanted)
+    names = as_ids(wanted)
     if not names or not all(isinstance(name, str) for name in names):
         raise InputError("`corruptions` must name at least one, as in {'flip': Flip(0.1)}.")
     if unknown := [name for name in names if name not in standard]:
@@ -169,12 +173,6 @@ def _menu(wanted: Any, task: str) -> Mapping[str, Corruption]:
             f"Use {listing(map(quote, standard), len(standard))}."
         )
     return {name: standard[name] for name in names}
-
-
-def _listed(values: Any) -> list[Any]:
-    if is_list_like(values):
-        return list(values)
-    return [] if values is None else [values]
 
 
 def _most_rows(rows: Rows) -> int:

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from sourcevet._data.kinds import as_number, as_text
-from sourcevet._data.rows import Rows, as_rows
+from sourcevet._data.rows import Features, Rows, as_rows
 from sourcevet._errors import NoMajorityError
+from sourcevet._form import Form
 from sourcevet._result import Audit
+from sourcevet._wrapping import seeded
 from sourcevet.adversaries._features import Backdoor
 from sourcevet.adversaries._models import Attacked
 from sourcevet.adversaries._outcomes import Outcome, Trial
@@ -31,6 +33,7 @@ class Bench:
     test: Rows
     things: NDArray[np.intp]
     estimator: Any
+    form: Form
     vet: Callable[[Rows], Audit]
     seed: int
 
@@ -104,7 +107,7 @@ class Bench:
 
     @cached_property
     def _honest_losses(self) -> NDArray[np.float64]:
-        return self._losses(self._honest_model.predict(self.test.X))
+        return self._losses(self._predict(self._honest_model, self.test.X))
 
     def _labels(self, y: pd.Series) -> pd.Series:
         """As the model takes them. Classes such as 0.5 suit the default one only as text."""
@@ -115,9 +118,12 @@ class Bench:
     def _fit(self, rows: Rows) -> Any:
         y = self._labels(rows.y).to_numpy()
         if self.estimator is not None:
-            return clone(self.estimator).fit(rows.X, y)
+            return seeded(clone(self.estimator), self.seed).fit(self.form.restore(rows.X), y)
         default = DefaultRegressor if self.scene.task == "regression" else DefaultClassifier
         return default(kinds=self.scene.kinds, random_state=self.seed).fit(rows.X, y)
+
+    def _predict(self, model: Any, X: Features) -> NDArray:
+        return model.predict(X if self.estimator is None else self.form.restore(X))
 
     def _losses(self, predicted: Any) -> NDArray[np.float64]:
         truth = self._labels(self.test.y).to_numpy()
@@ -126,7 +132,7 @@ class Bench:
         return 100.0 * (predicted != truth)
 
     def _cost(self, model: Any) -> tuple[float, float]:
-        return self._mean(self._losses(model.predict(self.test.X)) - self._honest_losses)
+        return self._mean(self._losses(self._predict(model, self.test.X)) - self._honest_losses)
 
     def _mean(self, values: NDArray[np.float64]) -> tuple[float, float]:
         """With its 95% margin, in which the rows of one thing count as one draw."""
@@ -139,7 +145,7 @@ class Bench:
             return None
         target = self._labels(pd.Series([corruption.aim(self.scene)]))[0]
         stamped = corruption.stamp(self.scene, self.test.X, np.ones(len(self.test), dtype=bool))
-        before, after = model.predict(self.test.X), model.predict(stamped)
+        before, after = self._predict(model, self.test.X), self._predict(model, stamped)
         if self.scene.task == "regression":
             return float(np.mean(np.abs(after - target) < np.abs(before - target) / 2))
         turned = (after == target)[before != target]

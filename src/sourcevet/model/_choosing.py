@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sourcevet._fitting import own_stream
+from sourcevet._arguments import own_stream
 from sourcevet.model._boosting import ExportError, fit_trees
 from sourcevet.model._linear import Linear, Matrix, fit_linear
 from sourcevet.model._targets import Targets, blocks

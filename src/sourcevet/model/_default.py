@@ -11,10 +11,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sourcevet._arguments import as_seed
 from sourcevet._data.kinds import Kind
 from sourcevet._data.rows import as_features, take
 from sourcevet._errors import InputError
-from sourcevet._fitting import as_labels, as_seed, as_target, as_weights, record_columns
+from sourcevet._fitting import as_labels, as_target, as_weights, record_columns
+from sourcevet._form import in_memory
 from sourcevet._wording import count
 from sourcevet.model._targets import Targets
 from sourcevet.model._training import fit_predictor
@@ -26,6 +28,7 @@ class _Default(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X = in_memory(X)
         features, target = as_features(X), as_target(y)
         record_columns(self, X, features)
         if len(target) != features.shape[0]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -11,10 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._data.encoding import Design, Encoder, limits
-from sourcevet._data.hashing import row_hashes
-from sourcevet._data.kinds import Kind, as_number, column_kinds
+from sourcevet._data.kinds import Kind
 from sourcevet._data.rows import Features
-from sourcevet._holdout import could_coincide, identical_rows
+from sourcevet._identity import could_coincide, feature_kinds, identical_rows
 from sourcevet.model._choosing import Contest, Parts, fold_numbers
 from sourcevet.model._linear import Linear, fit_linear
 from sourcevet.model._predictor import Predictor, position_names
@@ -23,8 +21,6 @@ from sourcevet.model._targets import Targets
 FEWEST_ROWS_TO_CHOOSE = 50
 TINY_DATA_PENALTY = 0.05
 MOST_WEIGHTS = 4_000_000
-
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id|key)$|[a-z]I[Dd]$|^(?i:index|row|no\.?|#|unnamed: \d+)$")
 
 
 def fit_predictor(
@@ -60,24 +56,6 @@ def fit_predictor(
     return Predictor(
         encoder, X.shape[1], classes, design if parts.linear or parts.digest else None, *parts
     )
-
-
-def feature_kinds(X: Features, given: Mapping[str, Kind] | None) -> dict[str, Kind]:
-    """As `column_kinds`, but serial numbers are ignored: in a sorted file they leak the label."""
-    kinds = column_kinds(X, given)
-    for name, kind in kinds.items():
-        if kind == "number" and name not in (given or {}) and _is_serial(X, name):
-            kinds[name] = "ignored"
-    return kinds
-
-
-def _is_serial(X: pd.DataFrame, name: str) -> bool:
-    """Named like an id, and a different whole number for nearly every different row."""
-    if not _ID_NAME.search(name):
-        return False
-    values = pd.Series(as_number(X[name])).dropna()
-    rows = len(pd.unique(row_hashes(X)))
-    return bool((values % 1 == 0).all() and values.nunique() > max(30, 0.9 * rows))
 
 
 def _as_table_if_narrow(X: Features) -> Features:

@@ -9,15 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from sourcevet._arguments import check_share
 from sourcevet._data.kinds import Kind
 from sourcevet._data.rows import Rows, as_rows
 from sourcevet._data.table import Progress
 from sourcevet._errors import InputError, NoMajorityError
+from sourcevet._form import in_memory
 from sourcevet._majority import bare_majority, has_majority
 from sourcevet._result import Audit
 from sourcevet._wording import count, quote
-from sourcevet.pac._certificate import Adversary, Certificate, certify, check_adversary
-from sourcevet.pac._checks import check_minority, check_share
+from sourcevet.pac._certificate import (
+    Adversary,
+    Certificate,
+    certify,
+    check_adversary,
+    check_minority,
+)
 from sourcevet.pac._finite import Finite
 from sourcevet.pac._hypotheses import HypothesisClass, Rule
 from sourcevet.pac._rates import Pool, Rate
@@ -68,6 +75,7 @@ def filter_sources(
 
     If most sources are clean, all of those pass with probability at least 1 - delta / 2.
     """
+    X = in_memory(X)
     sample, hypotheses, rate = _prepare(as_rows(X, y, sources), X, kinds, hypotheses, rate, delta)
     return select(sample, hypotheses, rate, delta, _ticker(progress))
 
@@ -107,6 +115,7 @@ def learn(
     NoMajorityError
         If no majority of the sources passes, which refutes the theorem's assumption.
     """
+    X = in_memory(X)
     rows = as_rows(X, y, sources, items)
     sample, hypotheses, rate = _prepare(rows, X, kinds, hypotheses, rate, delta)
     total = len(sample.ids)

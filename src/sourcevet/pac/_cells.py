@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from sourcevet._arguments import check_whole
 from sourcevet._data.kinds import as_text
 from sourcevet._data.rows import as_features
 from sourcevet._errors import InputError
 from sourcevet._wording import count, quote
-from sourcevet.pac._checks import check_whole
 from sourcevet.pac._hypotheses import HypothesisClass, Minimum, Tick, check_work, labels_at
 from sourcevet.pac._rates import Hoeffding
 from sourcevet.pac._sample import Sample, read

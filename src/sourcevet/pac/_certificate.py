@@ -9,7 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sourcevet._arguments import check_whole
 from sourcevet._errors import InputError
+from sourcevet._majority import bare_majority
 from sourcevet._wording import count, printable
 from sourcevet.pac._rates import Pool, Rate
 from sourcevet.pac._selection import Selection
@@ -119,6 +121,16 @@ def pooled_log_delta(delta: float, sources: int, corrupt: int, adversary: Advers
 def theorem_terms(pooled: float, widest: float, alpha: float) -> dict[str, float]:
     """The two terms of eq. 22 and 23, from the clean pool's radius and the widest source's."""
     return {"sampling": 2 * pooled, "unnoticed sources": 6 * alpha * widest}
+
+
+def check_minority(corrupt: int, sources: int) -> None:
+    check_whole("corrupt", corrupt, least=0)
+    most = sources - bare_majority(sources)
+    if corrupt > most:
+        raise InputError(
+            f"Theorem 1 needs more than half of the sources to be clean. Of "
+            f"{count(sources, 'source')}, at most {most:,} may be corrupt, not {corrupt:,}."
+        )
 
 
 def check_adversary(adversary: str) -> None:

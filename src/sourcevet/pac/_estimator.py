@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sourcevet._data.rows import as_features, as_rows
 from sourcevet._fitting import as_labels, as_target, record_columns
+from sourcevet._form import Form, in_memory
 from sourcevet.pac._algorithms import learn
 from sourcevet.pac._certificate import Adversary
 from sourcevet.pac._hypotheses import HypothesisClass
 from sourcevet.pac._rates import Rate
-from sourcevet.pac._sample import columns_of, like_given
 
 
 class ExactClassifier(ClassifierMixin, BaseEstimator):
@@ -51,21 +51,23 @@ class ExactClassifier(ClassifierMixin, BaseEstimator):
         """`sources` gives each row's source. Without it this raises, and never trains unvetted."""
         for fitted in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, fitted)  # a fit that fails must not leave the last rule behind
+        X = in_memory(X)
         rows = as_rows(X, as_target(y), sources)
         record_columns(self, X, rows.X)
         labels = as_labels(rows.y[rows.usable], self)
         found = learn(X, rows.y, sources, items=items, **self.get_params(deep=False))
         self.rule_, self.selection_ = found.rule, found.selection
         self.certificate_, self.audit_ = found.certificate, found.audit
-        self.classes_, self._columns = np.unique(labels), columns_of(X)
+        self.classes_, self._form = np.unique(labels), Form.of(X, rows.X)
         return self
 
     def predict(self, X: Any) -> NDArray:
         check_is_fitted(self, "rule_")
+        X = in_memory(X)
         features = as_features(X)
-        table = X if hasattr(X, "columns") else np.empty((0, features.shape[1]))
+        table = features if Form.of(X, features).names else np.empty((0, features.shape[1]))
         validate_data(self, table, reset=False, skip_check_array=True)
-        return self.rule_.predict(like_given(features, self._columns))
+        return self.rule_.predict(self._form.restore(features))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,10 +6,16 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from math import log, sqrt
 
+from sourcevet._arguments import check_share, check_whole
 from sourcevet._errors import InputError
 from sourcevet._filter.power import rows_needed
-from sourcevet.pac._certificate import Adversary, check_adversary, pooled_log_delta, theorem_terms
-from sourcevet.pac._checks import check_minority, check_share, check_whole
+from sourcevet.pac._certificate import (
+    Adversary,
+    check_adversary,
+    check_minority,
+    pooled_log_delta,
+    theorem_terms,
+)
 from sourcevet.pac._rates import VC, DistributionFree, Hoeffding
 
 MOST_SOURCES = 10**9

@@ -7,8 +7,8 @@ from math import log, sqrt
 
 import numpy as np
 
+from sourcevet._arguments import check_whole
 from sourcevet._errors import InputError
-from sourcevet.pac._checks import check_whole
 from sourcevet.pac._hypotheses import HypothesisClass
 from sourcevet.pac._rates import Pool, Rate, effective_rows
 from sourcevet.pac._sample import Sample

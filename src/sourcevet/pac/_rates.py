@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from sourcevet._arguments import check_share, check_whole
 from sourcevet._errors import InputError
-from sourcevet.pac._checks import check_share, check_whole
 
 if TYPE_CHECKING:
     from sourcevet.pac._hypotheses import HypothesisClass

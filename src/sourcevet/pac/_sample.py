@@ -15,6 +15,7 @@ from scipy import sparse
 from sourcevet._data.kinds import Kind, as_days, as_number, as_text, column_kinds
 from sourcevet._data.rows import Features, Rows, as_features, as_rows
 from sourcevet._errors import InputError
+from sourcevet._form import Form, in_memory
 from sourcevet._wording import listing, quote
 
 
@@ -31,7 +32,7 @@ class Sample:
     label: NDArray[np.intp]
     classes: tuple[Any, ...]
     kinds: Mapping[str, Kind]
-    given_columns: pd.Index | None
+    form: Form
 
     @classmethod
     def of(cls, rows: Rows, given: Any, kinds: Mapping[str, Kind] | None = None) -> Sample:
@@ -49,13 +50,14 @@ class Sample:
             label,
             tuple(classes.tolist()),
             column_kinds(rows.X, kinds),
-            columns_of(given),
+            Form.of(given, rows.X),
         )
 
     @classmethod
     def of_pair(cls, first: tuple[Any, Any], second: tuple[Any, Any]) -> Sample:
         if not all(isinstance(each, tuple | list) and len(each) == 2 for each in (first, second)):
             raise InputError("Pass each of the two samples as a pair (X, y).")
+        first, second = ((in_memory(X), y) for X, y in (first, second))
         one, two = (
             as_rows(X, y, np.full(as_features(X).shape[0], number))
             for number, (X, y) in enumerate([first, second])
@@ -83,8 +85,8 @@ class Sample:
 
     @cached_property
     def X(self) -> Any:
-        """The features for users' own predictors: an array, unless they gave a table."""
-        return like_given(self.rows.X, self.given_columns)
+        """The features for users' own predictors, in the form that they gave."""
+        return self.form.restore(self.rows.X)
 
     @cached_property
     def ranks(self) -> dict[str, NDArray[np.int32]]:
@@ -120,17 +122,6 @@ class Sample:
     def means(self, values: NDArray) -> NDArray[np.float64]:
         """The mean of `values` over each source's rows."""
         return np.bincount(self.source, values, len(self.ids)) / self.sizes
-
-
-def columns_of(given: Any) -> pd.Index | None:
-    """The column names of a table as the user gave them, or None for an array."""
-    return pd.Index(given.columns) if hasattr(given, "columns") else None
-
-
-def like_given(X: Features, columns: pd.Index | None) -> Any:
-    if not isinstance(X, pd.DataFrame):
-        return X
-    return X.to_numpy() if columns is None else X.set_axis(columns, axis="columns")
 
 
 def read(X: Any, name: str, kind: Kind) -> pd.Series:

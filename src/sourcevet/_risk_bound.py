@@ -1,0 +1,91 @@
+"""The largest risk that the held-out errors of partly bad sources leave plausible.
+
+Source i has m_i held-out rows and the model errs on e_i of them. For a good source, e_i is
+binomial with the model's risk R. We do not know which sources are good, only that k are. So R is
+*plausible* if some k sources each fit R and their pooled count is not too low for R, and the bound
+is the largest plausible R. The proof is in docs/certificate.md.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+# The pooled test sets the bound, so it gets most of delta. The rest goes to the single sources.
+POOLED_SHARE = 0.8
+RESOLUTION = 2.0**-14
+
+
+def risk_bound(
+    errors: NDArray, sizes: NDArray, good: int, trusted: NDArray[np.bool_], delta: float
+) -> float | None:
+    """The largest risk that `good` sources, the `trusted` among them, make plausible, if any."""
+    lowest, highest = _fitting_risks(errors, sizes, (1 - POOLED_SHARE) * delta / (2 * good))
+
+    def may_hold(low: float, high: float) -> bool:
+        """False only if no risk from `low` to `high` is plausible."""
+        fits = (lowest <= high) & (highest >= low)
+        if fits.sum() < good or not fits[trusted].all():
+            return False
+        pool = _Pool(errors[fits], sizes[fits], trusted[fits], good)
+        return pool.may_pass(low, POOLED_SHARE * delta)
+
+    # Plausible risks need not form an interval, so halve every range that may hold one, top first.
+    ranges = [(0.0, 1.0)]
+    while ranges:
+        low, high = ranges.pop()
+        if may_hold(low, high):
+            if high - low <= RESOLUTION:
+                return high
+            ranges += [(low, (low + high) / 2), ((low + high) / 2, high)]
+    return None
+
+
+def _fitting_risks(errors: NDArray, sizes: NDArray, tail: float) -> tuple[NDArray, NDArray]:
+    """Each source's Clopper-Pearson interval."""
+    right = sizes - errors
+    lowest = np.where(errors > 0, stats.beta.ppf(tail, np.maximum(errors, 1), right + 1), 0.0)
+    highest = np.where(right > 0, stats.beta.isf(tail, errors + 1, np.maximum(right, 1)), 1.0)
+    return lowest, highest
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """Every way to choose `chosen` of these sources with all the `trusted` among them."""
+
+    errors: NDArray
+    sizes: NDArray
+    trusted: NDArray[np.bool_]
+    chosen: int
+
+    def most(self, values: NDArray) -> float:
+        """The largest sum of `values` over a choice."""
+        others = values[~self.trusted]
+        left_out = len(values) - self.chosen
+        if left_out == len(others):
+            return float(values[self.trusted].sum())
+        return float(values[self.trusted].sum() + np.partition(others, left_out)[left_out:].sum())
+
+    def may_pass(self, risk: float, level: float) -> bool:
+        """False only if every choice has too few errors for `risk`, by a binomial test at `level`.
+
+        With unequal sizes, the sources with the highest rates are not the choice likeliest to pass.
+        But for any slope s >= 0, a choice of M rows has at most s M + most(errors - s sizes)
+        errors. So test that ceiling at every M, in steps that are small against the noise.
+        """
+        fewest, most = -self.most(-self.sizes), self.most(self.sizes)
+        if fewest == 0:
+            return True
+        steps = int(40 * (np.sqrt(most) - np.sqrt(fewest))) + 2
+        edges = np.unique(np.round(np.linspace(np.sqrt(fewest), np.sqrt(most + 1), steps) ** 2))
+        first, last = edges[:-1], edges[1:] - 1
+        # Any slopes are sound. These follow the test's own threshold, which makes them tight.
+        rows = np.unique(np.geomspace(fewest, most, 8))
+        tangents = risk - stats.norm.isf(level) * np.sqrt(risk * (1 - risk) / rows) / 2
+        slopes = np.unique(np.clip([0, *tangents, 1], 0, 1))
+        lines = [s * last + self.most(self.errors - s * self.sizes) for s in slopes]
+        ceiling = np.floor(np.min(lines, axis=0) + 1e-6)
+        return bool((stats.binom.cdf(ceiling, first, risk) > level).any())
