@@ -34,7 +34,9 @@ def test_each_probe_sums_the_rows_that_its_words_name(seed):
     probes = Probes(Classification(pd.Index(["no", "yes"]), 2), regions)
     miss, stray = rng.random((2, rows)) < 0.3
     risk, lean = rng.random(rows), rng.integers(2, size=rows)
-    opinion = SimpleNamespace(miss=miss, risk=risk, lean=lean, stray=stray, stray_risk=risk)
+    opinion = SimpleNamespace(
+        expected=1 - lean, miss=miss, risk=risk, lean=lean, stray=stray, stray_risk=risk
+    )
     sums = probes.of(probes.sums(source, 4, opinion, regions.bins(encoder.encode(X))))
 
     def naive(chosen, missed):
@@ -43,6 +45,7 @@ def test_each_probe_sums_the_rows_that_its_words_name(seed):
 
     assert sums[:, :, 0] == pytest.approx(naive(np.ones(rows, dtype=bool), miss))
     assert sums[:, :, 3] == pytest.approx(naive(risk < RISK_EDGES[2], stray))
+    assert sums[:, :, -1] == pytest.approx(naive((lean == 0) & (risk >= 0.3), miss))
     for index in np.flatnonzero(probes.family == "region"):
         where, _, side = probes.all[index].wording.partition(" and the other features point to ")
         chosen = X.eval(where.replace("is missing", "!= a").replace("is", "==")).to_numpy()

@@ -41,15 +41,25 @@ def ballots_of(task: Task, rows: Coded, voices: NDArray) -> Ballots:
 
 
 def outvoted(rows: Coded, opinion: Opinion, sources: int) -> NDArray[np.bool_]:
-    """The sources with which the features side on most of the items where the other answers do not.
+    """The sources with which the features side on many of the items where other answers do not.
 
-    The few who answered those items are no majority, and may have agreed to contradict it.
+    The few who answered those items are no majority, and may have agreed to contradict it. It takes
+    less where few of a source's items are shared, since the features judge the rest anyway.
     """
-    contested = opinion.answered & opinion.miss
-    backed, misses = (
-        np.bincount(rows.source, each, sources) for each in (opinion.backed, contested)
-    )
-    return surprise(backed, misses, 0.5) > 1.5
+    counts = (opinion.backed, opinion.answered & opinion.miss, opinion.answered, None)
+    backed, contested, answered, size = (np.bincount(rows.source, each, sources) for each in counts)
+    return surprise(backed, contested, 0.2 + 0.3 * answered / np.maximum(size, 1)) > 0.9
+
+
+def are_planted(rows: Coded, answered: NDArray, stray: NDArray, guessing: float) -> bool:
+    """Whether the features predict unshared rows, yet do worse than guessing on the shared ones.
+
+    Hard items would bring them down to guessing. Only relabelled copies take them below it.
+    """
+    alone, items = ~answered, len(pd.unique(rows.item[answered]))
+    if not items or surprise((~stray[alone]).sum(), alone.sum(), 1 - guessing) < 4:
+        return False
+    return bool(surprise(stray[answered].mean() * items, items, guessing) > 1.5)
 
 
 def has_overlap(rows: Coded) -> bool:

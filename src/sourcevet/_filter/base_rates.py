@@ -61,7 +61,7 @@ def by_tendency(baseline: Baseline, tally: Tally) -> Tendency:
     worst = np.exp(np.ptp(offsets, axis=1, keepdims=True))
     if offsets.shape[1] > 2:
         worst = np.sqrt(worst * factors[:, [probes.order_probe]])
-    factors = np.where(np.isin(probes.family, ["overall", "region"]), worst, factors)
+    factors = np.where(np.isin(probes.family, ["overall", "close", "region"]), worst, factors)
     return Tendency(np.maximum(factors, 1), after.reshape(before.shape))
 
 

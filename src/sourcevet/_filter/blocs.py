@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sourcevet._filter.baseline import Baseline
-from sourcevet._filter.mixture import Split, split
+from sourcevet._filter.mixture import Split, chance_of_more, split
 from sourcevet._filter.moments import Moments
 from sourcevet._filter.probes import MISSES, ROWS
 from sourcevet._filter.tails import odds, shift_odds, surprise, surprise_among
@@ -27,6 +27,8 @@ FEWEST_IN_BLOC = 3
 SEPARATION = 2.5
 # Populations whose log odds of a miss lie this far apart are camps, not shades of one majority.
 FAR_LOG_ODDS = 1.8
+# The odds of taking the wrong population for the larger, at which a count is still believed.
+MISCOUNT = 0.03
 # On the surest rows, a population with these odds of a stray over another's is the noisier.
 NOISIER_ODDS = 3.5
 
@@ -38,6 +40,14 @@ class Bloc(NamedTuple):
     sources: NDArray[np.intp]
 
 
+class Division(NamedTuple):
+    """`undecided` says that the sources form two groups, of which neither is clearly the larger."""
+
+    members: NDArray[np.intp]
+    blocs: list[Bloc]
+    undecided: bool
+
+
 def split_off(
     baseline: Baseline,
     tally: Tally,
@@ -45,7 +55,7 @@ def split_off(
     barred: NDArray,
     trusted: NDArray,
     bold: bool,
-) -> tuple[NDArray[np.intp], list[Bloc]]:
+) -> Division:
     """The sources of the panel that form one majority, and the blocs that do not belong to it.
 
     A `bold` split needs less evidence. It only picks teachers, whose purer rule then tests it.
@@ -64,6 +74,8 @@ def split_off(
         if (found := voters.best_split(misses[inside], rows[inside], rate[inside], bold)) is None:
             break
         probe, parts, kept = found
+        if kept is None:
+            return Division(panel[members], blocs, undecided=True)
         rates = shift_odds(rate[inside, probe], np.exp(parts.centres)[:, None])
         missed, seen, width = misses[inside, probe], rows[inside, probe], parts.widths[kept]
         above = surprise_among(missed, seen, rates[kept], np.inf, width)
@@ -75,9 +87,23 @@ def split_off(
         if not len(leaving):
             break
         members[inside[leaving]] = False
-        if len(worse := leaving[above[leaving] > 0]) >= FEWEST_IN_BLOC and not quantities:
-            blocs.append(Bloc(probe, panel[inside[worse]]))
-    return panel[members], blocs
+        if len(leaving) >= FEWEST_IN_BLOC and not quantities:
+            probe, worse = _departure(misses, rows, rate, inside[leaving], members)
+            if len(worse) >= FEWEST_IN_BLOC:
+                blocs.append(Bloc(probe, panel[worse]))
+    return Division(panel[members], blocs, undecided=False)
+
+
+def _departure(
+    misses: NDArray, rows: NDArray, rate: NDArray, leaving: NDArray, members: NDArray
+) -> tuple[int, NDArray[np.intp]]:
+    """The probe in which those that leave most exceed the members, and those of them that do."""
+    usual = misses[members].sum(axis=0) + 0.5, (rate * rows)[members].sum(axis=0) + 0.5
+    total = rows[members].sum(axis=0) + 1
+    expected = shift_odds(rate, odds(usual[0] / total) / odds(usual[1] / total))[leaving]
+    scores = surprise(misses[leaving], rows[leaving], expected, total)
+    probe = int(scores.sum(axis=0).argmax())
+    return probe, leaving[scores[:, probe] > 0]
 
 
 def _counts(baseline: Baseline, tally: Tally) -> tuple[NDArray, NDArray, NDArray]:
@@ -100,16 +126,14 @@ class _Voters:
 
     def best_split(
         self, misses: NDArray, rows: NDArray, rate: NDArray, bold: bool
-    ) -> tuple[int, Split, int] | None:
-        """The probe, its two populations, and which of them is the majority."""
+    ) -> tuple[int, Split, int | None] | None:
+        """The probe, its two populations, and which of them is the majority, if that is clear."""
         if len(rows) < 3:
             return None
         tried = [
             (p, split(misses[:, p], rows[:, p], rate[:, p])) for p in _uneven(misses, rows, rate)
         ]
         for probe, parts in sorted(tried, key=lambda each: -each[1].gain):
-            if np.ptp(parts.centres) <= SEPARATION * parts.widths.sum():
-                continue
             gaps = self._noise_gaps(parts)
             # Sites differ in base rate and workers in care, but neither errs one way on sure rows.
             one_way = any(
@@ -117,22 +141,28 @@ class _Voters:
             )
             one_way &= not (self.tally.answered.any() or self.tally.moments.any())
             one_way &= parts.chances.sum(axis=1).min() > 10
+            if np.ptp(parts.centres) <= (1 if one_way else SEPARATION) * parts.widths.sum():
+                continue
             if parts.gain > (0.5 if one_way or bold else 2) * np.log(len(rows)) - 0.7:
-                kept = self._majority(parts, gaps)
-                return None if kept is None else (probe, parts, kept)
+                return probe, parts, self._majority(parts, gaps, bold)
         return None
 
-    def _majority(self, parts: Split, gaps: NDArray) -> int | None:
+    def _majority(self, parts: Split, gaps: NDArray, bold: bool) -> int | None:
         sizes = parts.chances.sum(axis=1) + 1e-9
         if self.trusted.any():
             fits = np.log(parts.chances[:, self.trusted] / sizes[:, None] + 1e-300)
             return int(fits.sum(axis=1).argmax())
-        # Where the count is too close to call, corruption adds noise more often than it removes it.
-        doubt = np.sqrt(parts.chances.prod(axis=0).sum())
+        larger, doubt = int(sizes.argmax()), np.sqrt(parts.chances.prod(axis=0).sum())
         if doubt > 0.25 and np.ptp(sizes) < 1 + 6 * doubt:
-            noisier = [side.max() > np.log(NOISIER_ODDS) for side in (gaps, -gaps)]
-            return None if noisier[0] == noisier[1] else int(noisier[0])
-        larger = int(sizes.argmax())
+            cells = self.tally.sums[:, :, self.baseline.probes.cells]
+            odds_of = chance_of_more(parts.chances, cells[ROWS], cells[MISSES])
+            larger = int(np.argmax(odds_of))
+            # Where the count is too close to call, corruption adds noise more often than not.
+            if odds_of[1 - larger] > MISCOUNT * odds_of[larger]:
+                noisier = [side.max() > np.log(NOISIER_ODDS) for side in (gaps, -gaps)]
+                if noisier[0] != noisier[1]:
+                    return int(noisier[0])
+                return larger if bold else None
         # Sources that all do no better than guessing share no rule, however many they are.
         skill = self._skill(parts)
         if skill[larger] < 2 and skill[1 - larger] > 6:

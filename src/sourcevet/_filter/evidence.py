@@ -32,6 +32,10 @@ def excess(probes: Probes, finding: Any) -> str:
                 f"of {rows} where the majority's rule points to {probe.wording}, "
                 f"it labels {share} otherwise"
             )
+        case "close":
+            calls = count(round(finding.rows), "close call")
+            seen = f"of {calls} where the majority's rule gives {probe.wording}"
+            seen += f", it labels {share} otherwise"
         case "event":
             seen = f"{share} of its {count(round(finding.rows), 'value')} {probe.wording}"
         case "region":

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from sourcevet._filter.tails import odds, shift_odds
 
@@ -47,3 +48,24 @@ def split(misses: NDArray, rows: NDArray, rate: NDArray) -> Split:
     best = int(likelihood.sum(axis=(1, 2)).argmax())
     gain = float(likelihood[best].sum() - fits.sum(axis=0).max())
     return Split(gain, chances[best], centres[chosen[best]], widths[chosen[best]])
+
+
+def chance_of_more(chances: NDArray, rows: NDArray, misses: NDArray) -> tuple[float, float]:
+    """The chances that the first population has more sources, and that the second has.
+
+    The split is first sharpened on all the cells, whose `rows` and `misses` are by source.
+    """
+    for _ in range(5):
+        # Each source is fitted to the others' rates, or it would confirm its own place.
+        others, missed = (
+            (chances @ each)[:, None] - chances[..., None] * each for each in (rows, misses)
+        )
+        pooled = (misses.sum(axis=0) + 0.5) / (rows.sum(axis=0) + 1)
+        rates = (missed + 5 * pooled) / (others + 5)
+        fits = (misses * np.log(rates) + (rows - misses) * np.log1p(-rates)).sum(axis=2)
+        chances = softmax(fits + np.log(chances.mean(axis=1, keepdims=True) + 1e-300), axis=0)
+    counts = np.ones(1)
+    for pair in chances.T[:, ::-1]:
+        counts = np.convolve(counts, pair)
+    first = 2 * np.arange(len(counts)) - chances.shape[1]
+    return float(counts[first > 0].sum()), float(counts[first < 0].sum())

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from sourcevet._filter.verdicts import Verdicts
 from sourcevet._result import Audit
 from sourcevet._wording import count, listing
 
 
-def about(result: Audit, informative: bool, repeated: int, shared: bool) -> tuple[str, ...]:
-    notes = []
-    if not informative:
+def about(result: Audit, verdicts: Verdicts) -> tuple[str, ...]:
+    notes, shared = [], verdicts.reading.shared
+    repeated = result.rows - int(verdicts.summary.tally.rows.sum())
+    if verdicts.vote.undecided and not result.camps:
+        notes.append(
+            "The sources fall into two groups of about equal size that label somewhat differently, "
+            "and neither is clearly the majority. Name a source that you know to be good "
+            "(trusted= or --trust) to have the other group judged."
+        )
+    if not verdicts.informative:
         notes.append(
             f"The features {'and the other answers ' if shared else ''}do not predict the label, "
             "so little could be checked: a source with wrong labels may well be kept."
@@ -45,7 +53,7 @@ def about(result: Audit, informative: bool, repeated: int, shared: bool) -> tupl
     return tuple(notes)
 
 
-def undecided(result: Audit) -> Audit:
+def without_majority(result: Audit) -> Audit:
     """Without a majority nobody is accused, and nobody is cleared."""
     camp_of = {source: index for index, camp in enumerate(result.camps, 1) for source in camp}
 

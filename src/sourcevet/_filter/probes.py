@@ -2,7 +2,8 @@
 
 Every probe asks the same thing: among these rows, are there more misses than the majority has?
 Rows are summed into bins, and a probe is a set of bins. The bins are, in order: all rows; each
-lean and level; each event of the task; each bin of each column; each spike by lean.
+lean and level; each event of the task; each bin of each column; each spike by lean;
+each close call by the expected class.
 """
 
 from __future__ import annotations
@@ -20,9 +21,18 @@ from sourcevet._filter.regions import Regions
 from sourcevet._filter.task import LEVELS, RISK_EDGES, Opinion, Task
 
 ROWS, MISSES, RISK = range(3)
-Family = Literal["overall", "sure", "lean", "event", "region"]
+Family = Literal["overall", "sure", "lean", "close", "event", "region"]
 # How each source's share of delta is spent.
-BUDGET = {"overall": 0.1, "sure": 0.2, "shape": 0.3, "lean": 0.2, "event": 0.3, "region": 0.2}
+BUDGET = {
+    "overall": 0.1,
+    "sure": 0.2,
+    "shape": 0.3,
+    "lean": 0.2,
+    "close": 0.1,
+    "event": 0.3,
+    "region": 0.2,
+}
+CLOSE_EDGES = (0.1, 0.2, 0.3)
 
 
 class Probe(NamedTuple):
@@ -55,9 +65,15 @@ class Probes:
             (index, *spike) for index, column in enumerate(columns) for spike in column.spikes()
         ]
 
+    @cached_property
+    def _close_calls(self) -> slice:
+        """With two classes. A lean follows the base rate, so it cannot show a moved boundary."""
+        start = int(self.column_starts[-1]) + 2 * len(self._spikes)
+        return slice(start, start + 2 * (len(CLOSE_EDGES) + 1) * (self.task.outputs == 2))
+
     @property
     def width(self) -> int:
-        return int(self.column_starts[-1]) + 2 * len(self._spikes)
+        return self._close_calls.stop
 
     @cached_property
     def all(self) -> list[Probe]:
@@ -77,6 +93,9 @@ class Probes:
         for index, (wording, name) in enumerate(halves, self.column_starts[-1]):
             wording = f"{wording} and the other features point to {name}"
             probes.append(Probe("region", wording, np.array([index])))
+        calls = np.arange(self.width)[self._close_calls].reshape(-1, len(CLOSE_EDGES) + 1)
+        for name, levels in zip(self.task.groups, calls, strict=False):
+            probes += [Probe("close", name, levels[first:]) for first in range(1, len(levels))]
         return probes
 
     @cached_property
@@ -160,4 +179,9 @@ class Probes:
                 self.column_starts[-1] + 2 * index,
             )
             add(start, 2, half, opinion.stray[rows], opinion.stray_risk[rows])
+        if size := self.width - self._close_calls.start:
+            cell = opinion.expected * (size // 2) + sum(
+                opinion.risk >= edge for edge in CLOSE_EDGES
+            )
+            add(self._close_calls.start, size, cell * owners + owner, missed, opinion.risk)
         return sums.transpose(0, 2, 1)

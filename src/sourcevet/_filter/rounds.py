@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._data.table import Progress, Threads
-from sourcevet._filter.answers import Voices, has_overlap, outvoted
+from sourcevet._filter.answers import Voices, are_planted, has_overlap, outvoted
 from sourcevet._filter.core import find_core
 from sourcevet._filter.probes import MISSES
 from sourcevet._filter.profile import Profile
@@ -62,6 +62,11 @@ class Rounds:
             self.progress("Learning the majority's rule", done - 1, MOST_ROUNDS)
             reference = Reference.fit(self.reading, sample, teachers, voices, self.threads)
             settled = self._consult(reference, teachers)
+            if done == 1 and voices is not None and self._answers_are_planted(settled):
+                voices = None
+                settled = self._consult(
+                    Reference.fit(self.reading, sample, teachers, None, self.threads), teachers
+                )
             tally = Tally.of(probes, sample, settled.opinion, self.bins, count)
             vote = self.electorate.vote(tally, settled.profile, teachers, bold=done == 1)
             # An excused outsider must not teach: it would soon fit the rule, right or not.
@@ -83,6 +88,11 @@ class Rounds:
         misses = tally.sums[MISSES, :, 0] + 10 * vote.baseline.rates[0]
         weights = self.reading.task.answer_weights(1 - misses / (tally.rows + 10))
         return np.maximum(weights, 0.05) * ~vote.rejected
+
+    def _answers_are_planted(self, settled: Settled) -> bool:
+        unaided = self._consult(replace(settled.reference, voices=None), settled.teachers)
+        guessing = unaided.profile.chance[self.electorate.probes.order_probe]
+        return are_planted(self.sample, settled.opinion.answered, unaided.opinion.stray, guessing)
 
     def _consult(self, reference: Reference, teachers: NDArray[np.bool_]) -> Settled:
         sample, rng = self.sample, np.random.default_rng(self.reading.seed)

@@ -73,11 +73,10 @@ def run(table: Table, settings: Settings) -> Audit:
         missing_labels=census.missing_labels,
         missing_sources=census.missing_sources,
     )
-    repeated = result.rows - int(tally.rows.sum())
-    said = notes.about(result, verdicts.informative, repeated, settings.shared)
+    said = notes.about(result, verdicts)
     if camps:
         nothing = table.keep(names.tolist())
-        raise NoMajorityError(replace(notes.undecided(result), notes=said, keep=nothing))
+        raise NoMajorityError(replace(notes.without_majority(result), notes=said, keep=nothing))
     consensus = _consensus(table, rounds, hearing) if settings.shared else None
     return replace(result, notes=said, keep=table.keep(result.rejected), consensus=consensus)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,7 @@ class Vote:
     baseline: Baseline
     findings: pd.DataFrame
     rejected: NDArray[np.bool_]
+    undecided: bool = False
 
     @property
     def members(self) -> NDArray[np.bool_]:
@@ -57,7 +58,7 @@ class Electorate:
         baseline = Baseline.of_teachers(self.probes, profile, tally, teachers)
         panel = np.flatnonzero(self.panel)
         barred = self._lone_voices(baseline, tally, panel[~teachers[panel]])
-        inside, blocs = split_off(baseline, tally, panel, barred, self.trusted, bold)
+        inside, blocs, undecided = split_off(baseline, tally, panel, barred, self.trusted, bold)
         members = np.isin(np.arange(len(teachers)), inside)
         # Each source that leaves narrows the spread, which may show another.
         for _ in range(MOST_RECOUNTS):
@@ -67,8 +68,9 @@ class Electorate:
             if not staying.any() or staying.sum() == members.sum():
                 break
             members = staying
-        others = (tally.rows > 0) > self.panel
-        return self._judge(baseline, tally, blocs, tally.rows > 0) if others.any() else vote
+        if ((tally.rows > 0) > self.panel).any():
+            vote = self._judge(baseline, tally, blocs, tally.rows > 0)
+        return replace(vote, undecided=undecided)
 
     def _lone_voices(
         self, baseline: Baseline, tally: Tally, outsiders: NDArray
