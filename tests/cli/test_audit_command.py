@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -173,3 +174,49 @@ def test_the_real_hospitals_name_the_inverted_one(shared_data):
     folder = shlex.quote(str(shared_data / "raw" / "heart_hospitals"))
     result = run(f"audit {folder} --label target --map-labels 2=1,3=1,4=1 --jobs 1 --json")
     assert Audit.from_json(result.stdout).rejected == ["processed.cleveland"]
+
+
+def test_with_no_majority_no_quality_favours_a_camp():
+    deliveries(list("abcd"), ["c", "d"], 200).to_csv("data.csv", index=False)
+    lines = run(f"{AUDIT} --report r.html").stdout.splitlines()
+    assert [line[:7] for line in lines if not line.startswith("Note")] == ["Camp 1:", "Camp 2:"]
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert 'id="funnel"' not in page
+    assert page.count("<td>unknown</td>") == 4
+    assert not re.search(r"[Qq]uality \d", page)
+    run(f"{AUDIT} --report r.html --report-source c")
+    assert not re.search(r"[Qq]uality \d|It gave", Path("r.html").read_text(encoding="utf-8"))
+
+
+def test_one_file_without_a_source_column_is_told_to_name_one():
+    result = run("audit data.csv --label answer")
+    assert result.exit_code == 2
+    assert "Add --source COL" in result.stderr
+
+
+@pytest.mark.parametrize("command", [AUDIT, "demo"])
+def test_a_report_is_not_saved_under_another_formats_name(command):
+    result = run(f"{command} --report r.pdf")
+    assert result.exit_code == 2
+    assert "end its name with .html" in result.stderr
+    assert not Path("r.pdf").exists()
+
+
+@pytest.mark.parametrize("method", ["default", "exact"])
+def test_renamed_labels_are_told_and_missing_ones_once(table, method):
+    table.loc[:1, "answer"] = ""
+    table.to_csv("data.csv", index=False)
+    result = run(f"{AUDIT} --filter {method} --map-labels yes=1,no=0 --report r.html")
+    assert result.stdout.count("Not audited") == 1
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "renamed before the audit (old=new): yes=1,no=0." in page
+    assert page.count("Not audited") == 1
+
+
+def test_train_lists_no_assumptions_where_there_is_no_bound():
+    rows = deliveries(inverted=(), rows=200)
+    rows["age"] = np.random.default_rng(1).normal(rows.index // 200, 0.7).round(2)
+    rows.to_csv("data.csv", index=False)
+    result = run("train data.csv --source vendor --label answer --out a.model --certify 0.3")
+    assert "No bound on the risk" in result.stdout
+    assert "It assumes" not in result.stdout

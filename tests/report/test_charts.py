@@ -60,3 +60,9 @@ def test_the_map_names_each_camp_beside_one_of_its_members():
         ("Camp 1", True),
         ("Camp 2", False),
     ]
+
+
+def test_long_names_that_start_alike_are_told_apart():
+    sources = (source(f"delivery_2024_03_v1{n}", quality=n / 4) for n in (1, 2, 3))
+    names = funnel(audit_of(*sources)).points.names
+    assert sorted(name.text for name in names) == ["...v11", "...v12", "...v13"]

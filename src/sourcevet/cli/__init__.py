@@ -22,11 +22,6 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
-
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -51,3 +46,7 @@ def main() -> None:
 
     Exit status: 0 done, 1 --fail-on-rejected tripped, 2 bad input or no majority.
     """
+
+
+for _name in COMMANDS:
+    main.add_command(getattr(import_module(f"{__name__}.{_name}"), _name))

@@ -96,6 +96,12 @@ class Inputs:
                 format=self.format,
             )
         _terminal.print_reading(data)
+        if self.source is None and len(data.source_ids) == 1:
+            raise InputError(
+                "Without --source, each file is one source, and one cannot be compared with any "
+                "other. Add --source COL for the column that says who supplied each row, or give "
+                "one file for each source."
+            )
         check_sources("--trust", self.trusted or [], data)
         return data
 
@@ -138,6 +144,15 @@ def _parse_kinds(
     if not all(name for name, _, _ in pairs):
         raise click.BadParameter("write it as COL=KIND, such as zip=category.")
     return {name: kind.strip().lower() for name, _, kind in pairs}
+
+
+def check_report(_context: click.Context, _option: object, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter(
+            "the report is a web page, so end its name with .html. For a PDF, print it from a "
+            "browser."
+        )
+    return path
 
 
 def _check_jobs(_context: click.Context, _option: object, jobs: int) -> int:

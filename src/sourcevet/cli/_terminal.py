@@ -64,7 +64,22 @@ def print_notes(notes: Sequence[str]) -> None:
 
 
 def print_audit(audit: Audit) -> None:
-    """The conclusion, then the worst sources, with the whole evidence against each flagged one."""
+    """The worst sources and the conclusion, or else the camps."""
+    if not audit.camps:  # with camps, a quality would seem to say which of them is right
+        _print_sources(audit)
+    for note in audit.notes:
+        _say_wrapped(f"Note: {note}")
+    for rows, what in ((audit.missing_labels, "label"), (audit.missing_sources, "source")):
+        if rows and "Not audited" not in "".join(audit.notes):
+            _say_wrapped(f"Note: Not audited or kept: {count(rows, 'row')} with no {what}.")
+    for number, camp in enumerate(audit.camps[:MOST_FLAGGED], 1):
+        _say_wrapped(f"Camp {number}: {listing(camp, MOST_FLAGGED)}.")
+    if not audit.camps:  # with camps, the conclusion is the error that ends the command
+        say(audit.conclusion, style="bold")
+
+
+def _print_sources(audit: Audit) -> None:
+    """The worst sources, with the whole evidence against each flagged one."""
     flagged = [s for s in audit.sources if s.verdict in ("rejected", "different")]
     others = [s for s in audit.sources if s.verdict not in ("rejected", "different")]
     shown = flagged[:MOST_FLAGGED] + others[: max(FEWEST_UNFLAGGED, MOST_FLAGGED - len(flagged))]
@@ -84,12 +99,6 @@ def print_audit(audit: Audit) -> None:
             style="dim",
         )
     say()
-    for note in audit.notes:
-        _say_wrapped(f"Note: {note}")
-    for number, camp in enumerate(audit.camps[:MOST_FLAGGED], 1):
-        _say_wrapped(f"Camp {number}: {listing(camp, MOST_FLAGGED)}.")
-    if not audit.camps:  # with camps, the conclusion is the error that ends the command
-        say(audit.conclusion, style="bold")
 
 
 def _say_wrapped(text: str, indent: int = 0) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ import click
 from sourcevet._errors import InputError, NoMajorityError
 from sourcevet._wording import count
 from sourcevet.cli import _cluster, _terminal
-from sourcevet.cli._inputs import OUTPUT, Inputs, check_sources, input_options
+from sourcevet.cli._inputs import OUTPUT, Inputs, check_report, check_sources, input_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +27,13 @@ ROWS = click.Path(readable=False, path_type=Path)  # through Dask, a folder
 @click.command()
 @input_options
 @click.option("--json", "as_json", is_flag=True, help="Print the audit as one JSON object.")
-@click.option("--report", metavar="OUT.html", type=OUTPUT, help="Write a report to send on.")
+@click.option(
+    "--report",
+    metavar="OUT.html",
+    type=OUTPUT,
+    callback=check_report,
+    help="Write a report to send on.",
+)
 @click.option(
     "--report-source",
     metavar="ID",
@@ -105,7 +112,8 @@ def audit(
 
         if report:
             rows = partial(_audited_values, data)
-            files.write_text(render(result, rows=rows, only=report_source), report)
+            told = replace(result, notes=(*result.notes, *_renamings(inputs)))
+            files.write_text(render(told, rows=rows, only=report_source), report)
         _save(result.to_frame().reset_index(), verdicts)
         if not result.camps:
             _save_rows(data, result, keep, consensus)
@@ -120,6 +128,15 @@ def audit(
         raise NoMajorityError(result)
     if fail_on_rejected and result.rejected:
         raise SystemExit(1)
+
+
+def _renamings(inputs: Inputs) -> list[str]:
+    """A report's reader did not see the command, and will find other labels in the files."""
+    maps = [*(("every source", renames) for renames in inputs.map_labels), *inputs.map_labels_in]
+    return [
+        f"Labels of {source} were renamed before the audit (old=new): {renames}."
+        for source, renames in maps
+    ]
 
 
 def _audited_values(data: Dataset | Partitioned, positions: list[int]) -> pd.DataFrame:

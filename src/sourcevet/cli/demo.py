@@ -11,7 +11,7 @@ import click
 from sourcevet._errors import InputError
 from sourcevet._wording import count
 from sourcevet.cli import _terminal
-from sourcevet.cli._inputs import OUTPUT
+from sourcevet.cli._inputs import OUTPUT, check_report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +33,13 @@ VENDORS = {
 
 
 @click.command()
-@click.option("--report", metavar="OUT.html", type=OUTPUT, help="Write the report of the audit.")
+@click.option(
+    "--report",
+    metavar="OUT.html",
+    type=OUTPUT,
+    callback=check_report,
+    help="Write the report of the audit.",
+)
 @click.option(
     "--save",
     metavar="FOLDER",

@@ -72,7 +72,10 @@ def train(
 
     _terminal.print_audit(trained.audit)
     _terminal.say()
-    for line in repr(trained.certificate).split("\n") if trained.certificate else [why_none]:
+    certificate = trained.certificate
+    if isinstance(certificate, model.Certificate) and certificate.risk_bound is None:
+        why_none, certificate = certificate.conclusion, None
+    for line in repr(certificate).split("\n") if certificate else [why_none]:
         _terminal.say(line)
     _terminal.say()
     _terminal.say(f"Saved the model ({trained.rule}) to {out}.", style="bold")

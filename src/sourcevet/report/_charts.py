@@ -10,6 +10,8 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import product
+from os.path import commonprefix
+from string import ascii_letters, digits
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +23,7 @@ from sourcevet.report._cases import FLAGGED
 
 # Past this many sources, those of one verdict in one cell of a grid share a mark.
 CROWD, GRID = 500, 48
-MOST_NAMES = 8
+MOST_NAMES, NAME_WIDTH = 8, 16
 # The room that a name needs, as shares of a phone's plot, which is the smallest.
 LETTER, LINE, GAP = 0.033, 0.055, 0.04
 
@@ -113,7 +115,16 @@ def _own_names(sources: Sequence[SourceAudit]) -> dict[Hashable, str]:
         named = [found for found in sources if found.verdict in verdicts]
         if len(named) <= MOST_NAMES:
             break
-    return {found.source: shorten(found.source, 16) for found in named[:MOST_NAMES]}
+    # Files often start alike, as in "delivery_2024_acme", and the rest tells them apart.
+    start = commonprefix([str(found.source) for found in sources])  # noqa: RUF071 - names, not paths
+    start = start.rstrip(ascii_letters + digits)
+    return {found.source: _cut(str(found.source), start) for found in named[:MOST_NAMES]}
+
+
+def _cut(name: str, shared_start: str) -> str:
+    if len(name) > NAME_WIDTH and 3 < len(shared_start) < len(name):
+        name = "..." + name.removeprefix(shared_start)
+    return shorten(name, NAME_WIDTH)
 
 
 def _scatter(
