@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
+from sourcevet._arguments import as_ids, as_seed, check_share
 from sourcevet._data.kinds import Kind
 from sourcevet._data.rows import as_rows
-from sourcevet._data.table import MemoryTable, Progress, Table, Threads
+from sourcevet._data.table import MemoryTable, Progress, Table, Threads, quiet
 from sourcevet._errors import InputError
 from sourcevet._filter.run import Settings, run
 from sourcevet._result import Audit
@@ -67,34 +68,28 @@ def audit(
     InputError
         If the input cannot be audited.
     """
-    if not isinstance(delta, Real) or not 0 < delta < 1:
-        raise InputError(f"delta is {delta!r}. Give a chance between 0 and 1, such as 0.05.")
+    check_share("delta", delta)
+    if not isinstance(kinds, Mapping | None):
+        raise InputError("`kinds` must map column names to kinds, such as {'zip': 'category'}.")
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
-    threads, progress = Threads(n_jobs), progress or _quiet
+    settings = Settings(
+        shared=items is not None,
+        trusted=as_ids(trusted),
+        task=task,
+        categorical=isinstance(getattr(y, "dtype", None), pd.CategoricalDtype),
+        delta=float(delta),
+        seed=int(np.random.RandomState(as_seed(random_state)).randint(2**31 - 10)),
+        kinds=kinds,
+        threads=Threads(n_jobs),
+        progress=progress or quiet,
+    )
     table: Table
     if any(hasattr(each, "__dask_graph__") for each in (X, y, sources, items)):
         from sourcevet._data.dask_table import DaskTable
 
-        table = DaskTable.of(X, y, sources, items, progress)
+        table = DaskTable.of(X, y, sources, items, settings.progress)
     else:
-        table = MemoryTable(as_rows(X, y, sources, items), threads, progress)
-    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) and task == "auto":
-        task = "classification"
-    seed = int(check_random_state(random_state).randint(2**31 - 10))
-    named = (
-        []
-        if trusted is None
-        else list(trusted)
-        if pd.api.types.is_list_like(trusted)
-        else [trusted]
-    )
-    with threads.limit():
-        return run(
-            table,
-            Settings(items is not None, named, task, float(delta), seed, kinds, threads, progress),
-        )
-
-
-def _quiet(stage: str, done: int, total: int) -> None:
-    """The progress callback that shows nothing."""
+        table = MemoryTable(as_rows(X, y, sources, items), settings.threads, settings.progress)
+    with settings.threads.limit():
+        return run(table, settings)

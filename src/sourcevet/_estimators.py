@@ -19,11 +19,11 @@ from sourcevet._arguments import as_ids, as_seed
 from sourcevet._audit import audit
 from sourcevet._certificate import Certificate, allow_for_different, certify, check_options
 from sourcevet._data.encoding import limits
+from sourcevet._data.identifiers import identifying_columns
 from sourcevet._data.kinds import Kind
 from sourcevet._data.rows import Rows, as_rows
 from sourcevet._data.table import Progress
 from sourcevet._errors import InputError, NoMajorityError
-from sourcevet._filter.identifiers import identifying_columns
 from sourcevet._fitting import as_labels, as_target, as_weights, record_columns
 from sourcevet._form import in_memory
 from sourcevet._holdout import Holdout

@@ -131,10 +131,11 @@ class Audit:
         total = count(len(self.sources), "source")
         if self.camps:
             camps = "; ".join(f"[{listing(camp)}]" for camp in self.camps[:6])
-            return (
-                f"No majority of the {total} agrees, so no rows are kept. The camps are: {camps}. "
-                "Name a source that you know to be good (trusted= or --trust), and run again."
-            )
+            cure = "Name a source that you know to be good (trusted= or --trust), and run again."
+            if self.method == "exact":
+                cure = "The exact filter needs sources of one population. Try the default filter."
+            split = f"No majority of the {total} agrees, so no rows are kept."
+            return f"{split} The camps are: {camps}. {cure}"
         tally = Counter(found.verdict for found in self.sources)
         others = ", ".join(f"{tally[v]:,} {v}" for v in reversed(VERDICTS[1:]) if tally[v])
         if not tally["rejected"]:

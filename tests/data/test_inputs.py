@@ -109,6 +109,9 @@ def test_missing_labels_and_sources_are_counted_and_not_kept():
         ({"task": "ranking"}, "Use 'auto'"),
         ({"trusted": "3"}, "Did you mean 3"),
         ({"kinds": {"x00": "number"}}, "Did you mean 'x0'"),
+        ({"kinds": ["x0"]}, "must map column names"),
+        ({"y": [[1], [1, 2]] * 450}, "holds lists"),
+        ({"random_state": -1}, "random_state"),
         ({"delta": 5}, "between 0 and 1"),
     ],
 )

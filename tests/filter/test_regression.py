@@ -13,6 +13,7 @@ from sourcevet import VettedRegressor, audit
         (lambda y: 1000 * y, "times as much"),
         (lambda y: 11 + (y - 11) / 2, "times as much"),
         (lambda y: -y, "as if negated"),
+        (lambda y: np.where(np.arange(len(y)) % 7 < 2, -999, y), "are -999"),
         (lambda y: np.roll(y, 7), "no link"),
         (lambda y: y + 2 * np.sin(np.arange(len(y)) ** 2), "scatter"),
     ],

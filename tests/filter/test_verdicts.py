@@ -8,7 +8,7 @@ import pytest
 from simulated import logistic, some, verdicts
 from sklearn.datasets import load_digits
 
-from sourcevet import NoMajorityError, audit
+from sourcevet import InputError, NoMajorityError, audit
 from sourcevet._filter.power import rows_needed
 
 
@@ -136,7 +136,7 @@ def test_faulty_columns_are_named_and_rejected_only_where_they_hurt():
     assert [result[each].verdict for each in range(3)] == ["different", "different", "rejected"]
     assert re.search("height is about (99|100) times", result[0].evidence)
     assert "weight is -999" in result[1].evidence
-    assert re.search("not in question, but key is about (99|100) times", result[2].evidence)
+    assert re.search("key is about (99|100) times.*cost a linear model", result[2].evidence)
 
 
 def test_a_huge_source_is_not_rejected_for_a_trivial_gap():
@@ -198,3 +198,27 @@ def test_a_trusted_source_outweighs_any_majority(sources, bad, corrupt):
     result = audit(X, corrupt(X, y, source < bad), source, trusted=[sources - 1])
     assert sorted(result.rejected) == list(range(bad))
     assert result.trusted == (sources - 1,)
+
+
+@pytest.mark.parametrize("rows", ["narrow", "one class", "three"])
+def test_trusted_rows_that_teach_no_rule_do_no_harm(rows):
+    X, y, source = logistic(7)
+    chosen = {"narrow": X[:, 0] > 1.5, "one class": some(y == 1, 0.1), "three": np.arange(2100) < 3}
+    source = np.where(chosen[rows], 7, source)
+    assert audit(X, y ^ (source == 1), source, trusted=7).rejected == [1]
+
+
+def test_trusted_sources_that_contradict_each_other_are_pointed_out():
+    X, y, source = logistic(8)
+    with pytest.raises(InputError, match="contradict each other"):
+        audit(X, y ^ (source < 2), source, trusted=[0, 7])
+    result = audit(X, y ^ (source < 2), source, trusted=[0, 6, 7])
+    assert result.rejected == [1]
+    assert "the trusted sources' rule" in result[1].evidence
+    assert "at odds with the rule that the others follow: 0." in result.notes[0]
+
+
+@pytest.mark.parametrize("share", [0.3, 1])
+def test_an_invented_class_on_ordinary_rows_is_rejected(share):
+    X, y, source = logistic()
+    assert audit(X, np.where(some(source == 0, share), 2, y), source).rejected == [0]

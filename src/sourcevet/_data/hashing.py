@@ -24,7 +24,8 @@ def uniform(hashes: Hashes) -> NDArray[np.float64]:
 
 def column_hashes(column: pd.Series) -> Hashes:
     codes, values = pd.factorize(column)
-    hashes = pd.util.hash_array(np.asarray(values.astype(str), dtype=object), categorize=False)
+    texts = list(map(str, values)) if values.dtype == object else values.astype(str)
+    hashes = pd.util.hash_array(np.asarray(texts, dtype=object), categorize=False)
     return np.append(hashes, np.uint64(0))[codes]
 
 
@@ -43,7 +44,7 @@ def row_hashes(X: Features) -> Hashes:
     for position in np.flatnonzero(~numeric):
         column = X.iloc[:, position]
         if column.dtype == object:
-            column = column.astype("str")  # cells need not be hashable
+            column = column.map(str, na_action="ignore")  # cells need not be hashable
         total += column_hashes(column) * multipliers[position]
     return mix(total)
 

@@ -74,6 +74,10 @@ class Table(Protocol):
         """For each row, whether it is usable and from none of the `dropped` sources."""
 
 
+def quiet(stage: str, done: int, total: int) -> None:
+    """The progress callback that shows nothing."""
+
+
 def rows_a_block(width: int) -> int:
     return int(np.clip(MOST_BLOCK_CELLS // max(1, width), 1_000, MOST_BLOCK_ROWS))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sourcevet._filter.baseline import Baseline
+from sourcevet._filter.baseline import PRIOR_PEERS, Baseline
 from sourcevet._filter.probes import ROWS
 from sourcevet._filter.tails import odds, shift_odds
 from sourcevet._filter.tally import Tally
@@ -24,10 +24,10 @@ def by_selection(baseline: Baseline, tally: Tally) -> tuple[NDArray, NDArray]:
     Also how many of the majority's rows that share rests on.
     """
     shares = tally.labels / np.maximum(tally.rows, 1)[:, None]
-    peers = 1 / (shares**2 / (baseline.profile.label_rows + 1)).sum(axis=1)
+    peers = 1 / (shares**2 / (baseline.profile.label_rows + PRIOR_PEERS)).sum(axis=1)
     # Rows of a class that the majority lacks may miss anywhere, if they look new as well.
     unknown = shares @ np.exp(-baseline.profile.label_rows / 5)
-    novel = np.minimum(unknown, 2.5 * np.sqrt(baseline.leniency(tally)))[:, None]
+    novel = np.clip(3 * np.sqrt(baseline.leniency(tally)) - 0.5, 0, unknown)[:, None]
     return np.clip(shares @ baseline.profile.landing + novel, 1e-9, 1 - 1e-9), peers
 
 

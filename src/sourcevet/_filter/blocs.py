@@ -65,7 +65,8 @@ def split_off(
     misses, rows, rate = (
         Moments(baseline).as_counts(tally) if quantities else _counts(baseline, tally)
     )
-    members, blocs = ~np.isin(panel, barred), []
+    members = ~np.isin(panel, barred)
+    blocs: list[Bloc] = []
     for _ in range(MOST_SPLITS):
         inside = np.flatnonzero(members)
         voters = _Voters(
@@ -81,7 +82,7 @@ def split_off(
         above = surprise_among(missed, seen, rates[kept], np.inf, width)
         below = surprise_among(seen - missed, seen, 1 - rates[kept], np.inf, width)
         strange = np.maximum(above, below) * (parts.chances[kept] < 0.5) * ~trusted[inside]
-        camps = trusted.any() or np.ptp(parts.centres) > FAR_LOG_ODDS
+        camps = voters.anchored(parts) is not None or np.ptp(parts.centres) > FAR_LOG_ODDS
         budget = max(0, len(inside) - (1 if camps else (len(members) + 1) // 2))
         leaving = np.argsort(-strange, kind="stable")[: min(budget, (strange > 1).sum())]
         if not len(leaving):
@@ -147,11 +148,16 @@ class _Voters:
                 return probe, parts, self._majority(parts, gaps, bold)
         return None
 
+    def anchored(self, parts: Split) -> int | None:
+        """The population to which the trusted sources clearly belong, if there is one."""
+        shares = parts.chances.mean(axis=1, keepdims=True) + 1e-9
+        first, second = np.log(parts.chances[:, self.trusted] / shares + 1e-4).sum(axis=1)
+        return int(second > first) if abs(first - second) > 2 else None
+
     def _majority(self, parts: Split, gaps: NDArray, bold: bool) -> int | None:
         sizes = parts.chances.sum(axis=1) + 1e-9
-        if self.trusted.any():
-            fits = np.log(parts.chances[:, self.trusted] / sizes[:, None] + 1e-300)
-            return int(fits.sum(axis=1).argmax())
+        if (anchored := self.anchored(parts)) is not None:
+            return anchored
         larger, doubt = int(sizes.argmax()), np.sqrt(parts.chances.prod(axis=0).sum())
         if doubt > 0.25 and np.ptp(sizes) < 1 + 6 * doubt:
             cells = self.tally.sums[:, :, self.baseline.probes.cells]

@@ -43,8 +43,13 @@ class Hearing(NamedTuple):
 def find_majority(
     hear: Callable[[Sources], Hearing], rounds: Rounds
 ) -> tuple[Hearing, list[Sources]]:
-    """The hearing of the one camp that has a majority. Failing that, the camps."""
-    panel = rounds.electorate.panel
+    """The hearing of the one camp that is trusted or has a majority. Failing that, the camps."""
+    panel, trusted = rounds.electorate.panel, rounds.electorate.trusted
+    if trusted.any():
+        # Trusted rows of one class, or very few, teach no rule. Others then start it beside them.
+        return hear(
+            trusted if rounds.can_teach(trusted) else trusted | rounds.core_among(panel)
+        ), []
     first = hear(rounds.core_among(panel))
     hearings, left = [first], ~first.kept
     # Sources that can hardly be checked agree with every camp, so they cannot be what decides.

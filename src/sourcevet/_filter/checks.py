@@ -56,9 +56,19 @@ def trusted_sources(census: Census, trusted: Sequence[Hashable]) -> NDArray[np.b
     return np.asarray(names.isin(list(trusted)))
 
 
-def task_of(census: Census, asked: str) -> tuple[TaskName, str]:
+def trusted_agree(names: pd.Index, trusted: NDArray[np.bool_], doubted: NDArray[np.bool_]) -> None:
+    if trusted.sum() > 1 and 2 * doubted.sum() >= trusted.sum():
+        raise InputError(
+            f"The trusted sources contradict each other: {listing(names[doubted])} against the "
+            "rest. Trust only those that you are sure of."
+        )
+
+
+def task_of(census: Census, asked: str, categorical: bool) -> tuple[TaskName, str]:
     labels, rows = census.labels, census.sources["rows"].sum()
     task, reason = task_from_counts(labels, asked)
+    if categorical and asked == "auto":
+        task, reason = "classification", "the labels are categorical"
     if len(labels) < 2:
         raise InputError(
             f"Every label is {quote(labels.index[0])}: with one class, no source can contradict "

@@ -19,7 +19,7 @@ from sourcevet._filter.regions import Column
 from sourcevet._filter.tally import Tally
 
 # The share of a source's rows that must lie elsewhere for a difference to be worth a word.
-NOTABLE = 0.1
+NOTABLE, FEWEST_ROWS = 0.1, 3
 _CASES, _LABELS = -2, -1
 
 
@@ -47,13 +47,16 @@ class Differences:
     @cached_property
     def _ordinary(self) -> NDArray[np.float64]:
         """The weights of the members most like the rest. An odd one would make all look odd."""
-        weights, inside = self.baseline.weights.copy(), np.flatnonzero(self.baseline.weights)
-        peers = float(weights @ self.tally.rows)
-        odd = np.max(
-            [distance(each[inside], weights @ each / peers, peers) for each in self._own], axis=0
-        )
-        weights[inside[odd > max(np.sort(odd)[len(odd) // 2], NOTABLE / 2)]] = 0
-        return weights
+        everyone, inside = self.baseline.weights, np.flatnonzero(self.baseline.weights)
+
+        def oddness(weights: NDArray) -> NDArray[np.float64]:
+            peers = float(weights @ self.tally.rows)
+            return np.max([distance(c[inside], weights @ c / peers, peers) for c in self._own], 0)
+
+        odd, closest = oddness(everyone), everyone.copy()
+        closest[inside[odd > max(np.sort(odd)[len(odd) // 2], NOTABLE / 2)]] = 0
+        # Where no majority is alike, the closest half would be an arbitrary one.
+        return closest if np.median(oddness(closest)) < NOTABLE else everyone
 
     @cached_property
     def _usual(self) -> list[NDArray[np.float64]]:
@@ -65,9 +68,11 @@ class Differences:
         sizes = np.zeros((len(self.tally.rows), len(self._own)))
         for index, (own, usual) in enumerate(zip(self._own, self._usual, strict=True)):
             size = distance(own, usual / usual.sum(), usual.sum())
-            notable = np.flatnonzero(size >= NOTABLE)
+            notable = np.flatnonzero((size >= NOTABLE) & (size * self.tally.rows >= FEWEST_ROWS))
             notable = notable[_differ(own[notable], usual, self.level / len(self._own))]
             sizes[notable, index] = size[notable]
+        if self.baseline.members.answered.any():  # a cell then tells who else answered
+            sizes[:, _CASES] = 0
         return sizes
 
     def columns(self, source: int) -> tuple[str, ...]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from sourcevet._filter.probes import Probes
 from sourcevet._wording import count, listing
+
+NOTABLE_GAP = 0.1
 
 
 def excess(probes: Probes, finding: Any) -> str:
@@ -49,15 +52,27 @@ def rejected(clause: str, pattern: str, faults: list[str]) -> str:
 
 def harmful(fault: str, loss: float) -> str:
     return (
-        f"Its labels are not in question, but {fault}; left as they are, such rows cost a linear "
-        f"model about {100 * loss:.0f} points."
+        f"Column {fault}; as they are, such rows cost a linear model about {100 * loss:.0f} points."
     )
 
 
-def different(clauses: list[str], columns: tuple[str, ...], checked: bool) -> str:
+def different(
+    clauses: list[str], columns: tuple[str, ...], checked: bool, agreement: float, expected: float
+) -> str:
     also = f"; it differs in {listing(columns, 4)}" if len(columns) > 2 else ""
-    labels = "do not contradict the majority" if checked else "could not be checked"
-    return f"Its labels {labels}, but {', and '.join(clauses)}{also}."
+    differences = f"{', and '.join(clauses)}{also}."
+    if agreement < expected - NOTABLE_GAP:
+        return (
+            f"Only {agreement:.0%} of its labels agree with the majority's rule ({expected:.0%} is "
+            f"expected), but its differences could explain that: {differences}"
+        )
+    labels = "were not found to contradict the majority" if checked else "could not be checked"
+    return f"Its labels {labels}, but {differences}"
+
+
+def against_trusted(sentence: str) -> str:
+    """The same sentence, where named sources stand in for the majority."""
+    return re.sub("the majority('s)?", lambda m: "the trusted sources" + "'" * bool(m[1]), sentence)
 
 
 def unchecked(rows: int, informative: bool) -> str:
@@ -71,7 +86,7 @@ def trusted(rows: int, agreement: float, expected: float, named: bool) -> str:
     seen += f" ({expected:.0%} is expected)"
     if named:
         return f"Named as trusted, and {seen}."
-    if agreement < expected - 0.1:
+    if agreement < expected - NOTABLE_GAP:
         seen += ", a gap that chance or the spread between sources could give"
     return _sentence(seen)
 

@@ -39,7 +39,9 @@ def _other_unit(column: Column, own: NDArray, usual: NDArray) -> str:
     own, usual = (np.quantile(np.abs(v[v != 0]), [0.25, 0.5, 0.9]) for v in (own, usual))
     logs = np.log(own) - np.log(usual)
     factor = float(np.exp(np.median(logs)))
-    if np.ptp(logs) >= abs(np.median(logs)) / 3 or 0.5 < factor < 2:
+    # A small factor could be an honest shift, unless it is the same throughout.
+    allowed = abs(np.median(logs)) / 3 if not 0.2 < factor < 5 else 0.15
+    if np.ptp(logs) >= allowed or 0.5 < factor < 2:
         return ""
     size = f"{float(f'{factor:.2g}'):,.0f}" if factor >= 10 else f"{factor:.2g}"
     return f"{shorten(column.name)} is about {size} times the majority's, which may be another unit"

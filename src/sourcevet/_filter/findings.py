@@ -88,7 +88,9 @@ def _shapes(baseline: Baseline, tally: Tally, sources: NDArray) -> Iterator[Colu
         share: float,
         large: NDArray | bool = False,
     ) -> Columns:
-        large = large | matters(sums[MISSES], sums[ROWS], rate, tally.rows)
+        large = large & (sums[MISSES] > rate * sums[ROWS]) | matters(
+            sums[MISSES], sums[ROWS], rate, tally.rows
+        )
         return {
             "source": sources,
             "probe": np.array(probe),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from sourcevet._filter.verdicts import Verdicts
-from sourcevet._result import Audit
+from sourcevet._result import Audit, SourceAudit
 from sourcevet._wording import count, listing
 
 
@@ -17,6 +17,11 @@ def about(result: Audit, verdicts: Verdicts) -> tuple[str, ...]:
             "The sources fall into two groups of about equal size that label somewhat differently, "
             "and neither is clearly the majority. Name a source that you know to be good "
             "(trusted= or --trust) to have the other group judged."
+        )
+    if len(doubted := verdicts.reading.sources[verdicts.vote.doubted]):
+        notes.append(
+            f"Kept as trusted, though at odds with the rule that the others follow: "
+            f"{listing(doubted)}. Check that the trusted sources agree with each other."
         )
     if not verdicts.informative:
         notes.append(
@@ -54,7 +59,7 @@ def about(result: Audit, verdicts: Verdicts) -> tuple[str, ...]:
 
 
 def without_majority(result: Audit) -> Audit:
-    """Without a majority nobody is accused, and nobody is cleared."""
+    """Without a majority nobody is accused, and nobody is cleared. Quality is then unknown."""
     camp_of = {source: index for index, camp in enumerate(result.camps, 1) for source in camp}
 
     def sentence(source: object) -> str:
@@ -64,7 +69,9 @@ def without_majority(result: Audit) -> Audit:
         return f"No majority agrees; this source is in camp {camp_of[source]}, of {size}."
 
     sources = tuple(
-        replace(s, verdict="unchecked", evidence=sentence(s.source), confusions=(), examples=())
-        for s in result.sources
+        SourceAudit(
+            s.source, s.rows, "unchecked", 0.5, 0.0, 1.0, sentence(s.source), position=s.position
+        )
+        for s in sorted(result.sources, key=lambda s: (camp_of.get(s.source, 0), str(s.source)))
     )
-    return replace(result, sources=sources, limits=())
+    return replace(result, sources=sources, typical_quality=None, limits=())

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from sourcevet._data.encoding import Encoded, Encoder
 from sourcevet._data.hashing import Hashes, mix
+from sourcevet._data.identifiers import identifying_columns
 from sourcevet._data.kinds import Kind, column_kinds
 from sourcevet._data.table import Block
 from sourcevet._data.task import TaskName
 from sourcevet._filter.census import Census
 from sourcevet._filter.classification import Classification
 from sourcevet._filter.copies import counted_repeats, repeats_by_chance
-from sourcevet._filter.identifiers import identifying_columns
 from sourcevet._filter.regions import Regions
 from sourcevet._filter.regression import Regression
 from sourcevet._filter.task import LEVELS, Task

@@ -56,7 +56,15 @@ class Column:
             return quote(self.levels[int(value)])
         if self.kind == "date":
             return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+        if 1e4 <= abs(value) < 1e15 and self._digits <= 4:
+            return f"{value:,.0f}"
+        return f"{value:.{self._digits}g}"
+
+    @cached_property
+    def _digits(self) -> int:
+        """Enough to tell the cuts apart."""
+        cuts = {*self.edges, *self.values}
+        return next((n for n in range(4, 17) if len({f"{c:.{n}g}" for c in cuts}) == len(cuts)), 17)
 
     def regions(self) -> Iterator[tuple[str, NDArray[np.bool_]]]:
         """Each region in words, with the bins that make it up."""

@@ -113,8 +113,16 @@ class Regression:
     def pattern(self, confusions: NDArray, target: NDArray, expected: NDArray) -> str:
         if len(target) < 10:
             return ""
-        if np.ptp(target) == 0:
-            return f"its values are all {target[0]:.4g}"
+        values, counts = np.unique(target, return_counts=True)
+        common, others = values[counts.argmax()], target[target != values[counts.argmax()]]
+        if not len(others):
+            return f"its values are all {common:.4g}"
+        if (
+            counts.max() >= max(3, len(target) / 20)
+            and common != _tamed(np.append(common, others))[0]
+        ):
+            share = counts.max() / len(target)
+            return f"{share:.0%} are {common:.6g}, which may stand for a missing value"
         offset = f"{abs(np.median(target - expected)):.3g}"
         side = "above" if np.median(target - expected) > 0 else "below"
         scatter = np.median(np.abs(target - expected - np.median(target - expected)))
@@ -126,7 +134,7 @@ class Regression:
                 return "its values fall where the rule's rise, as if negated"
             if order < noise and not shifted:
                 return "its values show no link to the rule's"
-            if order >= noise and abs(np.log(abs(slope))) > max(0.2, noise / order / 1.2):
+            if order >= noise and slope > 0 and abs(np.log(slope)) > max(0.2, noise / order / 1.2):
                 return f"its values vary {slope:.3g} times as much as the rule's"
         if shifted:
             return f"its values run about {offset} {side} the rule's"

@@ -16,6 +16,7 @@ from sourcevet._filter.probes import MISSES
 from sourcevet._filter.profile import Profile
 from sourcevet._filter.reading import Coded, Reading
 from sourcevet._filter.reference import Reference, row_weights
+from sourcevet._filter.tails import surprise
 from sourcevet._filter.tally import Tally
 from sourcevet._filter.task import Opinion
 from sourcevet._filter.vote import Electorate, Vote
@@ -50,6 +51,17 @@ class Rounds:
     def core_among(self, sources: NDArray[np.bool_]) -> NDArray[np.bool_]:
         rows = np.flatnonzero(sources[self.sample.source])
         return find_core(self.reading, self.sample.take(rows), self.bins[rows])
+
+    def can_teach(self, teachers: NDArray[np.bool_]) -> bool:
+        """Whether a rule learned from these sources alone beats guessing on their own rows."""
+        settled = self._consult(
+            Reference.fit(self.reading, self.sample, teachers, None, self.threads), teachers
+        )
+        agrees = ~settled.opinion.stray[teachers[self.sample.source]]
+        guessing = 1 - settled.profile.chance[self.electorate.probes.order_probe]
+        if self.reading.shared and has_overlap(self.sample) and len(agrees) >= 30:
+            return True  # on shared items, their answers are the rule
+        return bool(surprise(agrees.sum(), len(agrees), guessing) > 3)
 
     def settle(self, teachers: NDArray[np.bool_]) -> Settled:
         sample, probes, count = self.sample, self.electorate.probes, len(teachers)

@@ -37,6 +37,7 @@ class Settings:
     shared: bool
     trusted: Sequence[Hashable]
     task: str
+    categorical: bool
     delta: float
     seed: int
     kinds: Mapping[str, Kind] | None
@@ -47,14 +48,13 @@ class Settings:
 def run(table: Table, settings: Settings) -> Audit:
     census = table.reduce(Census.of, "Counting")
     trusted = checks.trusted_sources(census, settings.trusted)
-    task, reason = checks.task_of(census, settings.task)
+    task, reason = checks.task_of(census, settings.task, settings.categorical)
     table, rounds = _prepare(table, census, task, trusted, settings)
     hear = partial(_hear, table, census, rounds)
-    hearing, camps = (
-        (hear(rounds.electorate.trusted), []) if trusted.any() else find_majority(hear, rounds)
-    )
+    hearing, camps = find_majority(hear, rounds)
 
     names, verdicts = census.sources.index, hearing.verdicts
+    checks.trusted_agree(names, trusted, verdicts.vote.doubted)
     tally, baseline = verdicts.summary.tally, verdicts.vote.baseline
     copies = copied_groups(pd.concat(verdicts.summary.fingerprints), settings.shared)
     result = Audit(

@@ -60,7 +60,7 @@ class Verdicts:
         )
         rows, detectable = sizes.tolist(), self.detectable.tolist()
         positions = self._positions().tolist()
-        audits = []
+        audits, anchored = [], self.electorate.trusted.any()
         for source, (verdict, sentence) in enumerate(self._verdicts()):
             flagged = verdict in ("rejected", "different")
             estimate, low, high = quality[source]
@@ -72,7 +72,7 @@ class Verdicts:
                     estimate,
                     low,
                     high,
-                    evidence=sentence,
+                    evidence=evidence.against_trusted(sentence) if anchored else sentence,
                     detectable=None if np.isnan(share := detectable[source]) else share,
                     columns=self._differences.columns(source) if flagged else (),
                     position=tuple(positions[source]),
@@ -100,7 +100,13 @@ class Verdicts:
                 verdicts.append(("rejected", evidence.harmful(fault, self._harm[source])))
             elif different:
                 clauses = differences.clauses(source)
-                sentence = evidence.different(clauses, differences.columns(source), checked[source])
+                sentence = evidence.different(
+                    clauses,
+                    differences.columns(source),
+                    checked[source],
+                    agreement[source],
+                    expected[source],
+                )
                 verdicts.append(("different", sentence))
             elif checked[source] or named:
                 record = (rows[source], agreement[source], expected[source])

@@ -31,6 +31,7 @@ class Vote:
     baseline: Baseline
     findings: pd.DataFrame
     rejected: NDArray[np.bool_]
+    doubted: NDArray[np.bool_]  # trusted sources that would otherwise be rejected
     undecided: bool = False
 
     @property
@@ -86,12 +87,12 @@ class Electorate:
         return lone[baseline.leniency(tally.take(lone)) < UNLIKE]
 
     def _judge(self, baseline: Baseline, tally: Tally, blocs: list[Bloc], among: NDArray) -> Vote:
-        level = self.delta / max(1, int(np.sum(~self.trusted)))
-        findings = findings_of(baseline, tally, np.flatnonzero(among > self.trusted), blocs, level)
+        level = self.delta / len(self.trusted)
+        findings = findings_of(baseline, tally, np.flatnonzero(among), blocs, level)
         findings["unexplained"] = unexplained(baseline, tally, findings, blocs)
         # Only the suspects face this second test, so delta is spent on them alone.
         by_source = combined(findings)
         rejected = np.zeros(len(tally.rows), dtype=bool)
         if len(by_source):
             rejected[by_source.index[false_discovery_control(by_source) <= self.delta]] = True
-        return Vote(baseline, findings, rejected)
+        return Vote(baseline, findings, rejected > self.trusted, rejected & self.trusted)

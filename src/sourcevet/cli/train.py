@@ -65,6 +65,11 @@ def train(
             trained = _exact(inputs, data, max_bad)
         else:
             trained = _default(inputs, data, share, max_bad, loss_scale)
+        certificate = trained.certificate
+        if isinstance(certificate, model.Certificate) and certificate.risk_bound is None:
+            # The held-out rows bought nothing, so they may as well be learned from.
+            why_none = f"{certificate.conclusion} The model is trained on all kept rows."
+            trained = _default(inputs, data, None, max_bad, loss_scale)
     except NoMajorityError as error:
         _terminal.print_audit(error.audit)
         raise
@@ -72,10 +77,7 @@ def train(
 
     _terminal.print_audit(trained.audit)
     _terminal.say()
-    certificate = trained.certificate
-    if isinstance(certificate, model.Certificate) and certificate.risk_bound is None:
-        why_none, certificate = certificate.conclusion, None
-    for line in repr(certificate).split("\n") if certificate else [why_none]:
+    for line in repr(trained.certificate).split("\n") if trained.certificate else [why_none]:
         _terminal.say(line)
     _terminal.say()
     _terminal.say(f"Saved the model ({trained.rule}) to {out}.", style="bold")

@@ -15,7 +15,7 @@ import pandas as pd
 
 from sourcevet._data.encoding import MOST_LEVELS
 from sourcevet._data.kinds import Kind
-from sourcevet._data.table import Progress
+from sourcevet._data.table import Progress, quiet
 from sourcevet._errors import InputError
 from sourcevet._wording import count, quote
 from sourcevet.files import _folders, _label_maps, _labels, _numbers
@@ -34,10 +34,6 @@ from sourcevet.files._vocabulary import check_vocabulary
 
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 4_000_000
-
-
-def _quiet(stage: str, done: int, total: int) -> None:
-    """The progress callback that shows nothing."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,10 +68,10 @@ class Partitioned:
             for piece, at in zip(pieces, shares, strict=True)
             if len(at)
         ]
-        frames = compute(tasks, "Fetching rows", _quiet) if tasks else [pd.DataFrame(columns=names)]
+        frames = compute(tasks, "Fetching rows", quiet) if tasks else [pd.DataFrame(columns=names)]
         return self._catalogue.stack(wanted, gathered(frames)).located(order.tolist())
 
-    def write_kept(self, keep: Any, path: PathLike, progress: Progress = _quiet) -> int:
+    def write_kept(self, keep: Any, path: PathLike, progress: Progress = quiet) -> int:
         """Write the rows to `keep`, as they came, to a folder of Parquet files. Count them.
 
         If files were the sources, a last column names them.
@@ -89,7 +85,7 @@ class Partitioned:
             partial(_folders.kept_rows, schema, source), parts, path, progress
         )
 
-    def write_consensus(self, consensus: Any, path: PathLike, progress: Progress = _quiet) -> int:
+    def write_consensus(self, consensus: Any, path: PathLike, progress: Progress = quiet) -> int:
         """Write an audit's lazy consensus to a folder of Parquet files. Count its rows."""
         from sourcevet._data.dask_tasks import partitions
 
@@ -122,7 +118,7 @@ def read_partitioned(
     map_labels_in: Mapping[str, Mapping[str, str]] | None = None,
     labels_as_given: bool = False,
     format: Format | None = None,
-    progress: Progress = _quiet,
+    progress: Progress = quiet,
 ) -> Partitioned:
     """Read Parquet files and folders as `read_sources` does, but on Dask workers.
 
