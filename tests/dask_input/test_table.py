@@ -16,6 +16,7 @@ from dask_input.tables import BAD, FEATURES, arguments, assert_agree, make
 
 from sourcevet import InputError, audit
 from sourcevet._data import dask_table
+from sourcevet._data import table as table_module
 from sourcevet._data.hashing import column_hashes
 from sourcevet._filter import sampling
 
@@ -42,7 +43,7 @@ def test_it_agrees_with_memory_however_the_rows_are_cut(items, regression):
 @pytest.mark.parametrize("items", [False, True])
 def test_it_agrees_where_the_table_is_larger_than_the_sample(monkeypatch, items):
     monkeypatch.setattr(sampling, "MOST_ROWS", 1_500)
-    monkeypatch.setattr(dask_table, "BLOCK_ROWS", 1_000)
+    monkeypatch.setattr(table_module, "MOST_BLOCK_ROWS", 1_000)
     table = make(8_000, items=items)
     frame = cut(table.sort_values("source"), 500, 5_000)
     assert_agree(audit(*arguments(frame, items)), audit(*arguments(table, items)))
@@ -123,7 +124,7 @@ class Seen:
 
 
 def test_blocks_are_bounded_and_a_shuffle_keeps_keys_together(monkeypatch):
-    monkeypatch.setattr(dask_table, "BLOCK_ROWS", 1_000)
+    monkeypatch.setattr(table_module, "MOST_BLOCK_ROWS", 1_000)
     frame = cut(make(12_000, items=True), 9_000)
     table = dask_table.DaskTable.of(*arguments(frame, True), lambda *_: None)
     for each in (table, table.grouped(lambda block: column_hashes(block.rows.items))):

@@ -222,3 +222,8 @@ def test_trusted_sources_that_contradict_each_other_are_pointed_out():
 def test_an_invented_class_on_ordinary_rows_is_rejected(share):
     X, y, source = logistic()
     assert audit(X, np.where(some(source == 0, share), 2, y), source).rejected == [0]
+
+
+def test_sources_of_one_class_each_are_not_camps():
+    X, _, source = logistic(3, 30)
+    assert audit(X, source, source).rejected == []

@@ -13,7 +13,7 @@ from sourcevet._filter.leniency import Leniency
 from sourcevet._filter.probes import MISSES, RISK, ROWS, Probes
 from sourcevet._filter.profile import Profile
 from sourcevet._filter.reference import row_weights
-from sourcevet._filter.tails import odds, robust_spread, shift_odds, surprise_among
+from sourcevet._filter.tails import odds, robust_spread, shift_odds, surprise, surprise_among
 from sourcevet._filter.tally import Tally
 
 # How many rows of the majority the rule's own estimate of a risk is worth.
@@ -77,6 +77,14 @@ class Baseline:
     @cached_property
     def rates(self) -> NDArray[np.float64]:
         return (self.totals[MISSES] + 0.5) / (self.totals[ROWS] + 1)
+
+    @cached_property
+    def skill(self) -> NDArray[np.float64]:
+        """In each two-sided probe: the members' agreement beyond guessing, as a normal score."""
+        probe, profile = self.probes.two_sided, self.profile
+        rows = self.totals[ROWS, probe] * min(1, profile.items / self.totals[ROWS, 0])
+        hits = (1 - self.rates[probe]) * rows
+        return surprise(hits, rows, 1 - profile.chance[probe], profile.label_rows.sum())
 
     def expect(self, sums: NDArray, probe: NDArray | slice, own: NDArray | float) -> Expectation:
         """The rate of misses on such rows: the rule's risk, corrected by the other members' record.

@@ -26,6 +26,8 @@ def unexplained(
     """For each finding, the p-value of the explanation that fits it best."""
     if tally.moments.shape[1]:
         score = _beyond_level(baseline, tally, findings)
+    elif baseline.skill.max() < 1.5:  # with no rule to contradict, all is a matter of base rates
+        return np.ones(len(findings))
     else:
         score = _beyond_base_rate(baseline, tally, findings, blocs)
     score = np.where(findings["excusable"], score, np.inf)

@@ -44,10 +44,7 @@ def detectable_shares(
     usual, chance = baseline.rates[probe], baseline.profile.chance[probe]
     # A wrong label agrees with the rule only where the rule is wrong too, and picks that label.
     wrong = 1 - usual / max(1, probes.task.outputs - 1)
-    rows = baseline.totals[ROWS, probe] * min(1, baseline.profile.items / baseline.totals[ROWS, 0])
-    informative = (
-        surprise((1 - usual) * rows, rows, 1 - chance, baseline.profile.label_rows.sum()) > 3
-    )
+    informative = baseline.skill > 3
     rates = usual + _SHARES[:, None] * np.maximum(0, wrong - usual) * informative
     caught = _caught(baseline, probe, rates, grid, level)
     least = np.where(caught.any(axis=1), _SHARES[caught.argmax(axis=1)], np.nan)
