@@ -42,7 +42,7 @@ def by_tendency(baseline: Baseline, tally: Tally) -> Tendency:
     """If each class is just likelier or rarer at the source, whatever the row."""
     probes, before = baseline.probes, baseline.stray_rates(tally)
     own = tally.sums[:, :, probes.cells]
-    shape = (len(tally.rows), -1, LEVELS)
+    shape = (*tally.labels.shape, LEVELS)
     # On an item that others label differently, a tendency is the labeller's and not the rows'.
     limit = MOST_LOG_ODDS / 2 * tally.alone[:, None]
     after, offsets = _fit_offsets(

@@ -6,7 +6,9 @@ sites scatter like the first. Sources that push one way make the second.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,8 @@ from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.mixture import Split, chance_of_more, split
 from sourcevet._filter.moments import Moments
 from sourcevet._filter.probes import MISSES, ROWS
-from sourcevet._filter.tails import odds, shift_odds, surprise, surprise_among
+from sourcevet._filter.signature import Cells, splits_by_signature
+from sourcevet._filter.tails import odds, shift_odds, surprise
 from sourcevet._filter.tally import Tally
 from sourcevet._filter.task import LEVELS
 
@@ -30,7 +33,7 @@ FAR_LOG_ODDS = 1.8
 # The odds of taking the wrong population for the larger, at which a count is still believed.
 MISCOUNT = 0.03
 # On the surest rows, a population with these odds of a stray over another's is the noisier.
-NOISIER_ODDS = 3.5
+NOISIER_ODDS = 2.5
 
 
 class Bloc(NamedTuple):
@@ -74,14 +77,10 @@ def split_off(
         )
         if (found := voters.best_split(misses[inside], rows[inside], rate[inside], bold)) is None:
             break
-        probe, parts, kept = found
+        parts, kept = found
         if kept is None:
             return Division(panel[members], blocs, undecided=True)
-        rates = shift_odds(rate[inside, probe], np.exp(parts.centres)[:, None])
-        missed, seen, width = misses[inside, probe], rows[inside, probe], parts.widths[kept]
-        above = surprise_among(missed, seen, rates[kept], np.inf, width)
-        below = surprise_among(seen - missed, seen, 1 - rates[kept], np.inf, width)
-        strange = np.maximum(above, below) * (parts.chances[kept] < 0.5) * ~trusted[inside]
+        strange = parts.misfits[kept] * (parts.chances[kept] < 0.5) * ~trusted[inside]
         camps = voters.anchored(parts) is not None or np.ptp(parts.centres) > FAR_LOG_ODDS
         budget = max(0, len(inside) - (1 if camps else (len(members) + 1) // 2))
         leaving = np.argsort(-strange, kind="stable")[: min(budget, (strange > 1).sum())]
@@ -125,28 +124,37 @@ class _Voters:
     teachers: NDArray[np.bool_]
     trusted: NDArray[np.bool_]
 
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells.of(self.baseline, self.tally)
+
     def best_split(
         self, misses: NDArray, rows: NDArray, rate: NDArray, bold: bool
-    ) -> tuple[int, Split, int | None] | None:
-        """The probe, its two populations, and which of them is the majority, if that is clear."""
+    ) -> tuple[Split, int | None] | None:
+        """Two populations, and which of them is the majority, if that is clear."""
         if len(rows) < 3:
             return None
-        tried = [
-            (p, split(misses[:, p], rows[:, p], rate[:, p])) for p in _uneven(misses, rows, rate)
-        ]
-        for probe, parts in sorted(tried, key=lambda each: -each[1].gain):
+        for parts in self._splits(misses, rows, rate):
             gaps = self._noise_gaps(parts)
             # Sites differ in base rate and workers in care, but neither errs one way on sure rows.
             one_way = any(
                 (g.max() > np.log(NOISIER_ODDS)) & (g.sum() < 1.3 * g.max()) for g in (gaps, -gaps)
             )
             one_way &= not (self.tally.answered.any() or self.tally.moments.any())
-            one_way &= parts.chances.sum(axis=1).min() > 10
+            one_way &= parts.chances.sum(axis=1).min() > 10 and self.cells.alike(*parts.chances)
             if np.ptp(parts.centres) <= (1 if one_way else SEPARATION) * parts.widths.sum():
                 continue
             if parts.gain > (0.5 if one_way or bold else 2) * np.log(len(rows)) - 0.7:
-                return probe, parts, self._majority(parts, gaps, bold)
+                return parts, self._majority(parts, gaps, bold)
         return None
+
+    def _splits(self, misses: NDArray, rows: NDArray, rate: NDArray) -> Iterator[Split]:
+        """By the likeliest probes and, should none do, by all cells at once."""
+        tried = [split(misses[:, p], rows[:, p], rate[:, p]) for p in _uneven(misses, rows, rate)]
+        yield from sorted(tried, key=lambda each: -each.gain)
+        if not self.tally.moments.shape[1]:
+            finer = splits_by_signature(self.cells, self.teachers)
+            yield from sorted(finer, key=lambda each: -each.gain)
 
     def anchored(self, parts: Split) -> int | None:
         """The population to which the trusted sources clearly belong, if there is one."""
@@ -159,15 +167,15 @@ class _Voters:
         if (anchored := self.anchored(parts)) is not None:
             return anchored
         larger, doubt = int(sizes.argmax()), np.sqrt(parts.chances.prod(axis=0).sum())
-        if doubt > 0.25 and np.ptp(sizes) < 1 + 6 * doubt:
-            cells = self.tally.sums[:, :, self.baseline.probes.cells]
-            odds_of = chance_of_more(parts.chances, cells[ROWS], cells[MISSES])
+        if doubt > 0.25 and np.ptp(sizes) < 1 + 9 * doubt:
+            odds_of = chance_of_more(self.cells.sharpened(parts.chances))
             larger = int(np.argmax(odds_of))
-            # Where the count is too close to call, corruption adds noise more often than not.
-            if odds_of[1 - larger] > MISCOUNT * odds_of[larger]:
-                noisier = [side.max() > np.log(NOISIER_ODDS) for side in (gaps, -gaps)]
-                if noisier[0] != noisier[1]:
-                    return int(noisier[0])
+            # Where the count is close, corruption adds noise more often than not. An honest source's
+            # chance strays also make it look noisy, so the count leans that way.
+            noisier = [side.max() > np.log(NOISIER_ODDS) for side in (gaps, -gaps)]
+            if noisier[0] != noisier[1] and min(odds_of) > MISCOUNT**3 * max(odds_of):
+                return int(noisier[0])
+            if min(odds_of) > MISCOUNT * max(odds_of):
                 return larger if bold else None
         # Sources that all do no better than guessing share no rule, however many they are.
         skill = self._skill(parts)
@@ -195,8 +203,10 @@ class _Voters:
             axis=3
         )  # by population, lean and level
         level = (rows.sum(axis=0) >= rows.sum(axis=0)[:, -1:] / 8).argmax(axis=1)
+        whole = np.subtract(*np.log(odds((strays[..., -1] + 0.5) / (rows[..., -1] + 1))))
         rows, strays = (each[:, np.arange(len(level)), level] for each in (rows, strays))
         gaps = np.subtract(*np.log(odds((strays + 0.5) / (rows + 1))))
+        gaps *= np.abs(gaps) >= np.abs(whole)
         error = np.sqrt((1 / (strays + 0.5) + 1 / (rows - strays + 0.5)).sum(axis=0))
         return np.where((np.abs(gaps) > 3 * error) | (np.abs(gaps) < np.log(NOISIER_ODDS)), gaps, 0)
 

@@ -34,6 +34,14 @@ def unexplained(
     return ndtr(-score)
 
 
+def beyond_base_rates(baseline: Baseline, tally: Tally, bloc: Bloc) -> bool:
+    """Whether the bloc's sources together rule out both ways for a base rate to explain them."""
+    members = tally.take(bloc.sources)
+    return _beyond_tendency(baseline, members) and (
+        _beyond_selection(baseline, members, bloc.probe) < np.inf
+    )
+
+
 def combined(findings: pd.DataFrame) -> pd.Series:
     """One p-value for each source, from those of its findings, by Simes' weighted rule."""
     findings = findings.assign(rank=findings["unexplained"] / findings["share"]).sort_values("rank")

@@ -6,64 +6,64 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from sourcevet._filter.tails import odds, shift_odds
 
-_POINTS = 40
+POINTS = 40
+# In log likelihood. Few misses leave a population's width open, and then it is taken to have none.
+WIDTH_COST = 1.0
 _WIDTHS = np.array([0, 0.1, 0.2, 0.35, 0.55, 0.8, 1.2, 2.0])
 
 
 class Split(NamedTuple):
-    """Two normal populations. `chances` has the chance that each source belongs to each."""
+    """Two normal populations. The first two arrays are by population and source."""
 
     gain: float  # in log likelihood, over a single population
     chances: NDArray[np.float64]
+    misfits: NDArray[np.float64]  # about a normal score
     centres: NDArray[np.float64]
     widths: NDArray[np.float64]
 
 
 def split(misses: NDArray, rows: NDArray, rate: NDArray) -> Split:
-    """Fit by expectation-maximisation on a grid, which keeps the binomial exact at small counts."""
+    """By the counts in one probe."""
     seen = np.log(odds((misses + rate) / (rows + 1)) / odds(rate))
-    grid, step = np.linspace(seen.min() - 0.1, seen.max() + 0.1, _POINTS, retstep=True)
+    grid = np.linspace(seen.min() - 0.1, seen.max() + 0.1, POINTS)
     rates = np.clip(shift_odds(rate[:, None], np.exp(grid)), 1e-9, 1 - 1e-9)
     fit = misses[:, None] * np.log(rates) + (rows - misses)[:, None] * np.log1p(-rates)
+    return split_on_grid(grid, fit, (seen - np.median(seen)) * np.sqrt(rows + 1))
+
+
+def split_on_grid(grid: NDArray, fit: NDArray, scores: NDArray) -> Split:
+    """By each source's log likelihood at each point, which stays exact at small counts.
+
+    Expectation-maximisation starts from several cuts through the sources' `scores`.
+    """
+    step = grid[1] - grid[0]
     centres, widths = (each.ravel() for each in np.meshgrid(grid, _WIDTHS))
     priors = np.exp(-(((grid[:, None] - centres) / np.hypot(widths, step / 2)) ** 2) / 2)
     # By source and by candidate population.
     fits = np.log(np.exp(fit - fit.max(axis=1, keepdims=True)) @ (priors / priors.sum(0)) + 1e-300)
 
-    scores = (seen - np.median(seen)) * np.sqrt(rows + 1)
     high, low, far = scores.max(), scores.min(), np.abs(scores)
     seeds = np.array(
         [scores >= high, scores <= low, scores > 0, scores > high / 2, far > np.median(far)]
     )
     chances = np.stack([~seeds, seeds], axis=1).astype(float)  # by seed, population and source
     for _ in range(15):
-        chosen = (chances.reshape(-1, len(rows)) @ fits).argmax(axis=1).reshape(-1, 2)
+        chosen = (chances @ fits - WIDTH_COST * (widths > 0)).argmax(axis=2)
         joint = np.log(chances.mean(axis=2, keepdims=True) + 1e-300) + fits.T[chosen]
         likelihood = np.logaddexp(joint[:, :1], joint[:, 1:])
         chances = np.exp(joint - likelihood)
     best = int(likelihood.sum(axis=(1, 2)).argmax())
     gain = float(likelihood[best].sum() - fits.sum(axis=0).max())
-    return Split(gain, chances[best], centres[chosen[best]], widths[chosen[best]])
+    pair = chosen[best]
+    misfits = np.sqrt(np.maximum(-2 * fits.T[pair], 0))
+    return Split(gain, chances[best], misfits, centres[pair], widths[pair])
 
 
-def chance_of_more(chances: NDArray, rows: NDArray, misses: NDArray) -> tuple[float, float]:
-    """The chances that the first population has more sources, and that the second has.
-
-    The split is first sharpened on all the cells, whose `rows` and `misses` are by source.
-    """
-    for _ in range(5):
-        # Each source is fitted to the others' rates, or it would confirm its own place.
-        others, missed = (
-            (chances @ each)[:, None] - chances[..., None] * each for each in (rows, misses)
-        )
-        pooled = (misses.sum(axis=0) + 0.5) / (rows.sum(axis=0) + 1)
-        rates = (missed + 5 * pooled) / (others + 5)
-        fits = (misses * np.log(rates) + (rows - misses) * np.log1p(-rates)).sum(axis=2)
-        chances = softmax(fits + np.log(chances.mean(axis=1, keepdims=True) + 1e-300), axis=0)
+def chance_of_more(chances: NDArray) -> tuple[float, float]:
+    """The chances that the first population has more sources, and that the second has."""
     counts = np.ones(1)
     for pair in chances.T[:, ::-1]:
         counts = np.convolve(counts, pair)

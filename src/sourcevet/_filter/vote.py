@@ -11,8 +11,9 @@ from scipy.stats import false_discovery_control
 
 from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.blocs import Bloc, split_off
-from sourcevet._filter.excuses import combined, unexplained
+from sourcevet._filter.excuses import beyond_base_rates, combined, unexplained
 from sourcevet._filter.findings import findings_of
+from sourcevet._filter.likeness import likenesses
 from sourcevet._filter.probes import ROWS, Probes
 from sourcevet._filter.profile import Profile
 from sourcevet._filter.tally import Tally
@@ -88,7 +89,14 @@ class Electorate:
 
     def _judge(self, baseline: Baseline, tally: Tally, blocs: list[Bloc], among: NDArray) -> Vote:
         level = self.delta / len(self.trusted)
-        findings = findings_of(baseline, tally, np.flatnonzero(among), blocs, level)
+        sources = np.flatnonzero(among)
+        found = [findings_of(baseline, tally, sources, blocs, level)]
+        found += [
+            likenesses(baseline, tally, sources, bloc, level / len(blocs))
+            for bloc in blocs
+            if beyond_base_rates(baseline, tally, bloc)
+        ]
+        findings = pd.concat(found, ignore_index=True)
         findings["unexplained"] = unexplained(baseline, tally, findings, blocs)
         # Only the suspects face this second test, so delta is spent on them alone.
         by_source = combined(findings)

@@ -1,0 +1,61 @@
+"""Which sources bear the signature of a bloc, though no one probe may show it."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import logit, ndtr
+
+from sourcevet._filter.base_rates import by_tendency
+from sourcevet._filter.baseline import Baseline
+from sourcevet._filter.blocs import Bloc
+from sourcevet._filter.probes import MISSES, ROWS
+from sourcevet._filter.signature import Cells, Signature
+from sourcevet._filter.tails import matters, surprise
+from sourcevet._filter.tally import Tally
+
+# By how much log likelihood a base rate of its own must fit a source better, to excuse it.
+OWN_BASE_RATE = 1.5
+
+
+def likenesses(
+    baseline: Baseline, tally: Tally, sources: NDArray, bloc: Bloc, level: float
+) -> pd.DataFrame:
+    """Findings as `findings_of` gives them, each told by the source's most striking count."""
+    tally, members = tally.take(sources), baseline.weights[sources]
+    cells, in_bloc = Cells.of(baseline, tally), np.isin(sources, bloc.sources)
+    if not cells.alike(in_bloc, members):
+        return pd.DataFrame()
+    honest = cells.rates_of_others(members)
+    theirs = cells.rates_of_others(in_bloc / np.sqrt(1 + tally.rows / np.median(tally.rows)))
+    # Agreeing with the rule more than the members do is never held against a source.
+    theirs = np.maximum(theirs, honest)
+    signature = Signature(cells, honest, logit(theirs) - logit(honest))
+    # The members' rates were measured too.
+    peers = np.maximum(members @ tally.rows - members * tally.rows, 1)
+    scores = signature.scores(signature.spread(members > 0)) / np.sqrt(1 + tally.rows / peers)
+    likeness = cells.fit(theirs)
+    found = np.flatnonzero((ndtr(-scores) <= level) & (likeness > cells.fit(honest)))
+    part = tally.take(found)
+    tended = np.clip(by_tendency(baseline, part).strays, 1e-6, 1 - 1e-6)
+    excused = Cells.of(baseline, part).fit(tended) > likeness[found] + OWN_BASE_RATE
+
+    sums = baseline.probes.of(part.sums)
+    rate = baseline.expect(sums, slice(None), members[found, None]).rate
+    striking = surprise(sums[MISSES], sums[ROWS], rate) * (baseline.probes.family != "region")
+    striking *= matters(sums[MISSES], sums[ROWS], rate, part.rows[:, None])
+    told = np.arange(len(found)), striking.argmax(axis=1)
+    findings = {
+        "source": sources[found],
+        "probe": told[1],
+        "rows": sums[ROWS][told],
+        "misses": sums[MISSES][told],
+        "expected": rate[told],
+        "rate": rate[told],
+        "peers": np.inf,
+        "score": scores[found],
+        "share": 1.0,
+        "excusable": False,
+    }
+    return pd.DataFrame(findings)[(striking[told] > 0) & ~excused]
