@@ -39,6 +39,24 @@ def test_sources_too_small_for_their_own_verdict_are_caught_as_a_bloc():
     assert len(together) >= 30
 
 
+def test_a_push_that_probes_only_partly_show_is_caught_by_its_signature():
+    attacked, result = attacked_by(adv.Push(3.5), sources=99, rows=100)
+    assert set(result.rejected) <= attacked.bad
+    assert len(result.rejected) >= 0.7 * len(attacked.bad)
+
+
+@pytest.mark.parametrize("strength", [3, 4])
+def test_a_bloc_that_moves_the_boundary_does_not_pass_for_the_majority(strength):
+    attacked, result = attacked_by(adv.Push(strength, near_boundary=True), sources=99, rows=100)
+    assert set(result.rejected) <= attacked.bad
+
+
+def test_a_minority_that_is_more_careful_is_no_bloc():
+    X, y, source = logistic(60, 200)
+    careless = (np.random.default_rng(0).random(len(y)) < 0.3) & (source >= 20)
+    assert not set(audit(X, y & ~careless, source).rejected) & set(range(20))
+
+
 @pytest.mark.parametrize("share", [0.03, 0.1])
 def test_a_source_that_is_outvoted_on_its_own_items_is_not_rejected(share):
     attacked, result = attacked_by(adv.Frame(share), items=np.arange(21 * 400))

@@ -1,5 +1,7 @@
 """Each statistic against an exact or independent computation."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,9 +12,10 @@ from scipy.special import expit, logit
 
 from sourcevet._filter import boosting
 from sourcevet._filter.baseline import robust_spread
-from sourcevet._filter.mixture import split
+from sourcevet._filter.mixture import chance_of_more, split
 from sourcevet._filter.order import _Cells
 from sourcevet._filter.power import rows_needed
+from sourcevet._filter.signature import Cells, Signature, splits_by_signature
 from sourcevet._filter.tails import matters, surprise, surprise_among
 
 
@@ -72,6 +75,51 @@ def test_the_mixture_finds_a_bloc_and_none_in_one_wide_population():
     assert np.sort(found.centres) == pytest.approx([0, 1.5], abs=0.15)
     wide = rng.binomial(rows, expit(logit(0.1) + 0.7 * rng.normal(size=100)))
     assert split(wide, rows, rate).gain < 5
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
+def test_the_chance_of_being_the_larger_population_equals_enumeration(first):
+    chances, leads = np.array([first, 1 - np.array(first)]), {1: 0, 0: 0, -1: 0}
+    for sides in product([0, 1], repeat=len(first)):
+        leads[np.sign(len(first) - 2 * sum(sides))] += chances[sides, range(len(first))].prod()
+    assert chance_of_more(chances) == pytest.approx((leads[1], leads[-1]))
+
+
+HONEST = np.tile([0.005, 0.02, 0.07, 0.15, 0.3, 0.4, 0.6, 0.8, 0.9], 2)
+NOISY = HONEST + (1 - HONEST) * np.repeat([0, 0.25], 9)
+
+
+def cells_at(rates, sources, rng):
+    rows = rng.poisson(6, (sources, len(HONEST)))
+    return Cells(rows.astype(float), rng.binomial(rows, rates).astype(float))
+
+
+def test_a_signature_of_one_cell_is_the_binomial_likelihood_ratio():
+    signature = Signature(Cells(np.array([[80.0]]), np.array([[30.0]])), 0.2, np.ones((1, 1)))
+    ratio = stats.binom.logpmf(30, 80, 30 / 80) - stats.binom.logpmf(30, 80, 0.2)
+    assert signature.scores(0.0)[0] == pytest.approx(np.sqrt(2 * ratio), abs=0.01)
+    assert signature.scores(0.3)[0] < 0.8 * np.sqrt(2 * ratio)
+
+
+def test_a_signature_holds_its_level_and_beats_the_plain_count():
+    rng, weights = np.random.default_rng(0), (logit(NOISY) - logit(HONEST))[None]
+    honest, noisy = cells_at(HONEST, 50_000, rng), cells_at(NOISY, 2_000, rng)
+    for level in (0.01, 0.001):
+        limit = stats.norm.isf(level)
+        assert (Signature(honest, HONEST, weights).scores(0.0) > limit).mean() < 1.3 * level
+    rows = noisy.rows[:, 9:]
+    counted = surprise(noisy.strays[:, 9:].sum(1), rows.sum(1), rows @ HONEST[9:] / rows.sum(1))
+    caught = (Signature(noisy, HONEST, weights).scores(0.0) > limit).mean()
+    assert caught > 2 * (counted > limit).mean()
+
+
+def test_a_signature_splits_two_populations_but_not_one():
+    rng, bloc, everyone = np.random.default_rng(0), np.arange(100) < 45, np.ones(100, dtype=bool)
+    cells = cells_at(np.where(bloc[:, None], NOISY, HONEST), 100, rng)
+    [found] = splits_by_signature(cells, everyone)
+    assert ((found.chances[found.centres.argmax()] > 0.5) == bloc).mean() > 0.85
+    alike = [cells_at(HONEST, 100, rng) for _ in range(100)]
+    assert sum(len(list(splits_by_signature(each, everyone))) for each in alike) <= 10
 
 
 @pytest.mark.parametrize("slope", [1.0, 0.3, -1.0])

@@ -15,6 +15,7 @@ from sourcevet._filter.moments import Moments
 from sourcevet._filter.probes import MISSES, ROWS
 from sourcevet._filter.tails import matters, odds, shift_odds, surprise
 from sourcevet._filter.tally import Tally
+from sourcevet._filter.task import LEVELS
 
 # A bloc's labels do not follow a base rate if some cell is off by this normal score and log odds.
 MISFIT_SCORE, MISFIT_LOG_ODDS = 3.5, 0.4
@@ -96,11 +97,12 @@ def _beyond_base_rate(
 
 def _beyond_tendency(baseline: Baseline, bloc: Tally) -> bool:
     cells = bloc.sums[:, :, baseline.probes.cells]
-    rows, strays = cells[ROWS].sum(axis=0) + 1e-9, cells[MISSES].sum(axis=0)
-    rate = np.clip(
-        (by_tendency(baseline, bloc).strays * cells[ROWS]).sum(axis=0) / rows, 1e-4, 1 - 1e-4
-    )
+    foreseen = (by_tendency(baseline, bloc).strays * cells[ROWS]).sum(axis=0)
     peers = baseline.bins[ROWS, baseline.probes.cells] + PRIOR_ROWS
+    by_level = np.reshape([*cells[:2].sum(axis=1) + 1e-9, foreseen, peers], (4, -1, LEVELS))
+    # Each cell alone, and together with the surer ones of its lean.
+    rows, strays, foreseen, peers = np.hstack([by_level, by_level.cumsum(axis=2)])
+    rate = np.clip(foreseen / rows, 1e-4, 1 - 1e-4)
     high, low = (shift_odds(rate, np.exp(side * MISFIT_LOG_ODDS / 2)) for side in (1, -1))
     score = np.maximum(
         surprise(strays, rows, high, peers), surprise(rows - strays, rows, 1 - low, peers)

@@ -60,7 +60,7 @@ class Cells(NamedTuple):
     def alike(self, first: NDArray, second: NDArray) -> bool:
         """Whether the groups with these weights have one mix of cases.
 
-        Honest sites of two kinds have a signature too, but their rows differ as well as their labels.
+        Honest sites of two kinds have a signature too, but then their rows differ as well.
         """
         counts, others = first @ self.rows, second @ self.rows + 1e-9
         return bool(distance(counts[None], others / others.sum(), others.sum())[0] < OTHER_CASES)
@@ -77,7 +77,7 @@ class Cells(NamedTuple):
 
 
 class Signature(NamedTuple):
-    """At a tilt of t, a source's log odds of a stray are those of `rates` plus t times `weights`."""
+    """At a tilt of t, a source's log odds of a stray are those of `rates` plus t `weights`."""
 
     cells: Cells
     rates: NDArray[np.float64]
@@ -114,14 +114,16 @@ class Signature(NamedTuple):
 
 
 def splits_by_signature(cells: Cells, teachers: NDArray[np.bool_]) -> Iterator[Split]:
-    """Starting from the direction in which the sources vary most, and from the last round's split."""
+    """Starting from the direction in which the sources vary most, and from the last round."""
     sides = [_leading_side(cells)]
     if 0.1 < teachers.mean() < 0.9:
         sides.append(teachers)
+    # Sources that are alike still vary most in some direction, and gain this once in 20 times.
+    by_chance = 1.5 + len(teachers) / 200
     for side in sides:
         chances = cells.sharpened(np.array([~side, side], dtype=float))
-        if cells.alike(*chances):
-            yield _split(cells, chances)
+        if cells.alike(*chances) and (parts := _split(cells, chances)).gain > by_chance:
+            yield parts
 
 
 def _leading_side(cells: Cells) -> NDArray[np.bool_]:
