@@ -40,6 +40,7 @@ def beyond_base_rates(baseline: Baseline, tally: Tally, bloc: Bloc) -> bool:
     members = tally.take(bloc.sources)
     return _beyond_tendency(baseline, members) and (
         _beyond_selection(baseline, members, bloc.probe) < np.inf
+        or _recalls_differ(baseline, members)
     )
 
 
@@ -102,12 +103,28 @@ def _beyond_tendency(baseline: Baseline, bloc: Tally) -> bool:
     by_level = np.reshape([*cells[:2].sum(axis=1) + 1e-9, foreseen, peers], (4, -1, LEVELS))
     # Each cell alone, and together with the surer ones of its lean.
     rows, strays, foreseen, peers = np.hstack([by_level, by_level.cumsum(axis=2)])
-    rate = np.clip(foreseen / rows, 1e-4, 1 - 1e-4)
+    return _misfit(strays, rows, foreseen / rows, peers)
+
+
+def _recalls_differ(baseline: Baseline, bloc: Tally) -> bool:
+    """Picking rows by their label leaves the share of each label that the rule points to."""
+    cells = baseline.probes.cells
+    own, usual = (
+        (bins[ROWS, cells] - bins[MISSES, cells]).reshape(-1, LEVELS).sum(axis=1)
+        for bins in (bloc.sums.sum(axis=1), baseline.bins)
+    )
+    peers = baseline.own_weights @ baseline.members.labels + 1
+    return _misfit(own, bloc.labels.sum(axis=0) + 1e-9, (usual + 0.5) / peers, peers)
+
+
+def _misfit(counts: NDArray, rows: NDArray, rate: NDArray, peers: NDArray) -> bool:
+    """Whether some count is clearly off its rate, either way."""
+    rate = np.clip(rate, 1e-4, 1 - 1e-4)
     high, low = (shift_odds(rate, np.exp(side * MISFIT_LOG_ODDS / 2)) for side in (1, -1))
     score = np.maximum(
-        surprise(strays, rows, high, peers), surprise(rows - strays, rows, 1 - low, peers)
+        surprise(counts, rows, high, peers), surprise(rows - counts, rows, 1 - low, peers)
     )
-    off = np.abs(np.log(odds(strays / rows) / odds(rate))) > MISFIT_LOG_ODDS
+    off = np.abs(np.log(odds(counts / rows) / odds(rate))) > MISFIT_LOG_ODDS
     return bool((score * off).max() > MISFIT_SCORE)
 
 

@@ -29,8 +29,10 @@ def likenesses(
         return pd.DataFrame()
     honest = cells.rates_of_others(members)
     theirs = cells.rates_of_others(in_bloc / np.sqrt(1 + tally.rows / np.median(tally.rows)))
-    # Agreeing with the rule more than the members do is never held against a source.
-    theirs = np.maximum(theirs, honest)
+    # Agreeing with the rule more than the members do is never held against a source. Of two
+    # classes, where most rows stray from the lean, straying is what the rule expects.
+    either_way = (honest > 0.5) & (baseline.probes.task.outputs == 2)
+    theirs = np.where(either_way, theirs, np.maximum(theirs, honest))
     signature = Signature(cells, honest, logit(theirs) - logit(honest))
     # The members' rates were measured too.
     peers = np.maximum(members @ tally.rows - members * tally.rows, 1)
