@@ -51,6 +51,14 @@ def test_a_bloc_that_moves_the_boundary_does_not_pass_for_the_majority(strength)
     assert set(result.rejected) <= attacked.bad
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_experts_among_ordinary_labellers_are_not_rejected(seed):
+    rng, source = np.random.default_rng(seed), np.arange(12_000) % 60
+    X = rng.normal(size=(len(source), 4))
+    noise = rng.logistic(size=len(source)) / np.where(source < 22, 3, 1)
+    assert audit(X, 2 * X[:, 0] - X[:, 1] - 1.5 > noise, source).rejected == []
+
+
 def test_a_minority_that_is_more_careful_is_no_bloc():
     X, y, source = logistic(60, 200)
     careless = (np.random.default_rng(0).random(len(y)) < 0.3) & (source >= 20)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import logit, ndtr
+from scipy.special import expit, logit, ndtr
 
 from sourcevet._filter.base_rates import by_tendency
 from sourcevet._filter.baseline import Baseline
@@ -17,6 +17,8 @@ from sourcevet._filter.tally import Tally
 
 # By how much log likelihood a base rate of its own must fit a source better, to excuse it.
 OWN_BASE_RATE = 1.5
+# A bloc whose signature goes against the rule by less than this share is just more careful.
+LEAST_AGAINST = 0.25
 
 
 def likenesses(
@@ -29,11 +31,9 @@ def likenesses(
         return pd.DataFrame()
     honest = cells.rates_of_others(members)
     theirs = cells.rates_of_others(in_bloc / np.sqrt(1 + tally.rows / np.median(tally.rows)))
-    # Agreeing with the rule more than the members do is never held against a source. Of two
-    # classes, where most rows stray from the lean, straying is what the rule expects.
-    either_way = (honest > 0.5) & (baseline.probes.task.outputs == 2)
-    theirs = np.where(either_way, theirs, np.maximum(theirs, honest))
     signature = Signature(cells, honest, logit(theirs) - logit(honest))
+    if _share_against(signature, baseline.probes.task.outputs) < LEAST_AGAINST:
+        return pd.DataFrame()
     # The members' rates were measured too.
     peers = np.maximum(members @ tally.rows - members * tally.rows, 1)
     scores = signature.scores(signature.spread(members > 0)) / np.sqrt(1 + tally.rows / peers)
@@ -61,3 +61,12 @@ def likenesses(
         "excusable": False,
     }
     return pd.DataFrame(findings)[(striking[told] > 0) & ~excused]
+
+
+def _share_against(signature: Signature, classes: int) -> float:
+    """The part of the signature's information that leads away from the rule's label."""
+    cells, rates, weights = signature
+    # Of two classes, where most rows stray from the lean, straying is what the rule expects.
+    against = (weights > 0) != ((rates > 0.5) & (classes == 2))
+    shifts = cells.rows * weights * (expit(logit(rates) + weights) - rates)
+    return float(shifts[against].sum() / (shifts.sum() + 1e-12))
