@@ -11,6 +11,7 @@ from sourcevet._filter.base_rates import by_tendency
 from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.blocs import Bloc
 from sourcevet._filter.probes import MISSES, ROWS
+from sourcevet._filter.reference import row_weights
 from sourcevet._filter.signature import Cells, Signature
 from sourcevet._filter.tails import matters, surprise
 from sourcevet._filter.tally import Tally
@@ -30,7 +31,7 @@ def likenesses(
     if not cells.alike(in_bloc, members):
         return pd.DataFrame()
     honest = cells.rates_of_others(members)
-    theirs = cells.rates_of_others(in_bloc / np.sqrt(1 + tally.rows / np.median(tally.rows)))
+    theirs = cells.rates_of_others(in_bloc * row_weights(tally.rows))
     signature = Signature(cells, honest, logit(theirs) - logit(honest))
     if _share_against(signature, baseline.probes.task.outputs) < LEAST_AGAINST:
         return pd.DataFrame()
@@ -45,6 +46,7 @@ def likenesses(
 
     sums = baseline.probes.of(part.sums)
     rate = baseline.expect(sums, slice(None), members[found, None]).rate
+    # A signature says nothing of regions, and one of so many would look striking by chance.
     striking = surprise(sums[MISSES], sums[ROWS], rate) * (baseline.probes.family != "region")
     striking *= matters(sums[MISSES], sums[ROWS], rate, part.rows[:, None])
     told = np.arange(len(found)), striking.argmax(axis=1)
