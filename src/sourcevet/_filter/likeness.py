@@ -35,14 +35,15 @@ def likenesses(
     signature = Signature(cells, honest, logit(theirs) - logit(honest))
     if _share_against(signature, baseline.probes.task.outputs) < LEAST_AGAINST:
         return pd.DataFrame()
-    # The members' rates were measured too.
-    peers = np.maximum(members @ tally.rows - members * tally.rows, 1)
-    scores = signature.scores(signature.spread(members > 0)) / np.sqrt(1 + tally.rows / peers)
     likeness = cells.fit(theirs)
-    found = np.flatnonzero((ndtr(-scores) <= level) & (likeness > cells.fit(honest)))
+    found = np.flatnonzero(likeness > cells.fit(honest))
     part = tally.take(found)
+    # The members' rates were measured too.
+    peers = np.maximum(members @ tally.rows - members[found] * part.rows, 1)
+    scores = signature.take(found).scores(signature.spread(members > 0))
+    scores /= np.sqrt(1 + part.rows / peers)
     tended = np.clip(by_tendency(baseline, part).strays, 1e-6, 1 - 1e-6)
-    excused = Cells.of(baseline, part).fit(tended) > likeness[found] + OWN_BASE_RATE
+    excused = cells.take(found).fit(tended) > likeness[found] + OWN_BASE_RATE
 
     sums = baseline.probes.of(part.sums)
     rate = baseline.expect(sums, slice(None), members[found, None]).rate
@@ -58,11 +59,11 @@ def likenesses(
         "expected": rate[told],
         "rate": rate[told],
         "peers": np.inf,
-        "score": scores[found],
+        "score": scores,
         "share": 1.0,
         "excusable": False,
     }
-    return pd.DataFrame(findings)[(striking[told] > 0) & ~excused]
+    return pd.DataFrame(findings)[(ndtr(-scores) <= level) & (striking[told] > 0) & ~excused]
 
 
 def _share_against(signature: Signature, classes: int) -> float:

@@ -40,6 +40,9 @@ class Cells(NamedTuple):
         forgiven = baseline.leniency(tally)[:, None] * (rows - usual) / 2
         return cls(rows, strays - np.clip(strays - usual, 0, forgiven))
 
+    def take(self, sources: NDArray) -> Cells:
+        return Cells(self.rows[sources], self.strays[sources])
+
     @property
     def pooled(self) -> NDArray[np.float64]:
         return (self.strays.sum(axis=0) + 0.5) / (self.rows.sum(axis=0) + 1)
@@ -82,6 +85,9 @@ class Signature(NamedTuple):
     cells: Cells
     rates: NDArray[np.float64]
     weights: NDArray[np.float64]
+
+    def take(self, sources: NDArray) -> Signature:
+        return Signature(self.cells.take(sources), self.rates[sources], self.weights[sources])
 
     def fits(self, tilts: NDArray) -> NDArray[np.float64]:
         """Each source's log likelihood at each tilt, over that at none."""
