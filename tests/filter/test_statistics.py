@@ -11,12 +11,11 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit
 
 from sourcevet._filter import boosting
-from sourcevet._filter.baseline import robust_spread
 from sourcevet._filter.mixture import chance_of_more, split
 from sourcevet._filter.order import _Cells
 from sourcevet._filter.power import rows_needed
 from sourcevet._filter.signature import Cells, Signature, splits_by_signature
-from sourcevet._filter.tails import matters, surprise, surprise_among
+from sourcevet._filter.tails import matters, robust_spread, surprise, surprise_among
 
 
 @given(st.integers(2, 3000), st.floats(0.002, 0.9), st.floats(0, 1))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,7 +25,7 @@ from sourcevet._data.dask_tasks import (
 )
 from sourcevet._data.hashing import Hashes
 from sourcevet._data.rows import Rows, join
-from sourcevet._data.table import Block, Progress, S, Threads, rows_a_block
+from sourcevet._data.table import Block, Progress, S, Threads, merged, rows_a_block
 
 T = TypeVar("T")
 
@@ -131,7 +131,7 @@ def _each(call: Callable[[Block], T], size: int, part: Rows | _Keyed) -> Iterato
 
 
 def _summarise(summarise: Callable[[Block], S], size: int, part: Rows | _Keyed) -> S:
-    return reduce(lambda first, second: first.merge(second), _each(summarise, size, part))
+    return merged(_each(summarise, size, part))
 
 
 def _derive(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 from uuid import uuid4
 
-from sourcevet._data.table import Progress
+from sourcevet._data.table import Progress, merged
 from sourcevet._errors import InputError
 
 try:
@@ -82,10 +82,8 @@ def compute(tasks: Sequence[Task], stage: str, progress: Progress) -> list[Any]:
     return _run(task(_together, *tasks), tasks, stage, progress)
 
 
-def _merge(merged: Any, *others: Any) -> Any:
-    for other in others:
-        merged = merged.merge(other)
-    return merged
+def _merge(*summaries: Any) -> Any:
+    return merged(summaries)
 
 
 def _together(*results: Any) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, Protocol, Self, TypeVar
@@ -74,6 +74,10 @@ class Table(Protocol):
         """For each row, whether it is usable and from none of the `dropped` sources."""
 
 
+def merged(summaries: Iterable[S]) -> S:
+    return reduce(lambda first, second: first.merge(second), summaries)
+
+
 def quiet(stage: str, done: int, total: int) -> None:
     """The progress callback that shows nothing."""
 
@@ -137,7 +141,7 @@ class MemoryTable:
             yield result
 
     def reduce(self, summarise: Callable[[Block], S], stage: str) -> S:
-        return reduce(lambda first, second: first.merge(second), self._each(summarise, stage))
+        return merged(self._each(summarise, stage))
 
     def grouped(self, key: Callable[[Block], Hashes]) -> MemoryTable:
         if len(self._slices) == 1:

@@ -46,9 +46,8 @@ def split_off(
     A `bold` split needs less evidence. It only picks teachers, whose purer rule then tests it.
     """
     tally, trusted = tally.take(panel), trusted[panel]
-    quantities = bool(tally.moments.shape[1])
     misses, rows, rate = (
-        Moments(baseline).as_counts(tally) if quantities else _counts(baseline, tally)
+        Moments(baseline).as_counts(tally) if tally.quantities else _counts(baseline, tally)
     )
     members = ~np.isin(panel, barred)
     blocs: list[Bloc] = []
@@ -69,7 +68,7 @@ def split_off(
         if not len(leaving):
             break
         members[inside[leaving]] = False
-        if len(leaving) >= FEWEST_IN_BLOC and not quantities:
+        if len(leaving) >= FEWEST_IN_BLOC and not tally.quantities:
             probe, worse = _departure(misses, rows, rate, inside[leaving], members)
             if len(worse) >= FEWEST_IN_BLOC:
                 blocs.append(Bloc(probe, panel[worse]))

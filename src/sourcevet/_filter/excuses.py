@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -21,11 +23,28 @@ from sourcevet._filter.task import LEVELS
 MISFIT_SCORE, MISFIT_LOG_ODDS = 3.5, 0.4
 
 
+class Together(NamedTuple):
+    """What a bloc's sources rule out together, which none of them has the rows to."""
+
+    bloc: Bloc
+    beyond_tendency: bool
+    left_by_selection: float  # misses for each row; infinite if selection explains the bloc
+    beyond_base_rates: bool
+
+    @classmethod
+    def of(cls, baseline: Baseline, tally: Tally, bloc: Bloc) -> Together:
+        members = tally.take(bloc.sources)
+        tendency = _beyond_tendency(baseline, members)
+        left = _beyond_selection(baseline, members, bloc.probe)
+        both = tendency and (left < np.inf or _recalls_differ(baseline, members))
+        return cls(bloc, tendency, left, both)
+
+
 def unexplained(
-    baseline: Baseline, tally: Tally, findings: pd.DataFrame, blocs: list[Bloc]
+    baseline: Baseline, tally: Tally, findings: pd.DataFrame, blocs: list[Together]
 ) -> NDArray:
     """For each finding, the p-value of the explanation that fits it best."""
-    if tally.moments.shape[1]:
+    if tally.quantities:
         score = _beyond_level(baseline, tally, findings)
     elif baseline.skill.max() < 1.5:  # with no rule to contradict, all is a matter of base rates
         return np.ones(len(findings))
@@ -33,15 +52,6 @@ def unexplained(
         score = _beyond_base_rate(baseline, tally, findings, blocs)
     score = np.where(findings["excusable"], score, np.inf)
     return ndtr(-score)
-
-
-def beyond_base_rates(baseline: Baseline, tally: Tally, bloc: Bloc) -> bool:
-    """Whether the bloc's sources together rule out both ways for a base rate to explain them."""
-    members = tally.take(bloc.sources)
-    return _beyond_tendency(baseline, members) and (
-        _beyond_selection(baseline, members, bloc.probe) < np.inf
-        or _recalls_differ(baseline, members)
-    )
 
 
 def combined(findings: pd.DataFrame) -> pd.Series:
@@ -69,7 +79,7 @@ def _beyond_level(baseline: Baseline, tally: Tally, findings: pd.DataFrame) -> N
 
 
 def _beyond_base_rate(
-    baseline: Baseline, tally: Tally, findings: pd.DataFrame, blocs: list[Bloc]
+    baseline: Baseline, tally: Tally, findings: pd.DataFrame, blocs: list[Together]
 ) -> NDArray:
     source, probe, rows, misses = (
         findings[c].to_numpy() for c in ("source", "probe", "rows", "misses")
@@ -86,13 +96,11 @@ def _beyond_base_rate(
     tendency = _beyond(baseline, tally, findings, shift_odds(findings["rate"].to_numpy(), factor))
     selection = surprise(misses, size, landing, landed)
     selection *= matters(misses, rows, np.minimum(landing * size / rows, 1), size)
-    # Together, the sources of a bloc can rule out what none of them has the rows to.
-    for bloc in blocs:
-        members, inside = tally.take(bloc.sources), probe == bloc.probe
-        if _beyond_tendency(baseline, members):
+    for together in blocs:
+        inside = probe == together.bloc.probe
+        if together.beyond_tendency:
             tendency[inside] = np.inf
-        left = _beyond_selection(baseline, members, bloc.probe)
-        selection[inside & (misses / size - landing > left / 2)] = np.inf
+        selection[inside & (misses / size - landing > together.left_by_selection / 2)] = np.inf
     return np.minimum(tendency, selection)
 
 

@@ -104,7 +104,7 @@ def _shapes(baseline: Baseline, tally: Tally, sources: NDArray) -> Iterator[Colu
             "excusable": np.array(False),
         }
 
-    if tally.moments.shape[1]:
+    if tally.quantities:
         above, below = probes.cells.stop, probes.cells.stop + 1
         events = np.flatnonzero(probes.family == "event")
         counts = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import expit, logit, ndtr
+from scipy.special import logit, ndtr
 
 from sourcevet._filter.base_rates import by_tendency
 from sourcevet._filter.baseline import Baseline
@@ -13,7 +13,7 @@ from sourcevet._filter.blocs import Bloc
 from sourcevet._filter.probes import MISSES, ROWS
 from sourcevet._filter.reference import row_weights
 from sourcevet._filter.signature import Cells, Signature
-from sourcevet._filter.tails import matters, surprise
+from sourcevet._filter.tails import matters, shift_odds, surprise
 from sourcevet._filter.tally import Tally
 
 # By how much log likelihood a base rate of its own must fit a source better, to excuse it.
@@ -71,5 +71,5 @@ def _share_against(signature: Signature, classes: int) -> float:
     cells, rates, weights = signature
     # Of two classes, where most rows stray from the lean, straying is what the rule expects.
     against = (weights > 0) != ((rates > 0.5) & (classes == 2))
-    shifts = cells.rows * weights * (expit(logit(rates) + weights) - rates)
+    shifts = cells.rows * weights * (shift_odds(rates, np.exp(weights)) - rates)
     return float(shifts[against].sum() / (shifts.sum() + 1e-12))

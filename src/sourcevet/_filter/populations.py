@@ -52,23 +52,28 @@ class Voters:
             return None
         for parts in self._splits(misses, rows, rate):
             gaps = self._noise_gaps(parts)
-            # Sites differ in base rate and workers in care, but neither errs one way on sure rows.
-            one_way = any(
-                (g.max() > np.log(NOISIER_ODDS)) & (g.sum() < 1.3 * g.max()) for g in (gaps, -gaps)
-            )
-            one_way &= not (self.tally.answered.any() or self.tally.moments.any())
-            one_way &= parts.chances.sum(axis=1).min() > 10 and self.cells.alike(*parts.chances)
+            one_way = self._errs_one_way(parts, gaps)
             if np.ptp(parts.centres) <= (1 if one_way else SEPARATION) * parts.widths.sum():
                 continue
             if parts.gain > (0.5 if one_way or bold else 2) * np.log(len(rows)) - 0.7:
                 return parts, self._majority(parts, gaps, bold)
         return None
 
+    def _errs_one_way(self, parts: Split, gaps: NDArray) -> bool:
+        """Sites differ in base rate and workers in care, but neither errs one way on sure rows."""
+        if self.tally.answered.any() or self.tally.quantities:
+            return False
+        lopsided = any(
+            g.max() > np.log(NOISIER_ODDS) and g.sum() < 1.3 * g.max() for g in (gaps, -gaps)
+        )
+        sizeable = parts.chances.sum(axis=1).min() > 10
+        return lopsided and sizeable and self.cells.alike(*parts.chances)
+
     def _splits(self, misses: NDArray, rows: NDArray, rate: NDArray) -> Iterator[Split]:
         """By the likeliest probes and, should none do, by all cells at once."""
         tried = [split(misses[:, p], rows[:, p], rate[:, p]) for p in _uneven(misses, rows, rate)]
         yield from sorted(tried, key=lambda each: -each.gain)
-        if not self.tally.moments.shape[1]:
+        if not self.tally.quantities:
             finer = splits_by_signature(self.cells, self.teachers)
             yield from sorted(finer, key=lambda each: -each.gain)
 

@@ -54,31 +54,25 @@ class Rounds:
 
     def can_teach(self, teachers: NDArray[np.bool_]) -> bool:
         """Whether a rule learned from these sources alone beats guessing on their own rows."""
-        settled = self._consult(
-            Reference.fit(self.reading, self.sample, teachers, None, self.threads), teachers
-        )
-        agrees = ~settled.opinion.stray[teachers[self.sample.source]]
-        guessing = 1 - settled.profile.chance[self.electorate.probes.order_probe]
-        if self.reading.shared and has_overlap(self.sample) and len(agrees) >= 30:
+        theirs = teachers[self.sample.source]
+        if self._overlaps and theirs.sum() >= 30:
             return True  # on shared items, their answers are the rule
+        settled = self._learn(teachers, None)
+        agrees = ~settled.opinion.stray[theirs]
+        guessing = 1 - settled.profile.chance[self.electorate.probes.order_probe]
         return bool(surprise(agrees.sum(), len(agrees), guessing) > 3)
 
     def settle(self, teachers: NDArray[np.bool_]) -> Settled:
         sample, probes, count = self.sample, self.electorate.probes, len(teachers)
         sizes = np.bincount(sample.source, minlength=count)
         weight = sizes * row_weights(sizes)
-        voices = None
-        if self.reading.shared and has_overlap(sample):
-            voices = Voices(teachers.astype(float), np.zeros_like(teachers))
+        voices = Voices(teachers.astype(float), np.zeros_like(teachers)) if self._overlaps else None
         for done in range(1, MOST_ROUNDS + 1):
             self.progress("Learning the majority's rule", done - 1, MOST_ROUNDS)
-            reference = Reference.fit(self.reading, sample, teachers, voices, self.threads)
-            settled = self._consult(reference, teachers)
+            settled = self._learn(teachers, voices)
             if done == 1 and voices is not None and self._answers_are_planted(settled):
                 voices = None
-                settled = self._consult(
-                    Reference.fit(self.reading, sample, teachers, None, self.threads), teachers
-                )
+                settled = self._learn(teachers, voices)
             tally = Tally.of(probes, sample, settled.opinion, self.bins, count)
             vote = self.electorate.vote(tally, settled.profile, teachers, bold=done == 1)
             # An excused outsider must not teach: it would soon fit the rule, right or not.
@@ -100,6 +94,14 @@ class Rounds:
         misses = tally.sums[MISSES, :, 0] + 10 * vote.baseline.rates[0]
         weights = self.reading.task.answer_weights(1 - misses / (tally.rows + 10))
         return np.maximum(weights, 0.05) * ~vote.rejected
+
+    @cached_property
+    def _overlaps(self) -> bool:
+        return self.reading.shared and has_overlap(self.sample)
+
+    def _learn(self, teachers: NDArray[np.bool_], voices: Voices | None) -> Settled:
+        reference = Reference.fit(self.reading, self.sample, teachers, voices, self.threads)
+        return self._consult(reference, teachers)
 
     def _answers_are_planted(self, settled: Settled) -> bool:
         unaided = self._consult(replace(settled.reference, voices=None), settled.teachers)

@@ -53,6 +53,11 @@ class Tally:
         return self.sums[ROWS, :, 0]
 
     @property
+    def quantities(self) -> bool:
+        """Whether the labels are quantities, which alone have moments."""
+        return bool(self.moments.shape[1])
+
+    @property
     def alone(self) -> NDArray[np.float64]:
         """The share of each source's rows that no other source answered."""
         return 1 - self.answered / np.maximum(self.rows, 1)

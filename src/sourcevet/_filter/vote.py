@@ -11,7 +11,7 @@ from scipy.stats import false_discovery_control
 
 from sourcevet._filter.baseline import Baseline
 from sourcevet._filter.blocs import Bloc, split_off
-from sourcevet._filter.excuses import beyond_base_rates, combined, unexplained
+from sourcevet._filter.excuses import Together, combined, unexplained
 from sourcevet._filter.findings import findings_of
 from sourcevet._filter.likeness import likenesses
 from sourcevet._filter.probes import ROWS, Probes
@@ -90,14 +90,15 @@ class Electorate:
     def _judge(self, baseline: Baseline, tally: Tally, blocs: list[Bloc], among: NDArray) -> Vote:
         level = self.delta / len(self.trusted)
         sources = np.flatnonzero(among)
+        together = [Together.of(baseline, tally, bloc) for bloc in blocs]
         found = [findings_of(baseline, tally, sources, blocs, level)]
         found += [
-            likenesses(baseline, tally, sources, bloc, level / len(blocs))
-            for bloc in blocs
-            if beyond_base_rates(baseline, tally, bloc)
+            likenesses(baseline, tally, sources, each.bloc, level / len(blocs))
+            for each in together
+            if each.beyond_base_rates
         ]
         findings = pd.concat(found, ignore_index=True)
-        findings["unexplained"] = unexplained(baseline, tally, findings, blocs)
+        findings["unexplained"] = unexplained(baseline, tally, findings, together)
         # Only the suspects face this second test, so delta is spent on them alone.
         by_source = combined(findings)
         rejected = np.zeros(len(tally.rows), dtype=bool)

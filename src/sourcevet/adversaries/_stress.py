@@ -11,7 +11,7 @@ import sourcevet
 from sourcevet._arguments import as_ids, as_seed
 from sourcevet._data.kinds import Kind, column_kinds
 from sourcevet._data.rows import Rows, as_rows
-from sourcevet._data.table import Progress
+from sourcevet._data.table import Progress, quiet
 from sourcevet._errors import InputError
 from sourcevet._form import Form, in_memory
 from sourcevet._majority import bare_majority
@@ -108,7 +108,7 @@ def stress(
         raise InputError(f"`bad_share` is {bad_share}, but must be above 0 and below 0.5.")
     X, seed = in_memory(X), as_seed(random_state)
     rows, rng = as_rows(X, y, sources, items), np.random.default_rng(seed)
-    auditor, progress = auditor or sourcevet.audit, progress or (lambda stage, done, total: None)
+    auditor, progress = auditor or sourcevet.audit, progress or quiet
     options: dict[str, Any] = {"delta": delta, "random_state": seed, "n_jobs": n_jobs}
 
     given = rows.X, rows.y, rows.sources, rows.items

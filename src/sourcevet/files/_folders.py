@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 from sourcevet._data.table import Progress
 from sourcevet._errors import InputError
 from sourcevet.files._cells import as_written
+from sourcevet.files._output import check_access
 from sourcevet.files._paths import PathLike, as_paths, find_deliveries
 from sourcevet.files._pieces import Piece
 
@@ -32,11 +33,14 @@ def check_folders(
     outputs: Iterable[PathLike | None] = (),
 ) -> None:
     """Refuse folders that cannot be written, or that overlap the inputs or the other `outputs`."""
+    if not (wanted := list(filter(None, folders))):
+        return
     taken = [Path(os.path.realpath(path)) for path in outputs if path is not None]
-    for folder in filter(None, folders):
-        target, given = Path(os.path.realpath(folder)), as_paths(inputs)
-        read = [*given, *(found.path for found in find_deliveries(given)[0])]
-        if any(_overlap(target, path.resolve()) for path in read):
+    given = as_paths(inputs)
+    read = [path.resolve() for path in (*given, *(each.path for each in find_deliveries(given)[0]))]
+    for folder in wanted:
+        target = Path(os.path.realpath(folder))
+        if any(_overlap(target, path) for path in read):
             raise InputError(
                 f"{folder} is an input, holds one or lies in a folder of them. Inputs are never "
                 "overwritten or added to: write it somewhere else."
@@ -58,10 +62,7 @@ def _replaceable(path: PathLike) -> Path:
             f"Through Dask, rows are written as a folder of Parquet files, which {path} cannot "
             "be. End its name in .parquet."
         )
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
-    if not os.access(target.parent, os.W_OK):
-        raise InputError(f"Cannot write {path}: permission denied. Choose another place.")
+    check_access(path, target.parent)
     ours = target.is_dir() and all(
         _PART.fullmatch(each.name) and each.is_file() for each in target.iterdir()
     )

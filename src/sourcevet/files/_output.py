@@ -44,11 +44,16 @@ def _writable(path: PathLike) -> Path:
     target = Path(os.path.realpath(path))
     if Path(path).exists() and not target.is_file():
         raise InputError(f"{path} is a folder or a device. Name a file to write.")
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
-    if not all(os.access(each, os.W_OK) for each in (target.parent, target) if each.exists()):
-        raise InputError(f"Cannot write {path}: permission denied. Choose another place.")
+    check_access(path, target.parent, target)
     return target
+
+
+def check_access(path: PathLike, folder: Path, *files: Path) -> None:
+    """Refuse `path` unless its `folder` exists, and that and any such `files` may be written."""
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {folder}. Create it.")
+    if not all(os.access(each, os.W_OK) for each in (folder, *files) if each.exists()):
+        raise InputError(f"Cannot write {path}: permission denied. Choose another place.")
 
 
 @contextmanager

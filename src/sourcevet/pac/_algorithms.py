@@ -12,7 +12,7 @@ import numpy as np
 from sourcevet._arguments import check_share
 from sourcevet._data.kinds import Kind
 from sourcevet._data.rows import Rows, as_rows
-from sourcevet._data.table import Progress
+from sourcevet._data.table import Progress, quiet
 from sourcevet._errors import InputError, NoMajorityError
 from sourcevet._form import in_memory
 from sourcevet._majority import bare_majority, has_majority
@@ -209,4 +209,4 @@ def _check_sample(sample: Sample, hypotheses: HypothesisClass) -> None:
 
 
 def _ticker(progress: Progress | None) -> Callable[[int, int], None]:
-    return partial(progress, "Comparing sources") if progress else lambda done, total: None
+    return partial(progress or quiet, "Comparing sources")
