@@ -13,8 +13,8 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 from sourcevet import VettedClassifier
+from sourcevet._learn.risk_bound import risk_bound
 from sourcevet._majority import bare_majority
-from sourcevet._risk_bound import risk_bound
 
 DELTA = 0.05
 UNEQUAL = np.geomspace(20, 4000, 20).astype(int)

@@ -43,7 +43,9 @@ def test_a_stored_audit_of_format_1_opens_whole():
     assert read.rejected == ["b"]
     assert read["b"].examples[0].row == stored["sources"][0]["examples"][0]["row"]
     again = read.to_dict()
-    assert all(again[key] == value for key, value in stored.items() if key != "conclusion")
+    assert all(again[key] == stored[key] for key in stored.keys() - {"format", "sources"})
+    for now, then in zip(again["sources"], stored["sources"], strict=True):
+        assert now.items() >= then.items()
 
 
 @pytest.mark.parametrize(

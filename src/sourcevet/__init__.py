@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from sourcevet._audit import audit as audit
     from sourcevet._errors import InputError as InputError
     from sourcevet._errors import NoMajorityError as NoMajorityError
-    from sourcevet._estimators import VettedClassifier as VettedClassifier
-    from sourcevet._estimators import VettedRegressor as VettedRegressor
+    from sourcevet._learn.estimators import VettedClassifier as VettedClassifier
+    from sourcevet._learn.estimators import VettedRegressor as VettedRegressor
     from sourcevet._result import Audit as Audit
+    from sourcevet._result import Finding as Finding
     from sourcevet._result import SourceAudit as SourceAudit
 
 # Names load on first use, so that `sourcevet --help` does not wait for scikit-learn.
@@ -23,10 +24,11 @@ _HOMES = {
     "audit": "_audit",
     "Audit": "_result",
     "SourceAudit": "_result",
+    "Finding": "_result",
     "InputError": "_errors",
     "NoMajorityError": "_errors",
-    "VettedClassifier": "_estimators",
-    "VettedRegressor": "_estimators",
+    "VettedClassifier": "_learn.estimators",
+    "VettedRegressor": "_learn.estimators",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
 

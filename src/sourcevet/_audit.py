@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from sourcevet._arguments import as_ids, as_seed, check_share
-from sourcevet._data.kinds import Kind
-from sourcevet._data.rows import as_rows
-from sourcevet._data.table import MemoryTable, Progress, Table, Threads, quiet
 from sourcevet._errors import InputError
 from sourcevet._filter.run import Settings, run
 from sourcevet._result import Audit
+from sourcevet._table.kinds import Kind
+from sourcevet._table.rows import as_rows
+from sourcevet._table.table import MemoryTable, Progress, Table, Threads, quiet
 
 
 def audit(
@@ -86,7 +86,7 @@ def audit(
     )
     table: Table
     if any(hasattr(each, "__dask_graph__") for each in (X, y, sources, items)):
-        from sourcevet._data.dask_table import DaskTable
+        from sourcevet._table.dask_table import DaskTable
 
         table = DaskTable.of(X, y, sources, items, settings.progress)
     else:

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from sourcevet import Audit, InputError, NoMajorityError, SourceAudit
 from sourcevet import adversaries as adv
-from sourcevet._data.rows import as_rows
+from sourcevet._table.rows import as_rows
 from sourcevet.adversaries._splitting import bounded, held_out, things
 
 FLIP = {"flip": adv.Flip()}

@@ -15,10 +15,10 @@ import pytest
 from dask_input.tables import BAD, FEATURES, arguments, assert_agree, make
 
 from sourcevet import InputError, audit
-from sourcevet._data import dask_table
-from sourcevet._data import table as table_module
-from sourcevet._data.hashing import column_hashes
 from sourcevet._filter import sampling
+from sourcevet._table import dask_table
+from sourcevet._table import table as table_module
+from sourcevet._table.hashing import column_hashes
 
 
 def cut(table, *ends):
@@ -162,7 +162,7 @@ def test_an_empty_or_changing_table_is_refused():
 
 
 def test_without_dask_the_extra_is_named():
-    script = "import sys; sys.modules['dask'] = None; import sourcevet._data.dask_table"
+    script = "import sys; sys.modules['dask'] = None; import sourcevet._table.dask_table"
     failed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "InputError" in failed.stderr
     assert "sourcevet[dask]" in failed.stderr

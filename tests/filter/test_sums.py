@@ -10,8 +10,6 @@ from hypothesis import strategies as st
 from simulated import crowd, logistic
 
 from sourcevet import audit
-from sourcevet._data import table
-from sourcevet._data.encoding import Encoder
 from sourcevet._filter import sampling
 from sourcevet._filter.answers import Voices, other_answers
 from sourcevet._filter.classification import Classification
@@ -19,6 +17,8 @@ from sourcevet._filter.copies import counted_repeats
 from sourcevet._filter.probes import Probes
 from sourcevet._filter.regions import Regions
 from sourcevet._filter.task import RISK_EDGES
+from sourcevet._table import table
+from sourcevet._table.encoding import Encoder
 
 
 @settings(max_examples=20)

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 from sourcevet import InputError, pac
-from sourcevet._data.rows import as_rows
+from sourcevet._table.rows import as_rows
 from sourcevet.pac._rates import Pool
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from sourcevet import InputError, pac
-from sourcevet._data.rows import as_rows
+from sourcevet._table.rows import as_rows
 from sourcevet.pac import _curves
 
 

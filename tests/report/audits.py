@@ -17,7 +17,10 @@ def source(name, verdict="trusted", rows=100, quality=0.9, **more):
 
 
 def audit_of(*sources, **more):
-    return Audit(sources, "default", "classification", "the labels are words", 0.05, **more)
+    notes = map(Finding.saying, more.pop("notes", ()))
+    return Audit(sources, "default", "classification", "the labels are words", 0.05, **more).noting(
+        *notes
+    )
 
 
 def vendors():

@@ -167,7 +167,7 @@ def test_verdicts_differ_in_shape_and_text_has_contrast(visit, scheme):
 
 
 def test_a_notebook_shows_it_without_being_disturbed(visit):
-    outputs = (audit._repr_html_() for audit in (vendors(), replace(vendors(), notes=())))
+    outputs = (audit._repr_html_() for audit in (vendors(), replace(vendors(), findings=())))
     notebook = "<!doctype html><h1>Notebook</h1><input id='search'>"
     look = (
         "() => ['h1', 'input', 'body'].map(s => getComputedStyle(document.querySelector(s)).font)"

@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sourcevet._data.hashing import mix
 from sourcevet._filter.reading import Coded
 from sourcevet._filter.tails import surprise
 from sourcevet._filter.task import Ballots, Opinion, Task
+from sourcevet._table.hashing import mix
 
 
 class Voices(NamedTuple):

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sourcevet._data.rows import width_of
-from sourcevet._data.table import Block
-from sourcevet._data.task import MOST_CLASSES
+from sourcevet._table.rows import width_of
+from sourcevet._table.table import Block
+from sourcevet._table.task import MOST_CLASSES
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.task import MOST_CLASSES, TaskName, task_from_counts
 from sourcevet._errors import InputError
 from sourcevet._filter.census import Census
+from sourcevet._table.task import MOST_CLASSES, TaskName, task_from_counts
 from sourcevet._wording import count, listing, quote
 
 MOST_SOURCES = 1_000_000

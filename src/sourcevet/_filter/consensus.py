@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.table import Block
 from sourcevet._filter.answers import ballots_of
 from sourcevet._filter.reading import Coded, Reading
 from sourcevet._filter.reference import Reference
 from sourcevet._filter.task import Ballots, Judge
+from sourcevet._table.table import Block
 
 MOST_CELLS = 4_000_000  # rows times classes, at a time
 

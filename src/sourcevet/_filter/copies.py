@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from sourcevet._data.hashing import Hashes, mix
+from sourcevet._table.hashing import Hashes, mix
 
 FEWEST_COPIED = 10
 COPIED_SHARE = 0.2

@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sourcevet._data.encoding import Design
 from sourcevet._filter.reading import Coded, Reading
 from sourcevet._majority import bare_majority, has_majority
+from sourcevet._table.encoding import Design
 
 CLOSE = 4.0  # standard errors
 SPIKE = 5.0

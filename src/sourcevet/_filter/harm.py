@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from sourcevet._data.encoding import Design, Encoded
 from sourcevet._filter.reading import Coded, Reading
+from sourcevet._table.encoding import Design, Encoded
 
 # In accuracy, or for quantities in explained variance.
 HARMFUL_LOSS = 0.03

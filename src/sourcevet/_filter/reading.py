@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.encoding import Encoded, Encoder
-from sourcevet._data.hashing import Hashes, mix
-from sourcevet._data.identifiers import identifying_columns
-from sourcevet._data.kinds import Kind, column_kinds
-from sourcevet._data.table import Block
-from sourcevet._data.task import TaskName
 from sourcevet._filter.census import Census
 from sourcevet._filter.classification import Classification
 from sourcevet._filter.copies import counted_repeats, repeats_by_chance
 from sourcevet._filter.regions import Regions
 from sourcevet._filter.regression import Regression
 from sourcevet._filter.task import LEVELS, Task
+from sourcevet._table.encoding import Encoded, Encoder
+from sourcevet._table.hashing import Hashes, mix
+from sourcevet._table.identifiers import identifying_columns
+from sourcevet._table.kinds import Kind, column_kinds
+from sourcevet._table.table import Block
+from sourcevet._table.task import TaskName
 
 # Sources times bins. It bounds the sums, and so the memory, whatever the table.
 MOST_SUMS = 6_000_000

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.encoding import Design
-from sourcevet._data.hashing import mix, uniform
-from sourcevet._data.table import Threads
 from sourcevet._filter.answers import Voices, other_answers
 from sourcevet._filter.boosting import Trees
 from sourcevet._filter.reading import Coded, Reading
 from sourcevet._filter.task import Learner, Opinion, Rule, Task
+from sourcevet._table.encoding import Design
+from sourcevet._table.hashing import mix, uniform
+from sourcevet._table.table import Threads
 
 MOST_TRAINING_ROWS = 24_000
 # However many sources hold an item or a copy of a row, it teaches no more than this many rows do.

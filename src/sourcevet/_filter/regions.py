@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sourcevet._data.encoding import Encoded, Encoder
+from sourcevet._table.encoding import Encoded, Encoder
 from sourcevet._wording import quote, shorten
 
 QUANTILES = 6

@@ -21,9 +21,9 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import spearmanr
 from sklearn.linear_model import Ridge
 
-from sourcevet._data.kinds import as_number
 from sourcevet._filter.boosting import Slopes
 from sourcevet._filter.task import Ballots, Event, Judge, Learner, Opinion
+from sourcevet._table.kinds import as_number
 
 TAILS = np.array([0.01, 0.05, 0.1, 0.9, 0.95, 0.99])
 _SCORES = np.linspace(-2.5, 2.5, 21)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.table import Progress, Threads
 from sourcevet._filter.answers import Voices, are_planted, has_overlap, outvoted
 from sourcevet._filter.core import find_core
 from sourcevet._filter.probes import MISSES
@@ -20,6 +19,7 @@ from sourcevet._filter.tails import surprise
 from sourcevet._filter.tally import Tally
 from sourcevet._filter.task import Opinion
 from sourcevet._filter.vote import Electorate, Vote
+from sourcevet._table.table import Progress, Threads
 
 MOST_ROUNDS = 4
 # The rule is learned again if this share of its teachers' weight would leave, or would join.

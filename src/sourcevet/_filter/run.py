@@ -11,9 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.kinds import Kind
-from sourcevet._data.table import Block, Progress, Table, Threads
-from sourcevet._data.task import TaskName
 from sourcevet._errors import NoMajorityError
 from sourcevet._filter import checks, notes
 from sourcevet._filter.camps import Hearing, find_majority
@@ -29,7 +26,10 @@ from sourcevet._filter.sampling import draw
 from sourcevet._filter.tally import Summariser
 from sourcevet._filter.verdicts import Verdicts
 from sourcevet._filter.vote import Electorate
-from sourcevet._result import Audit
+from sourcevet._result import Audit, Finding
+from sourcevet._table.kinds import Kind
+from sourcevet._table.table import Block, Progress, Table, Threads
+from sourcevet._table.task import TaskName
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,12 @@ def run(table: Table, settings: Settings) -> Audit:
         missing_labels=census.missing_labels,
         missing_sources=census.missing_sources,
     )
-    said = notes.about(result, verdicts)
+    said = tuple(map(Finding.saying, notes.about(result, verdicts)))
     if camps:
         nothing = table.keep(names.tolist())
-        raise NoMajorityError(replace(notes.without_majority(result), notes=said, keep=nothing))
+        raise NoMajorityError(replace(notes.without_majority(result), findings=said, keep=nothing))
     consensus = _consensus(table, rounds, hearing) if settings.shared else None
-    return replace(result, notes=said, keep=table.keep(result.rejected), consensus=consensus)
+    return replace(result, findings=said, keep=table.keep(result.rejected), consensus=consensus)
 
 
 def _prepare(

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.hashing import mix, uniform
-from sourcevet._data.rows import Rows, join
-from sourcevet._data.table import Block, Table
 from sourcevet._filter.census import Census
+from sourcevet._table.hashing import mix, uniform
+from sourcevet._table.rows import Rows, join
+from sourcevet._table.table import Block, Table
 
 MOST_ROWS = 50_000
 ROWS_A_SOURCE = 100

@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sourcevet._data.hashing import mix, uniform
-from sourcevet._data.table import Block
 from sourcevet._filter.probes import ROWS, Probes
 from sourcevet._filter.reading import Coded, Reading
 from sourcevet._filter.reference import Reference
 from sourcevet._filter.task import Opinion
+from sourcevet._table.hashing import mix, uniform
+from sourcevet._table.table import Block
 
 EXAMPLES = 5
 MOST_FINGERPRINTS = 200_000

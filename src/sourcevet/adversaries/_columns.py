@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sourcevet._data.kinds import as_number
-from sourcevet._data.rows import Features
 from sourcevet._errors import InputError
+from sourcevet._table.kinds import as_number
+from sourcevet._table.rows import Features
 from sourcevet._wording import listing, quote, shorten
 from sourcevet.adversaries._scene import Scene
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.kinds import as_number
-from sourcevet._data.rows import Rows
 from sourcevet._errors import InputError
+from sourcevet._table.kinds import as_number
+from sourcevet._table.rows import Rows
 from sourcevet._wording import count, quote, shorten
 from sourcevet.adversaries._columns import measurements, read, written
 from sourcevet.adversaries._labels import inversion

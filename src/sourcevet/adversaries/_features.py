@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.kinds import as_number, as_text
-from sourcevet._data.rows import Features
+from sourcevet._table.kinds import as_number, as_text
+from sourcevet._table.rows import Features
 from sourcevet._wording import listing, quote, shorten
 from sourcevet.adversaries._columns import checked, measurements, rare_values, read, written
 from sourcevet.adversaries._scene import Forgery, Scene, relabelled, some

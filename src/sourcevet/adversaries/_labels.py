@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sourcevet._data.kinds import as_number
-from sourcevet._data.rows import as_features, as_rows
 from sourcevet._errors import InputError
+from sourcevet._table.kinds import as_number
+from sourcevet._table.rows import as_features, as_rows
 from sourcevet._wording import count, quote
 from sourcevet.adversaries._columns import Region, common_region
 from sourcevet.adversaries._scene import (

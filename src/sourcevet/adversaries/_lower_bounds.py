@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.rows import Rows
 from sourcevet._errors import InputError
+from sourcevet._table.rows import Rows
 from sourcevet.adversaries._models import Seed
 from sourcevet.adversaries._scene import Forgery, Scene, by_source
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.kinds import Kind, as_number, column_kinds
-from sourcevet._data.rows import Rows, as_rows
-from sourcevet._data.task import decide_task
 from sourcevet._errors import InputError
-from sourcevet._form import in_memory
+from sourcevet._table.form import in_memory
+from sourcevet._table.kinds import Kind, as_number, column_kinds
+from sourcevet._table.rows import Rows, as_rows
+from sourcevet._table.task import decide_task
 from sourcevet._wording import count, listing
 from sourcevet.adversaries._scene import Corruption, Scene, spliced
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from sourcevet._data.encoding import Design, Encoded, Encoder
-from sourcevet._data.kinds import Kind, as_number
-from sourcevet._data.rows import Rows
 from sourcevet._errors import InputError
+from sourcevet._table.encoding import Design, Encoded, Encoder
+from sourcevet._table.kinds import Kind, as_number
+from sourcevet._table.rows import Rows
 from sourcevet._wording import listing, quote
 
 _MOST_FITTED_ROWS = 10_000

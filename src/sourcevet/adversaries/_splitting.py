@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from sourcevet._data.kinds import Kind
-from sourcevet._data.rows import Rows
 from sourcevet._errors import InputError
-from sourcevet._identity import could_coincide, identical_rows
+from sourcevet._table.identity import could_coincide, identical_rows
+from sourcevet._table.kinds import Kind
+from sourcevet._table.rows import Rows
 
 HELD_OUT_SHARE = 0.2
 MOST_HELD_OUT = 10_000

@@ -9,13 +9,13 @@ import numpy as np
 
 import sourcevet
 from sourcevet._arguments import as_ids, as_seed
-from sourcevet._data.kinds import Kind, column_kinds
-from sourcevet._data.rows import Rows, as_rows
-from sourcevet._data.table import Progress, quiet
 from sourcevet._errors import InputError
-from sourcevet._form import Form, in_memory
 from sourcevet._majority import bare_majority
 from sourcevet._result import Audit
+from sourcevet._table.form import Form, in_memory
+from sourcevet._table.kinds import Kind, column_kinds
+from sourcevet._table.rows import Rows, as_rows
+from sourcevet._table.table import Progress, quiet
 from sourcevet._wording import count, listing, quote
 from sourcevet.adversaries._disguises import Repeat, Tilt, WildValue
 from sourcevet.adversaries._features import Backdoor, UnitMistake

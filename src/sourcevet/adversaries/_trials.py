@@ -12,12 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from sourcevet._data.kinds import as_number, as_text
-from sourcevet._data.rows import Features, Rows, as_rows
 from sourcevet._errors import NoMajorityError
-from sourcevet._form import Form
+from sourcevet._learn.wrapping import seeded
 from sourcevet._result import Audit
-from sourcevet._wrapping import seeded
+from sourcevet._table.form import Form
+from sourcevet._table.kinds import as_number, as_text
+from sourcevet._table.rows import Features, Rows, as_rows
 from sourcevet.adversaries._features import Backdoor
 from sourcevet.adversaries._models import Attacked
 from sourcevet.adversaries._outcomes import Outcome, Trial

@@ -18,7 +18,7 @@ from sourcevet.cli import _terminal
 
 if TYPE_CHECKING:
     from sourcevet import Audit
-    from sourcevet._data.kinds import Kind
+    from sourcevet._table.kinds import Kind
     from sourcevet.files import Dataset, Format, Partitioned
 
 D = TypeVar("D", "Dataset", "Partitioned")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -75,7 +74,7 @@ def audit(
     OUT is written as its name ends: .csv, .tsv, .xlsx, .parquet, .jsonl or .csv.gz. Through Dask,
     --keep and --consensus write a folder of Parquet files.
     """
-    from sourcevet import files
+    from sourcevet import Finding, files
     from sourcevet.report import render
 
     if report_source is not None and report is None:
@@ -112,7 +111,7 @@ def audit(
 
         if report:
             rows = partial(_audited_values, data)
-            told = replace(result, notes=(*result.notes, *_renamings(inputs)))
+            told = result.noting(*map(Finding.saying, _renamings(inputs)))
             files.write_text(render(told, rows=rows, only=report_source), report)
         _save(result.to_frame().reset_index(), verdicts)
         if not result.camps:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sourcevet._data.kinds import KINDS, Kind
+from sourcevet._table.kinds import KINDS, Kind
 from sourcevet._wording import count, listing, quote
 from sourcevet.files import _label_maps, _labels, _numbers
 from sourcevet.files._features import read_features, spread

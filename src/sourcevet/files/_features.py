@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.kinds import Kind, infer_kind
+from sourcevet._table.kinds import Kind, infer_kind
 from sourcevet._wording import count, quote
 from sourcevet.files import _dates, _limits, _numbers
 from sourcevet.files._cells import MISSING, NO_AMOUNT, distinct, is_among, is_nested, spell

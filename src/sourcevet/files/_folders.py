@@ -17,8 +17,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sourcevet._data.table import Progress
 from sourcevet._errors import InputError
+from sourcevet._table.table import Progress
 from sourcevet.files._cells import as_written
 from sourcevet.files._output import check_access
 from sourcevet.files._paths import PathLike, as_paths, find_deliveries
@@ -102,7 +102,7 @@ def write_parts(
     progress: Progress,
 ) -> int:
     """Write the table that `make` gives for each part's arguments, and count the rows."""
-    from sourcevet._data.dask_tasks import compute, task
+    from sourcevet._table.dask_tasks import compute, task
 
     with _atomic_folder(path) as draft:
         tasks = [

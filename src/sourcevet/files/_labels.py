@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.task import MOST_CLASSES, decide_task, task_from_counts
 from sourcevet._errors import InputError
+from sourcevet._table.task import MOST_CLASSES, decide_task, task_from_counts
 from sourcevet._wording import count, listing, quote
 from sourcevet.files._cells import (
     MISSING,

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sourcevet._data.encoding import MOST_LEVELS
-from sourcevet._data.kinds import Kind
-from sourcevet._data.table import Progress, quiet
 from sourcevet._errors import InputError
+from sourcevet._table.encoding import MOST_LEVELS
+from sourcevet._table.kinds import Kind
+from sourcevet._table.table import Progress, quiet
 from sourcevet._wording import count, quote
 from sourcevet.files import _folders, _label_maps, _labels, _numbers
 from sourcevet.files._cells import distinct
@@ -58,7 +58,7 @@ class Partitioned:
 
     def rows(self, positions: Sequence[int]) -> pd.DataFrame:
         """The file and row number of the rows at `positions`, and their values as they came."""
-        from sourcevet._data.dask_tasks import compute, literal, task
+        from sourcevet._table.dask_tasks import compute, literal, task
 
         wanted, order = np.unique(np.asarray(positions, np.int64), return_inverse=True)
         pieces, names = self._catalogue.pieces, list(self._catalogue.types)
@@ -76,7 +76,7 @@ class Partitioned:
 
         If files were the sources, a last column names them.
         """
-        from sourcevet._data.dask_tasks import literal, partitions
+        from sourcevet._table.dask_tasks import literal, partitions
 
         schema = _folders.common_schema(self._catalogue.types)
         source = self._roles.source if self._roles.by_file else None
@@ -87,7 +87,7 @@ class Partitioned:
 
     def write_consensus(self, consensus: Any, path: PathLike, progress: Progress = quiet) -> int:
         """Write an audit's lazy consensus to a folder of Parquet files. Count its rows."""
-        from sourcevet._data.dask_tasks import partitions
+        from sourcevet._table.dask_tasks import partitions
 
         parts = zip(partitions(consensus), strict=True)
         return _folders.write_parts(_folders.with_index, parts, path, progress)
@@ -124,7 +124,7 @@ def read_partitioned(
 
     It reads the files once. Classes are settled on every row, and the kinds of columns on a sample.
     """
-    from sourcevet._data import dask_tasks
+    from sourcevet._table import dask_tasks
 
     format, everywhere, within = format or Format(), map_labels or {}, map_labels_in or {}
     files = catalogue(paths)

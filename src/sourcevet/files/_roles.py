@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from sourcevet._data.kinds import KINDS, Kind
 from sourcevet._errors import InputError
+from sourcevet._table.kinds import KINDS, Kind
 from sourcevet._wording import listing, quote
 from sourcevet.files._names import closest
 from sourcevet.files._sheet import UNNAMED

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from sourcevet._data.hashing import mix, uniform
-from sourcevet._data.kinds import Kind
+from sourcevet._table.hashing import mix, uniform
+from sourcevet._table.kinds import Kind
 from sourcevet.files import _limits, _numbers
 from sourcevet.files._cells import as_written, distinct, is_nested
 from sourcevet.files._features import read_features, spread

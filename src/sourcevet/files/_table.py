@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sourcevet._data.kinds import Kind
 from sourcevet._errors import InputError
+from sourcevet._table.kinds import Kind
 from sourcevet.files import _numbers
 from sourcevet.files._features import read_features, spread
 from sourcevet.files._format import Format

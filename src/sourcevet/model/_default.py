@@ -12,11 +12,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sourcevet._arguments import as_seed
-from sourcevet._data.kinds import Kind
-from sourcevet._data.rows import as_features, take
 from sourcevet._errors import InputError
-from sourcevet._fitting import as_labels, as_target, as_weights, record_columns
-from sourcevet._form import in_memory
+from sourcevet._learn.fitting import as_labels, as_target, as_weights, record_columns
+from sourcevet._table.form import in_memory
+from sourcevet._table.kinds import Kind
+from sourcevet._table.rows import as_features, take
 from sourcevet._wording import count
 from sourcevet.model._targets import Targets
 from sourcevet.model._training import fit_predictor

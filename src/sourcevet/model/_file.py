@@ -13,10 +13,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from sourcevet import pac
-from sourcevet._certificate import Certificate
-from sourcevet._data.kinds import Kind
 from sourcevet._errors import InputError
+from sourcevet._learn.certificate import Certificate
 from sourcevet._result import Audit
+from sourcevet._table.kinds import Kind
 from sourcevet._wording import printable, shorten
 from sourcevet.files import atomic
 from sourcevet.model._predictor import Predictor

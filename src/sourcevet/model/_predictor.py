@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sourcevet._data.encoding import Design, Encoder
-from sourcevet._data.kinds import as_text
-from sourcevet._data.rows import Features, as_features, take
 from sourcevet._errors import InputError
+from sourcevet._table.encoding import Design, Encoder
+from sourcevet._table.kinds import as_text
+from sourcevet._table.rows import Features, as_features, take
 from sourcevet._wording import listing, quote
 from sourcevet.model._linear import Linear
 from sourcevet.model._targets import blocks, log_probabilities, outputs

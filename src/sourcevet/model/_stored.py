@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.encoding import Design, Encoder
-from sourcevet._data.kinds import KINDS
 from sourcevet._errors import InputError
+from sourcevet._table.encoding import Design, Encoder
+from sourcevet._table.kinds import KINDS
 from sourcevet.model._linear import Linear
 from sourcevet.model._predictor import Predictor
 from sourcevet.model._targets import outputs

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.encoding import Design, Encoder, limits
-from sourcevet._data.kinds import Kind
-from sourcevet._data.rows import Features
-from sourcevet._identity import could_coincide, feature_kinds, identical_rows
+from sourcevet._table.encoding import Design, Encoder, limits
+from sourcevet._table.identity import could_coincide, feature_kinds, identical_rows
+from sourcevet._table.kinds import Kind
+from sourcevet._table.rows import Features
 from sourcevet.model._choosing import Contest, Parts, fold_numbers
 from sourcevet.model._linear import Linear, fit_linear
 from sourcevet.model._predictor import Predictor, position_names

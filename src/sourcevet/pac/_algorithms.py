@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from sourcevet._arguments import check_share
-from sourcevet._data.kinds import Kind
-from sourcevet._data.rows import Rows, as_rows
-from sourcevet._data.table import Progress, quiet
 from sourcevet._errors import InputError, NoMajorityError
-from sourcevet._form import in_memory
 from sourcevet._majority import bare_majority, has_majority
 from sourcevet._result import Audit
+from sourcevet._table.form import in_memory
+from sourcevet._table.kinds import Kind
+from sourcevet._table.rows import Rows, as_rows
+from sourcevet._table.table import Progress, quiet
 from sourcevet._wording import count, quote
 from sourcevet.pac._certificate import (
     Adversary,

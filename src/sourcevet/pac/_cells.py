@@ -12,9 +12,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from sourcevet._arguments import check_whole
-from sourcevet._data.kinds import as_text
-from sourcevet._data.rows import as_features
 from sourcevet._errors import InputError
+from sourcevet._table.kinds import as_text
+from sourcevet._table.rows import as_features
 from sourcevet._wording import count, quote
 from sourcevet.pac._hypotheses import HypothesisClass, Minimum, Tick, check_work, labels_at
 from sourcevet.pac._rates import Hoeffding

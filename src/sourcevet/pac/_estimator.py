@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sourcevet._data.rows import as_features, as_rows
-from sourcevet._fitting import as_labels, as_target, record_columns
-from sourcevet._form import Form, in_memory
+from sourcevet._learn.fitting import as_labels, as_target, record_columns
+from sourcevet._table.form import Form, in_memory
+from sourcevet._table.rows import as_features, as_rows
 from sourcevet.pac._algorithms import learn
 from sourcevet.pac._certificate import Adversary
 from sourcevet.pac._hypotheses import HypothesisClass

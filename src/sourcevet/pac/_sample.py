@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from sourcevet._data.kinds import Kind, as_days, as_number, as_text, column_kinds
-from sourcevet._data.rows import Features, Rows, as_features, as_rows
 from sourcevet._errors import InputError
-from sourcevet._form import Form, in_memory
+from sourcevet._table.form import Form, in_memory
+from sourcevet._table.kinds import Kind, as_days, as_number, as_text, column_kinds
+from sourcevet._table.rows import Features, Rows, as_features, as_rows
 from sourcevet._wording import listing, quote
 
 

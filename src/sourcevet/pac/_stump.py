@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sourcevet._data.kinds import Kind
-from sourcevet._data.rows import as_features
 from sourcevet._errors import InputError
+from sourcevet._table.kinds import Kind
+from sourcevet._table.rows import as_features
 from sourcevet._wording import quote, shorten
 from sourcevet.pac._hypotheses import labels_at
 from sourcevet.pac._sample import read

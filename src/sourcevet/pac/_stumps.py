@@ -9,8 +9,8 @@ from itertools import permutations
 import numpy as np
 from numpy.typing import NDArray
 
-from sourcevet._data.rows import take
 from sourcevet._errors import InputError
+from sourcevet._table.rows import take
 from sourcevet._wording import count
 from sourcevet.pac._curves import Curves
 from sourcevet.pac._hypotheses import ROUNDING, HypothesisClass, Minimum, Tick, check_work

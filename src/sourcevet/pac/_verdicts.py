@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from sourcevet._data.rows import Rows
-from sourcevet._result import VERDICTS, Audit, Confusion, Example, SourceAudit, Verdict
+from sourcevet._result import VERDICTS, Audit, Confusion, Example, Finding, SourceAudit, Verdict
+from sourcevet._table.rows import Rows
 from sourcevet._wording import count, listing
 from sourcevet.pac._hypotheses import HypothesisClass, Rule
 from sourcevet.pac._sample import Sample
@@ -44,7 +44,9 @@ class Findings:
             sources=tuple(sorted(found, key=lambda s: (VERDICTS.index(s.verdict), s.quality))),
             typical_quality=self._typical,
             limits=self._limits(),
-            notes=(*self._notes(found), *_caveats(self.sample, self.hypotheses)),
+            findings=tuple(
+                map(Finding.saying, [*self._notes(found), *_caveats(self.sample, self.hypotheses)])
+            ),
             keep=keep,
             **_setting(self.rows, self.sample, self.hypotheses, self.selection),
         )
@@ -201,7 +203,7 @@ def camps_audit(
     return Audit(
         sources=tuple(sorted(found, key=lambda each: each.quality)),
         camps=tuple(tuple(sample.ids[each] for each in members) for members in camps),
-        notes=(*notes, *_caveats(sample, hypotheses)),
+        findings=tuple(map(Finding.saying, [*notes, *_caveats(sample, hypotheses)])),
         keep=np.zeros(len(rows), dtype=bool),
         **_setting(rows, sample, hypotheses, selection),
     )

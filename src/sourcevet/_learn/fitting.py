@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.exceptions import DataConversionWarning
 
-from sourcevet._data.kinds import as_number
-from sourcevet._data.rows import Features, as_column
 from sourcevet._errors import InputError
-from sourcevet._form import Form
+from sourcevet._table.form import Form
+from sourcevet._table.kinds import as_number
+from sourcevet._table.rows import Features, as_column
 from sourcevet._wording import count, listing
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 from uuid import uuid4
 
-from sourcevet._data.table import Progress, merged
 from sourcevet._errors import InputError
+from sourcevet._table.table import Progress, merged
 
 try:
     import dask

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sourcevet._data.dask_columns import Columns, Layout
-from sourcevet._data.dask_tasks import (
+from sourcevet._table.dask_columns import Columns, Layout
+from sourcevet._table.dask_tasks import (
     Task,
     as_frame,
     compute,
@@ -23,9 +23,9 @@ from sourcevet._data.dask_tasks import (
     task,
     weigh_by_fields,
 )
-from sourcevet._data.hashing import Hashes
-from sourcevet._data.rows import Rows, join
-from sourcevet._data.table import Block, Progress, S, Threads, merged, rows_a_block
+from sourcevet._table.hashing import Hashes
+from sourcevet._table.rows import Rows, join
+from sourcevet._table.table import Block, Progress, S, Threads, merged, rows_a_block
 
 T = TypeVar("T")
 

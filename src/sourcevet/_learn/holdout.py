@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._arguments import own_stream
-from sourcevet._data.kinds import Kind
-from sourcevet._data.rows import Rows
-from sourcevet._identity import could_coincide, identical_rows
-from sourcevet._result import Audit
+from sourcevet._result import Audit, Finding
+from sourcevet._table.identity import could_coincide, identical_rows
+from sourcevet._table.kinds import Kind
+from sourcevet._table.rows import Rows
 from sourcevet._wording import count
 
 _SHARED = "Which sources labelled an item does not depend on how hard the item is."
@@ -68,7 +68,7 @@ class Holdout:
             f"The audit and its counts leave out {count(int(self.hidden.sum()), 'row')} held out "
             "for the certificate."
         )
-        return replace(audit, sources=sources, keep=keep, notes=(*audit.notes, note))
+        return replace(audit, sources=sources, keep=keep).noting(Finding.saying(note))
 
 
 def _items(rows: Rows, kinds: dict[str, Kind]) -> tuple[NDArray[np.intp], tuple[str, ...]]:

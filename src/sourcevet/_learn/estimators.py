@@ -17,20 +17,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from sourcevet._arguments import as_ids, as_seed
 from sourcevet._audit import audit
-from sourcevet._certificate import Certificate, allow_for_different, certify, check_options
-from sourcevet._data.encoding import limits
-from sourcevet._data.identifiers import identifying_columns
-from sourcevet._data.kinds import Kind
-from sourcevet._data.rows import Rows, as_rows
-from sourcevet._data.table import Progress
 from sourcevet._errors import InputError, NoMajorityError
-from sourcevet._fitting import as_labels, as_target, as_weights, record_columns
-from sourcevet._form import in_memory
-from sourcevet._holdout import Holdout
-from sourcevet._identity import feature_kinds
-from sourcevet._result import Audit
+from sourcevet._learn.certificate import Certificate, allow_for_different, certify, check_options
+from sourcevet._learn.fitting import as_labels, as_target, as_weights, record_columns
+from sourcevet._learn.holdout import Holdout
+from sourcevet._learn.wrapping import fit_weighted, seeded, take_as_given
+from sourcevet._result import Audit, Finding
+from sourcevet._table.encoding import limits
+from sourcevet._table.form import in_memory
+from sourcevet._table.identifiers import identifying_columns
+from sourcevet._table.identity import feature_kinds
+from sourcevet._table.kinds import Kind
+from sourcevet._table.rows import Rows, as_rows
+from sourcevet._table.table import Progress
 from sourcevet._wording import count
-from sourcevet._wrapping import fit_weighted, seeded, take_as_given
 from sourcevet.model._default import DefaultClassifier, DefaultRegressor
 
 WILD_WIDTHS = 20
@@ -126,7 +126,7 @@ class _Vetted(BaseEstimator):
         taught = as_labels(taught, self).astype(labels.dtype)
         if (wild := self._wild(taught)).any():
             note = f"Not trained on: {count(int(wild.sum()), 'label')} far beyond all the others."
-            found = replace(found, notes=(*found.notes, note))
+            found = found.noting(Finding.saying(note))
             chosen, taught = chosen[~wild], taught[~wild]
         weights = None if weights is None else weights[chosen]
         learner = seeded(clone(self._learner(self._model_kinds(found))), seed)

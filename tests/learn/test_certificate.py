@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from sourcevet import InputError
-from sourcevet._certificate import allow_for_different
-from sourcevet._risk_bound import POOLED_SHARE, RESOLUTION, risk_bound
+from sourcevet._learn.certificate import allow_for_different
+from sourcevet._learn.risk_bound import POOLED_SHARE, RESOLUTION, risk_bound
 from sourcevet.model import certify
 
 GRID = np.linspace(0, 1, 2001)

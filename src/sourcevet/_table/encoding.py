@@ -14,8 +14,8 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from sourcevet._data.kinds import Kind, as_days, as_number, as_text
-from sourcevet._data.rows import Features
+from sourcevet._table.kinds import Kind, as_days, as_number, as_text
+from sourcevet._table.rows import Features
 
 # A word, or one character of a script that is written without spaces.
 WORD = r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W\u0e00-\u0e7f\u3040-\u9fff]+"

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.hashing import row_hashes
-from sourcevet._data.kinds import Kind, as_number, column_kinds
-from sourcevet._data.rows import Features
+from sourcevet._table.hashing import row_hashes
+from sourcevet._table.kinds import Kind, as_number, column_kinds
+from sourcevet._table.rows import Features
 
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|key)$|[a-z]I[Dd]$|^(?i:index|row|no\.?|#|unnamed: \d+)$")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from sourcevet._data.rows import Features
 from sourcevet._errors import InputError
+from sourcevet._table.rows import Features
 
 
 def in_memory(X: Any) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.rows import Features
+from sourcevet._table.rows import Features
 
 Hashes = NDArray[np.uint64]
 

@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
-from sourcevet._data.rows import Features
 from sourcevet._errors import InputError
+from sourcevet._table.rows import Features
 from sourcevet._wording import listing, quote
 
 Kind = Literal["number", "category", "date", "text", "ignored"]

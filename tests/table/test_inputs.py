@@ -12,8 +12,8 @@ from scipy import sparse
 from simulated import logistic, some
 
 from sourcevet import InputError, NoMajorityError, audit
-from sourcevet._data.kinds import infer_kind
-from sourcevet._data.task import decide_task
+from sourcevet._table.kinds import infer_kind
+from sourcevet._table.task import decide_task
 
 X, CLEAN, SOURCE = logistic(6, 150)
 Y = CLEAN ^ (SOURCE == 2)

@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._arguments import as_ids, as_seed, check_share, own_stream
-from sourcevet._data.rows import as_column
 from sourcevet._errors import InputError
+from sourcevet._learn.risk_bound import risk_bound
 from sourcevet._majority import bare_majority
-from sourcevet._risk_bound import risk_bound
+from sourcevet._table.rows import as_column
 from sourcevet._wording import count, listing, printable
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._data.kinds import Kind, as_days, as_number, as_text
+from sourcevet._table.kinds import Kind, as_days, as_number, as_text
 
 MOST_ROWS = 10_000
 

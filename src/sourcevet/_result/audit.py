@@ -5,20 +5,21 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 
 from sourcevet._errors import InputError
+from sourcevet._result import stored
+from sourcevet._result.agreement import Agreement
+from sourcevet._result.finding import Finding
 from sourcevet._wording import count, listing, shorten
 
-FORMAT = 1
-
-Verdict = Literal["rejected", "different", "unchecked", "trusted"]
-VERDICTS: tuple[Verdict, ...] = ("rejected", "different", "unchecked", "trusted")
+Verdict = Literal["rejected", "lapsed", "different", "unchecked", "trusted"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 
 class Confusion(NamedTuple):
@@ -37,6 +38,24 @@ class Example(NamedTuple):
     expected: Any
 
 
+class Stretch(NamedTuple):
+    """A source's `quality` on its `rows` rows from `start` to `end`."""
+
+    start: Any
+    end: Any
+    rows: int
+    quality: float
+
+
+class Dispute(NamedTuple):
+    """An item with its consensus `label`, and how many sources gave each of its `answers`."""
+
+    item: Any
+    label: Any
+    confidence: float
+    answers: tuple[tuple[Any, int], ...]
+
+
 @dataclass(frozen=True, slots=True)
 class SourceAudit:
     """What was found about one source.
@@ -45,7 +64,12 @@ class SourceAudit:
     `quality_low` and `quality_high` at confidence 1 - delta. `evidence` is one sentence, and never
     names another source. `detectable` is about the smallest share of wrong labels that would have
     got a source of this size rejected, and None where no share would. `columns` are those in which
-    it differs. `position` places it on a map on which sources that label alike lie close together.
+    it differs. `position` places it on the exact filter's map of discrepancies.
+
+    `findings` hold the evidence as values, the weightiest first. `weight` is the mean training
+    weight of its rows, and accuses nobody. `gold_score` is its share right of `gold_rows` known
+    answers. With amounts, `offset` and `scatter` are the mean and the spread of its errors.
+    `seconds` is its median time for an answer, and `skipped` the share of items that it skipped.
     """
 
     source: Hashable
@@ -60,6 +84,15 @@ class SourceAudit:
     position: tuple[float, float] | None = None
     confusions: tuple[Confusion, ...] = ()
     examples: tuple[Example, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    weight: float | None = None
+    gold_rows: int = 0
+    gold_score: float | None = None
+    offset: float | None = None
+    scatter: float | None = None
+    seconds: float | None = None
+    skipped: float | None = None
+    timeline: tuple[Stretch, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,7 +105,11 @@ class Audit:
         One `SourceAudit` for each source. `audit[source]` looks one up.
     keep
         One boolean a row: False for a rejected source, a missing label or a missing source id.
-        Lazy for Dask input, and None in an audit read from JSON.
+        Lazy for Dask input, and None in an audit read from JSON, as are the next three.
+    weights
+        Each row's training weight, from 0 to 1. It is 0 wherever `keep` is False.
+    doubt, expected
+        For each row, the chance that its label is wrong, and the likeliest right one.
     consensus
         With `items`: one row for each kept item, indexed by item, with its quality-weighted
         `label`, the `confidence` in it and the number of `answers`. Otherwise None.
@@ -89,13 +126,15 @@ class Audit:
         Groups of sources whose rows are copies of each other.
     missing_labels, missing_sources
         How many rows had no label, or no source id.
-    notes
-        Sentences about the audit as a whole. They may name sources.
+    agreement, disputed
+        With `items`: how well the sources agree, and the items on which they agree least.
+    findings
+        What was found about the table as a whole. They may name sources.
     """
 
     sources: tuple[SourceAudit, ...]
     method: Literal["default", "exact"]
-    task: Literal["classification", "regression"]
+    task: Literal["classification", "regression", "ordinal", "multilabel"]
     task_reason: str
     delta: float
     classes: tuple[Any, ...] = ()
@@ -107,13 +146,33 @@ class Audit:
     copies: tuple[tuple[Hashable, ...], ...] = ()
     missing_labels: int = 0
     missing_sources: int = 0
-    notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    agreement: Agreement | None = None
+    disputed: tuple[Dispute, ...] = ()
     keep: Any = None
+    weights: Any = None
+    doubt: Any = None
+    expected: Any = None
     consensus: Any = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.keep, np.ndarray):
-            self.keep.setflags(write=False)
+        for name in _BY_ROW:
+            if isinstance(values := getattr(self, name), np.ndarray):
+                values.setflags(write=False)
+
+    def noting(self, *findings: Finding) -> Audit:
+        """A copy with further findings about the table."""
+        return replace(self, findings=(*self.findings, *findings))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The `findings` as sentences."""
+        return tuple(f"{found.text} {found.advice}".strip() for found in self.findings)
+
+    @property
+    def lapsed(self) -> list[Hashable]:
+        """The ids of the sources that are good but for some periods."""
+        return [found.source for found in self.sources if found.verdict == "lapsed"]
 
     @property
     def rejected(self) -> list[Hashable]:
@@ -165,23 +224,29 @@ class Audit:
         ).astype({"detectable": float})
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but `keep` and `consensus`, which grow with the rows, as JSON's types."""
-        body = {name: _plain(getattr(self, name)) for name in _STORED}
-        return {"format": FORMAT, "conclusion": self.conclusion, **body}
+        """Everything that does not grow with the rows, as JSON's types."""
+        body = {
+            name: stored.plain(getattr(self, name)) for name in ("conclusion", "notes", *_STORED)
+        }
+        return {"format": stored.FORMAT, **body}
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), allow_nan=False)
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Audit:
+    def from_dict(cls, given: Mapping[str, Any]) -> Audit:
         try:
-            if stored["format"] > FORMAT:
+            if given["format"] > stored.FORMAT:
                 raise InputError(
-                    f"This audit has format {stored['format']}, and this sourcevet reads up to "
-                    f"{FORMAT}. Upgrade sourcevet."
+                    f"This audit has format {given['format']}, and this sourcevet reads up to "
+                    f"{stored.FORMAT}. Upgrade sourcevet."
                 )
-            body = {name: _frozen(stored[name]) for name in _STORED}
-            body["sources"] = tuple(map(_source_from, stored["sources"]))
+            given = stored.upgraded(given)
+            body = {name: stored.frozen(given[name]) for name in _STORED}
+            body["sources"] = tuple(map(_source_from, given["sources"]))
+            body["findings"] = tuple(map(stored.finding_from, given["findings"]))
+            body["agreement"] = given["agreement"] and stored.agreement_from(given["agreement"])
+            body["disputed"] = tuple(Dispute(**stored.values_of(e)) for e in given["disputed"])
             return cls(**body)
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"This is not a whole sourcevet audit ({error!r}).") from None
@@ -207,40 +272,18 @@ class Audit:
         return "\n".join([head, *lines, *(f"Note: {note}" for note in self.notes)])
 
     def _repr_html_(self) -> str:
-        from sourcevet.report import inline
+        import sourcevet  # a notebook looks for this hook here, and the package loads the report
 
-        return inline(self)
-
-
-_STORED = [f.name for f in fields(Audit) if f.name not in ("keep", "consensus")]
+        return sourcevet.report.inline(self)
 
 
-def _plain(value: Any) -> Any:
-    """The value in JSON's types. Ids of other types, such as dates, become their text."""
-    match value:
-        case None | bool() | int() | str():
-            return value
-        case float():
-            return float(value) if np.isfinite(value) else str(value)
-        case np.generic():
-            return _plain(value.item())
-        case SourceAudit():
-            return {name: _plain(getattr(value, name)) for name in value.__slots__}
-        case Confusion() | Example():
-            return _plain(value._asdict())
-        case Mapping():
-            return {name: _plain(each) for name, each in value.items()}
-        case tuple() | list():
-            return [_plain(each) for each in value]
-    return str(value)
+_BY_ROW = ("keep", "weights", "doubt", "expected")
+_STORED = [each.name for each in fields(Audit) if each.name not in (*_BY_ROW, "consensus")]
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
-
-
-def _source_from(stored: Mapping[str, Any]) -> SourceAudit:
-    values = {name: _frozen(value) for name, value in stored.items()}
-    values["confusions"] = tuple(Confusion(**each) for each in stored["confusions"])
-    values["examples"] = tuple(Example(**each) for each in stored["examples"])
+def _source_from(given: Mapping[str, Any]) -> SourceAudit:
+    values = stored.values_of(given)
+    for name, shape in (("confusions", Confusion), ("examples", Example), ("timeline", Stretch)):
+        values[name] = tuple(shape(**stored.values_of(each)) for each in given[name])
+    values["findings"] = tuple(map(stored.finding_from, given["findings"]))
     return SourceAudit(**values)

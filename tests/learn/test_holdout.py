@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from sourcevet._data.kinds import column_kinds
-from sourcevet._data.rows import as_rows
-from sourcevet._holdout import Holdout
+from sourcevet._learn.holdout import Holdout
+from sourcevet._table.kinds import column_kinds
+from sourcevet._table.rows import as_rows
 
 
 def draw(X, sources, items=None, y=None, share=0.2):

@@ -13,8 +13,8 @@ from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from sourcevet._data.hashing import Hashes, column_hashes, row_hashes
-from sourcevet._data.rows import Rows, width_of
+from sourcevet._table.hashing import Hashes, column_hashes, row_hashes
+from sourcevet._table.rows import Rows, width_of
 
 Progress = Callable[[str, int, int], None]
 

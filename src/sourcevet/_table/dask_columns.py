@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sourcevet._data.dask_tasks import Array, Task, dd, fold, partitions, weigh_by_fields
-from sourcevet._data.rows import Rows, as_column, as_features, as_rows, join
-from sourcevet._data.table import Progress, keep_mask
 from sourcevet._errors import InputError
+from sourcevet._table.dask_tasks import Array, Task, dd, fold, partitions, weigh_by_fields
+from sourcevet._table.rows import Rows, as_column, as_features, as_rows, join
+from sourcevet._table.table import Progress, keep_mask
 from sourcevet._wording import count
 
 MOST_CATEGORIES = 100_000

@@ -1,0 +1,1 @@
+"""Train on the vetted rows, and bound the error of the model."""

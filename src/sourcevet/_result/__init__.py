@@ -1,0 +1,33 @@
+"""What an audit returns: verdicts and findings as values, their wording, and their stored form."""
+
+from sourcevet._result.agreement import Agreement, ConfusedPair, Kappa
+from sourcevet._result.audit import (
+    VERDICTS,
+    Audit,
+    Confusion,
+    Dispute,
+    Example,
+    SourceAudit,
+    Stretch,
+    Verdict,
+)
+from sourcevet._result.finding import ACTIONS, Action, Finding, Period, Region
+
+__all__ = [
+    "ACTIONS",
+    "VERDICTS",
+    "Action",
+    "Agreement",
+    "Audit",
+    "ConfusedPair",
+    "Confusion",
+    "Dispute",
+    "Example",
+    "Finding",
+    "Kappa",
+    "Period",
+    "Region",
+    "SourceAudit",
+    "Stretch",
+    "Verdict",
+]

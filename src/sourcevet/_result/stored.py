@@ -1,0 +1,79 @@
+"""The audit as JSON's types. Every format that was ever released is read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from sourcevet._result.agreement import Agreement, ConfusedPair, Kappa
+from sourcevet._result.finding import Finding, Period, Region
+
+FORMAT = 2
+
+
+def plain(value: Any) -> Any:
+    """The value in JSON's types. Ids of other types, such as dates, become their text."""
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float():
+            return float(value) if np.isfinite(value) else str(value)
+        case np.generic():
+            return plain(value.item())
+        case Finding():
+            said = {"text": value.text, "action": value.action, "advice": value.advice}
+            return _fields(value) | said
+        case Mapping():
+            return {name: plain(each) for name, each in value.items()}
+        case tuple() if hasattr(value, "_asdict"):
+            return plain(value._asdict())
+        case tuple() | list():
+            return [plain(each) for each in value]
+    return _fields(value) if type(value).__module__.startswith("sourcevet") else str(value)
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    assert is_dataclass(value)
+    return {each.name: plain(getattr(value, each.name)) for each in fields(value)}
+
+
+def frozen(value: Any) -> Any:
+    return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+
+def values_of(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: frozen(value) for name, value in stored.items()}
+
+
+def finding_from(stored: Mapping[str, Any]) -> Finding:
+    values = {each.name: frozen(stored[each.name]) for each in fields(Finding)}
+    values["numbers"] = {
+        name: float(number) if isinstance(number, str) else number
+        for name, number in stored["numbers"].items()
+    }
+    for name, shape in (("region", Region), ("period", Period)):
+        values[name] = stored[name] and shape(**values_of(stored[name]))
+    return Finding(**values)
+
+
+def agreement_from(stored: Mapping[str, Any]) -> Agreement:
+    values = values_of(stored)
+    values["pairs"] = tuple(Kappa(**values_of(each)) for each in stored["pairs"])
+    values["confused"] = tuple(ConfusedPair(**values_of(each)) for each in stored["confused"])
+    return Agreement(**values)
+
+
+def upgraded(stored: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Format 1 had sentences where format 2 has findings."""
+    if stored["format"] > 1:
+        return stored
+    return {
+        **stored,
+        "findings": [plain(Finding.saying(note)) for note in stored["notes"]],
+        "sources": [{**each, "findings": [], "timeline": []} for each in stored["sources"]],
+        "agreement": None,
+        "disputed": [],
+    }

@@ -1,0 +1,17 @@
+"""Turn findings into sentences. Nothing reads a sentence back.
+
+A kind's name and numbers are stored in audits, so they stay once they are released.
+"""
+
+from sourcevet._result.wording import labels, table
+from sourcevet._result.wording.phrases import Wording
+
+KINDS: dict[str, Wording] = {
+    "remark": Wording(lambda found: found.remark),
+    **labels.KINDS,
+    **table.KINDS,
+}
+
+
+def of(kind: str) -> Wording:
+    return KINDS[kind]

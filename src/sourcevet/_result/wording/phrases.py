@@ -1,0 +1,33 @@
+"""The parts that sentences about findings share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from sourcevet._wording import quote, shorten
+
+if TYPE_CHECKING:
+    from sourcevet._result.finding import Action, Finding, Region
+
+
+class Wording(NamedTuple):
+    """How a kind of finding is said, and what is to be done about it."""
+
+    sentence: Callable[[Finding], str]
+    action: Action = "none"
+    advice: str = ""
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def where(region: Region) -> str:
+    """A region without its value, as on a page that is sent on, is still a phrase."""
+    column, relation, value = shorten(region.column), region.relation, region.value
+    if relation in ("missing", "rare"):
+        return f"{column} is {'missing' if relation == 'missing' else 'a rare value'}"
+    if value is None:
+        return f"{column} {'holds a certain word' if relation == 'holds' else 'has certain values'}"
+    return f"{column} {relation} {quote(value) if isinstance(value, str) else figure(value)}"
