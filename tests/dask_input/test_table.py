@@ -19,6 +19,8 @@ from sourcevet._filter import sampling
 from sourcevet._table import dask_table
 from sourcevet._table import table as table_module
 from sourcevet._table.hashing import column_hashes
+from sourcevet._table.rows import as_rows
+from sourcevet._table.table import MemoryTable, Threads, quiet
 
 
 def cut(table, *ends):
@@ -132,6 +134,55 @@ def test_blocks_are_bounded_and_a_shuffle_keeps_keys_together(monkeypatch):
         assert max(map(len, blocks)) < 1_200
         assert sorted(pd.concat(blocks).index) == list(range(12_000))
     assert sum(block.nunique() for block in blocks) == 3_000
+
+
+def by_item(block):
+    return column_hashes(block.rows.items)
+
+
+def mates(block):
+    rows = block.rows
+    assert rows.X.shape[1] == 0
+    first = rows.times.groupby(rows.items).transform("min")
+    return pd.DataFrame({"own": rows.times, "first": first, "label": rows.y})
+
+
+FILL = {"own": -1, "first": np.nan, "label": None}
+
+
+@pytest.mark.parametrize("reader", ["pieces", "fsspec", "arrow"])
+def test_values_by_row_come_back_to_their_rows(tmp_path, reader):
+    table = make(400, items=True).assign(time=np.arange(400) * 3).set_axis(np.arange(400) % 7)
+    table.iloc[100:200, table.columns.get_loc("label")] = None
+    frame = cut(table, 0, 3, 5, 100, 200, 200, 390, 400)
+    if reader != "pieces":  # Dask joins the files that Arrow reads, as it sees fit
+        for at in range(8):
+            table.iloc[at * 50 : at * 50 + 50].to_parquet(tmp_path / f"{at}.parquet", index=False)
+        frame = dd.read_parquet(str(tmp_path), filesystem=reader)
+        table = frame.compute()  # in the order in which Dask lists the files
+    usable = table["label"].notna().to_numpy()
+    first = table["time"].where(usable).groupby(table["item"].to_numpy()).transform("min")
+
+    lazy = dask_table.DaskTable.of(None, *arguments(frame, True)[1:], quiet, frame["time"])
+    held = MemoryTable(as_rows(None, *arguments(table, True)[1:], table["time"]), Threads(1), quiet)
+    found, expected = (each.grouped(by_item).by_row(mates, FILL) for each in (lazy, held))
+    np.testing.assert_array_equal(expected["first"], first.where(usable))
+    for name in FILL:
+        assert found[name].dtype == expected[name].dtype
+        np.testing.assert_array_equal(found[name].compute(), expected[name])
+    for own in (found["own"], lazy.by_row(mates, FILL)["own"]):
+        both = frame.assign(own=own)[own >= 0][["time", "own"]].compute()
+        assert both["own"].tolist() == both["time"].tolist() == table["time"][usable].tolist()
+        assert own.partitions[2].compute().index.equals(frame.partitions[2].compute().index)
+
+
+def test_values_by_row_of_arrays_are_arrays():
+    table = make(400, items=True).assign(time=np.arange(400))
+    given = (da.from_array(table[name].to_numpy(), 150) for name in ("a", "source", "item", "time"))
+    y, sources, items, times = given
+    own = dask_table.DaskTable.of(None, y, sources, items, quiet, times).by_row(mates, FILL)["own"]
+    assert own.chunks == y.chunks
+    assert own.compute().tolist() == list(range(400))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,7 +11,17 @@ import numpy as np
 import pandas as pd
 
 from sourcevet._errors import InputError
-from sourcevet._table.dask_tasks import Array, Task, dd, fold, partitions, weigh_by_fields
+from sourcevet._table.dask_tasks import (
+    Array,
+    Task,
+    as_array,
+    as_frame,
+    beside,
+    dd,
+    fold,
+    partitions,
+    weigh_by_fields,
+)
 from sourcevet._table.rows import Rows, as_column, as_features, as_rows, join
 from sourcevet._table.table import Progress, keep_mask
 from sourcevet._wording import count
@@ -24,40 +34,53 @@ weigh_by_fields(Rows)
 
 @dataclass(frozen=True)
 class Columns:
-    """X, y, sources and items as Dask frames. `indexed` says that none was given as an array."""
+    """The fields of `Rows` as Dask frames. `indexed` says that none was given as an array."""
 
-    X: Any
-    y: Any
-    sources: Any
-    items: Any
+    frames: dict[str, Any]
     indexed: bool
 
     @classmethod
-    def of(cls, X: Any, y: Any, sources: Any, items: Any) -> Columns:
-        given = {"X": X, "y": y, "sources": sources} | ({} if items is None else {"items": items})
+    def of(cls, **fields: Any) -> Columns:
+        given = {n: held for n, held in fields.items() if held is not None or n in ("y", "sources")}
         frames = {name: _as_frame(value, name) for name, value in given.items()}
+        first = next(iter(frames))
         for name, frame in frames.items():
-            if frame.npartitions != frames["X"].npartitions:
+            if frame.npartitions != frames[first].npartitions:
                 raise InputError(
-                    f"X has {count(frames['X'].npartitions, 'partition')} but `{name}` has "
+                    f"{first} has {count(frames[first].npartitions, 'partition')} but `{name}` has "
                     f"{frame.npartitions:,}, so their rows cannot be matched. {_CURE}"
                 )
-        indexed = all(isinstance(each, dd.DataFrame | dd.Series) for each in given.values())
-        return cls(frames["X"], frames["y"], frames["sources"], frames.get("items"), indexed)
+        return cls(frames, all(isinstance(v, dd.DataFrame | dd.Series) for v in given.values()))
+
+    @property
+    def types(self) -> dict[Any, Any]:
+        """The type of each feature."""
+        return dict(self.frames["X"].dtypes) if "X" in self.frames else {}
 
     def measure(self, progress: Progress) -> Layout:
         """Read the source ids and the categorical columns, and no others."""
-        names = [n for n, kind in self.X.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
-        read = [self.sources, self.X[names]] if names else [self.sources]
+        names = [name for name, kind in self.types.items() if isinstance(kind, pd.CategoricalDtype)]
+        read = [self.frames["sources"], *([self.frames["X"][names]] if names else [])]
         return fold(_map(Layout.of, read), "Measuring", progress)
 
     def partitions(self) -> list[Task]:
-        whole = self.items is not None and pd.api.types.is_integer_dtype(self.items.dtype)
-        given = [each for each in (self.X, self.y, self.sources, self.items) if each is not None]
-        return _map(partial(_matched, self.indexed, whole), given)
+        whole = "items" in self.frames and pd.api.types.is_integer_dtype(self.frames["items"].dtype)
+        matched = partial(_matched, list(self.frames), self.indexed, whole)
+        return _map(matched, list(self.frames.values()))
+
+    def lined_up(self, frames: list[Task], empty: pd.DataFrame, lengths: list[int]) -> dict:
+        """The columns of one frame for each partition, in the form in which these were given."""
+        if self.indexed:
+            whole = as_frame(frames, empty)
+            return {name: beside(self.frames["sources"], whole[name]) for name in empty}
+        return {
+            name: as_array([each[name].to_numpy() for each in frames], lengths, kind)
+            for name, kind in empty.dtypes.items()
+        }
 
     def keep(self, dropped: list[Any], lengths: list[int]) -> Any:
-        mask = dd.map_partitions(partial(_keep, dropped), self.y, self.sources, meta=("keep", bool))
+        y, sources = self.frames["y"], self.frames["sources"]
+        mask = dd.map_partitions(partial(_keep, dropped), y, sources, meta=("keep", bool))
         return mask if self.indexed else mask.to_dask_array(lengths)
 
 
@@ -79,7 +102,7 @@ class Layout:
         return Layout(self.lengths + other.lengths, both)
 
     @cached_property
-    def _starts(self) -> list[int]:
+    def starts(self) -> list[int]:
         return np.cumsum([0, *self.lengths]).tolist()
 
     def rows(self, first: int, *given: Rows) -> Rows:
@@ -93,15 +116,14 @@ class Layout:
                 f"Partition {partition} had {count(self.lengths[partition], 'row')}, and has "
                 f"{len(rows):,} when read again. Save the data, or call .persist() on it, first."
             )
-        index = pd.RangeIndex(*self._starts[partition : partition + 2])
+        index = pd.RangeIndex(*self.starts[partition : partition + 2])
         assert isinstance(rows.X, pd.DataFrame)
         X = rows.X.set_axis(index)
         # Partitions with different categories would be joined as plain values.
         for name, values in self.categories.items():
             column = X[name].astype("category")
             X[name] = column.astype("str") if values is None else column.cat.set_categories(values)
-        items = None if rows.items is None else rows.items.set_axis(index)
-        return Rows(X, rows.y.set_axis(index), rows.sources.set_axis(index), items)
+        return Rows(X, **{name: column.set_axis(index) for name, column in rows.columns.items()})
 
 
 def _as_frame(value: Any, name: str) -> Any:
@@ -129,14 +151,16 @@ def _map(function: Any, frames: Sequence[Any]) -> list[Task]:
     return partitions(dd.map_partitions(function, *frames, **opaque))
 
 
-def _matched(indexed: bool, whole_items: bool, X: pd.DataFrame, *columns: pd.Series) -> Rows:
-    for name, column in zip(("y", "sources", "items"), columns, strict=False):
-        if len(column) != len(X) or (indexed and not column.index.equals(X.index)):
-            raise InputError(f"X and `{name}` hold different rows in the same partition. {_CURE}")
-    rows = as_rows(X, *columns)
+def _matched(names: list[str], indexed: bool, whole_items: bool, *given: Any) -> Rows:
+    for name, column in zip(names, given, strict=True):
+        if len(column) != len(given[0]) or (indexed and not column.index.equals(given[0].index)):
+            raise InputError(
+                f"{names[0]} and `{name}` hold different rows in the same partition. {_CURE}"
+            )
+    rows = as_rows(**{"X": None} | dict(zip(names, given, strict=True)))
     if whole_items and rows.items is not None and rows.items.dtype.kind == "f":
         # A gap turned this partition's ids into floats, and 7.0 must be the others' item 7.
-        return Rows(rows.X, rows.y, rows.sources, rows.items.astype("Int64"))
+        return replace(rows, items=rows.items.astype("Int64"))
     return rows
 
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from sourcevet._table.dask_columns import Columns, Layout
 from sourcevet._table.dask_tasks import (
@@ -20,88 +19,101 @@ from sourcevet._table.dask_tasks import (
     fold,
     literal,
     partitions,
+    shuffle_method,
     task,
-    weigh_by_fields,
 )
 from sourcevet._table.hashing import Hashes
-from sourcevet._table.rows import Rows, join
-from sourcevet._table.table import Block, Progress, S, Threads, merged, rows_a_block
+from sourcevet._table.rows import Rows
+from sourcevet._table.table import Block, Progress, S, Threads, merged, rows_a_block, spread
 
 T = TypeVar("T")
+Derive = Callable[[Block], pd.DataFrame]
+Part = Rows | pd.DataFrame  # the second is what `_flat` makes, once shuffled
 
 BLOCKS_A_PART = 2
 FEWEST_PARTS = 16
-
-
-@dataclass(frozen=True)
-class _Keyed:
-    rows: Rows
-    keys: Hashes
-
-
-weigh_by_fields(_Keyed)
+_FEATURE = "X "  # starts the features' names in a flat frame, so that none is another field's
 
 
 @dataclass(frozen=True)
 class DaskTable:
     """`parts` are tasks that give `Rows`, indexed by row number. Nothing is kept between readings.
 
-    With a `key`, each reading first shuffles the rows by it.
+    Each part joins one of the `runs` of the user's partitions. With a `key`, each reading first
+    shuffles the rows by it.
     """
 
     columns: Columns
-    lengths: list[int]
+    layout: Layout
+    runs: list[range]
     parts: list[Task]
     block_rows: int
     progress: Progress
     key: Callable[[Block], Hashes] | None = None
 
     @classmethod
-    def of(cls, X: Any, y: Any, sources: Any, items: Any, progress: Progress) -> DaskTable:
-        columns = Columns.of(X, y, sources, items)
+    def of(
+        cls, X: Any, y: Any, sources: Any, items: Any, progress: Progress, times: Any = None
+    ) -> DaskTable:
+        columns = Columns.of(X=X, y=y, sources=sources, items=items, times=times)
         layout = columns.measure(progress)
-        block_rows = rows_a_block(len(columns.X.columns))
+        block_rows = rows_a_block(len(columns.types))
         # A block costs a set of sums however few its rows, so small partitions are joined.
         most = min(BLOCKS_A_PART * block_rows, sum(layout.lengths) // FEWEST_PARTS)
-        given, shared = columns.partitions(), literal(layout)
-        parts = [
-            task(Layout.rows, shared, run[0], *(given[at] for at in run))
-            for run in _runs(layout.lengths, most)
-        ]
-        return cls(columns, layout.lengths, parts, block_rows, progress)
+        runs, given, shared = (
+            list(_runs(layout.lengths, most)),
+            columns.partitions(),
+            literal(layout),
+        )
+        parts = [task(Layout.rows, shared, run[0], *(given[at] for at in run)) for run in runs]
+        return cls(columns, layout, runs, parts, block_rows, progress)
 
     def reduce(self, summarise: Callable[[Block], S], stage: str) -> S:
-        call = literal(partial(_summarise, summarise, self.block_rows))
-        return fold([task(_apply, call, part) for part in self._parts()], stage, self.progress)
+        return fold(self._map(_summarise, summarise), stage, self.progress)
 
     def grouped(self, key: Callable[[Block], Hashes]) -> DaskTable:
         return replace(self, key=key)
 
-    def collect(self, derive: Callable[[Block], pd.DataFrame]) -> Any:
+    def collect(self, derive: Derive) -> Any:
         empty = self._types_of(derive)
-        call = literal(partial(_derive, derive, self.block_rows, empty))
-        return as_frame([task(_apply, call, part) for part in self._parts()], empty)
+        return as_frame(self._map(partial(_derive, empty), derive), empty)
+
+    def by_row(self, derive: Derive, fill: Mapping[str, Any]) -> dict[str, Any]:
+        fill, starts = dict(fill), self.layout.starts
+        empty = _filled(fill, range(0), None)
+        found = self._map(partial(_derive, empty), partial(_typed, derive, empty))
+        if self.key is not None:
+            found = _sent_back(found, empty, [starts[run[0]] for run in self.runs] + starts[-1:])
+        filled = [
+            task(partial(_filled, fill, range(*ends)), frame)
+            for run, frame in zip(self.runs, found, strict=True)
+            for ends in pairwise(starts[run.start : run.stop + 1])
+        ]
+        return self.columns.lined_up(filled, empty, self.layout.lengths)
 
     def keep(self, dropped: list[Any]) -> Any:
-        return self.columns.keep(dropped, self.lengths)
+        return self.columns.keep(dropped, self.layout.lengths)
 
-    def _types_of(self, derive: Callable[[Block], pd.DataFrame]) -> pd.DataFrame:
+    def _map(self, each_part: Callable[..., Any], each_block: Callable[[Block], Any]) -> list[Task]:
+        call = literal(partial(each_part, each_block, self.block_rows))
+        return [task(_apply, call, part) for part in self._shuffled()]
+
+    def _shuffled(self) -> list[Task]:
+        if self.key is None:
+            return self.parts
+        fields = [name for name in self.columns.frames if name != "X"]
+        names = [*(f"{_FEATURE}{name}" for name in self.columns.types), *fields, "key"]
+        meta = pd.DataFrame(columns=names, index=pd.Index([], int), dtype=np.uint64)
+        flat = as_frame(replace(self, key=None)._map(_flat, self.key), meta)
+        return partitions(flat.shuffle("key", shuffle_method=shuffle_method()))
+
+    def _types_of(self, derive: Derive) -> pd.DataFrame:
         """An empty frame like those of `derive`, from the first part of which it makes any rows."""
-        call = literal(partial(_first_row, derive, self.block_rows))
-        for part in self.parts:
-            [found] = compute([task(_apply, call, part)], "Weighing the answers", self.progress)
+        for first in replace(self, key=None)._map(_first_row, derive):
+            [found] = compute([first], "Weighing the answers", self.progress)
             if len(found):
                 break
         return found.iloc[:0]
-
-    def _parts(self) -> list[Task]:
-        if self.key is None:
-            return self.parts
-        count = len(self.parts)
-        call = literal(partial(_pack, self.key, self.block_rows, count))
-        parcels = as_frame([task(_apply, call, part) for part in self.parts], _parcels([]))
-        arrived = parcels.set_index("to", divisions=list(range(count + 1)))
-        return [task(_unpack, each) for each in partitions(arrived)]
 
 
 def _runs(lengths: Sequence[int], most: int) -> Iterator[range]:
@@ -119,54 +131,61 @@ def _apply(call: Callable[[Any], T], part: Any) -> T:
     return call(part)
 
 
-def _each(call: Callable[[Block], T], size: int, part: Rows | _Keyed) -> Iterator[T]:
+def _each(call: Callable[[Block], T], size: int, part: Part) -> Iterator[T]:
     """Call on blocks of about `size` rows, one at a time. Equal keys stay together."""
     cuts: list[Any]
     if isinstance(part, Rows):
-        rows, cuts = part, [slice(at, at + size) for at in range(0, len(part), size)]
+        rows, cuts = part, [slice(at, at + size) for at in range(0, max(1, len(part)), size)]
     else:
-        rows, block = part.rows, part.keys % np.uint64(1 + len(part.keys) // size)
-        cuts = list(pd.Series(block).groupby(block).indices.values())
-    return Threads(1).map(lambda cut: call(Block(rows.take(cut))), cuts or [slice(0)])
+        order = np.argsort(part.index)  # the table's own, whichever rows arrived first
+        block = part["key"].to_numpy()[order] % np.uint64(1 + len(part) // size)
+        rows, cuts = _unflat(part), [order[block == each] for each in np.unique(block)]
+    return Threads(1).map(lambda cut: call(Block(rows.take(cut))), cuts)
 
 
-def _summarise(summarise: Callable[[Block], S], size: int, part: Rows | _Keyed) -> S:
-    return merged(_each(summarise, size, part))
+def _summarise(summarise: Callable[[Block], S], size: int, part: Part) -> S | None:
+    """None where the shuffle has left a part without rows."""
+    return merged(_each(summarise, size, part)) if len(part) or isinstance(part, Rows) else None
 
 
-def _derive(
-    derive: Callable[[Block], pd.DataFrame], size: int, empty: pd.DataFrame, part: Rows | _Keyed
-) -> pd.DataFrame:
+def _derive(empty: pd.DataFrame, derive: Derive, size: int, part: Part) -> pd.DataFrame:
     return pd.concat([frame for frame in _each(derive, size, part) if len(frame)] or [empty])
 
 
-def _first_row(derive: Callable[[Block], pd.DataFrame], size: int, part: Rows) -> pd.DataFrame:
+def _first_row(derive: Derive, size: int, part: Rows) -> pd.DataFrame:
     for frame in _each(derive, size, part):
         if len(frame):
             break
     return frame.iloc[:1].copy()
 
 
-def _pack(key: Callable[[Block], Hashes], size: int, count: int, part: Rows) -> pd.DataFrame:
-    """The usable rows in one parcel for each of `count` places.
-
-    Dask's shuffle would turn the columns into Arrow's types. Parcels leave them as they are.
-    """
-    rest, place = np.divmod(np.concatenate(list(_each(key, size, part))), np.uint64(count))
-    usable, groups = np.flatnonzero(part.usable), pd.Series(place).groupby(place).indices
-    chosen = (groups.get(to, usable[:0]) for to in range(count))
-    return _parcels([pickle.dumps(_Keyed(part.take(usable[at]), rest[at])) for at in chosen])
+def _flat(key: Callable[[Block], Hashes], size: int, part: Rows) -> pd.DataFrame:
+    """The usable rows and their keys as one frame, which is what Dask shuffles."""
+    rows, keys = Block(part).rows, np.concatenate(list(_each(key, size, part)))
+    assert isinstance(rows.X, pd.DataFrame)
+    return rows.X.rename(columns=_FEATURE.__add__).assign(**rows.columns, key=keys)
 
 
-def _parcels(contents: list[bytes]) -> pd.DataFrame:
-    packed = pd.arrays.ArrowExtensionArray(pa.array(contents, pa.large_binary()))
-    return pd.DataFrame({"to": np.arange(len(contents)), "rows": packed})
+def _unflat(flat: pd.DataFrame) -> Rows:
+    names = {name: name.removeprefix(_FEATURE) for name in flat if name.startswith(_FEATURE)}
+    X = flat[list(names)].set_axis(pd.Index(names.values(), object), axis="columns")
+    return Rows(X, **{name: flat[name] for name in flat if name not in names and name != "key"})
 
 
-def _unpack(parcels: pd.DataFrame) -> _Keyed:
-    """The rows in the table's order, whichever parcel came first."""
-    opened = [pickle.loads(parcel) for parcel in parcels["rows"]]
-    filled = [each for each in opened if len(each.rows)]
-    pieces = sorted(filled, key=lambda each: each.rows.y.index[0]) or opened[:1]
-    rows = join([each.rows for each in pieces])
-    return _Keyed(rows, np.concatenate([each.keys for each in pieces]))
+def _typed(derive: Derive, empty: pd.DataFrame, block: Block) -> pd.DataFrame:
+    return derive(block)[empty.columns].astype(empty.dtypes) if len(block.rows) else empty
+
+
+def _sent_back(frames: list[Task], empty: pd.DataFrame, starts: list[int]) -> list[Task]:
+    """Shuffle frames that are indexed by row number into parts that begin at `starts`."""
+    numbered = as_frame(frames, empty).reset_index()
+    back = numbered.set_index("index", divisions=starts, shuffle_method=shuffle_method())
+    return partitions(back)
+
+
+def _filled(fill: Mapping[str, Any], positions: range, frame: pd.DataFrame | None) -> pd.DataFrame:
+    if frame is not None:
+        frame = frame[(frame.index >= positions.start) & (frame.index < positions.stop)]
+    index = pd.RangeIndex(positions.start, positions.stop)
+    columns = spread([frame], fill, positions)
+    return pd.DataFrame({n: pd.Series(held, index, held.dtype) for n, held in columns.items()})

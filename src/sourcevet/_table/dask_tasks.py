@@ -12,8 +12,10 @@ from sourcevet._table.table import Progress, merged
 try:
     import dask
     import dask.dataframe as dd
-    from dask.array import Array
+    from dask.array import Array, concatenate, from_delayed
     from dask.base import get_scheduler
+    from dask.dataframe.dask_expr import new_collection
+    from dask.dataframe.dask_expr._expr import Blockwise
     from dask.sizeof import sizeof
 except ImportError as error:
     raise InputError(
@@ -23,13 +25,16 @@ except ImportError as error:
 __all__ = [
     "Array",
     "Task",
+    "as_array",
     "as_frame",
+    "beside",
     "compute",
     "dd",
     "fold",
     "literal",
     "partitions",
     "read_each",
+    "shuffle_method",
     "task",
     "weigh_by_fields",
 ]
@@ -63,6 +68,53 @@ def as_frame(parts: Sequence[Task], meta: Any) -> Any:
         return dd.from_delayed(list(parts), meta=meta, verify_meta=False)
 
 
+def as_array(parts: Sequence[Task], lengths: Sequence[int], kind: Any) -> Any:
+    return concatenate([from_delayed(p, (n,), kind) for p, n in zip(parts, lengths, strict=True)])
+
+
+def shuffle_method() -> str:
+    """Dask's "p2p" would force every column into one Arrow type, which mixed labels lack."""
+    return "disk" if _client() is None else "tasks"
+
+
+class _Aside(Blockwise):
+    """Hides where a column came from. Dask looks no further into what has no dimensions."""
+
+    _parameters = ("frame",)
+    ndim = 0
+    operation = staticmethod(lambda column: column)
+
+
+class _Beside(Blockwise):
+    _parameters = ("frame", "aside")
+
+    @staticmethod
+    def operation(frame: Any, aside: Any) -> Any:
+        return aside.set_axis(frame.index)
+
+    def _broadcast_dep(self, dep: Any) -> bool:
+        return False
+
+    def _divisions(self) -> Any:
+        return self.frame.divisions
+
+    def _lower(self) -> Any:
+        if self.frame.npartitions < self.aside.npartitions:  # Dask has joined small partitions
+            joined = new_collection(self.aside.frame).repartition(
+                npartitions=self.frame.npartitions
+            )
+            return _Beside(self.frame, _Aside(joined.expr))
+
+
+def beside(frame: Any, column: Any) -> Any:
+    """`column` under the index of `frame`, whose partitions have the same lengths.
+
+    Dask would match two frames of different origin by their index, which need not be unique. It
+    takes the result for a part of `frame`, and so matches it by position.
+    """
+    return new_collection(_Beside(frame.expr, _Aside(column.expr)))
+
+
 def read_each(read: Callable[..., Any], pieces: Sequence[Any], meta: Any) -> Any:
     """A frame of `read(piece, columns)`, for the columns that a computation needs."""
     with dask.config.set({"dataframe.convert-string": False}):
@@ -70,7 +122,7 @@ def read_each(read: Callable[..., Any], pieces: Sequence[Any], meta: Any) -> Any
 
 
 def fold(summaries: Sequence[Task], stage: str, progress: Progress) -> Any:
-    """Merge the summaries in their order, as a tree on the workers."""
+    """Merge the summaries that are not None in their order, as a tree on the workers."""
     level = list(summaries)
     while len(level) > 1:
         level = [task(_merge, *level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
@@ -83,7 +135,8 @@ def compute(tasks: Sequence[Task], stage: str, progress: Progress) -> list[Any]:
 
 
 def _merge(*summaries: Any) -> Any:
-    return merged(summaries)
+    found = [summary for summary in summaries if summary is not None]
+    return merged(found) if found else None
 
 
 def _together(*results: Any) -> list[Any]:
@@ -94,10 +147,14 @@ def _tick(_result: Any) -> None:
     """Stands for a finished step, without keeping its result alive."""
 
 
+def _client() -> Any:
+    client = getattr(get_scheduler(), "__self__", None)
+    return client if hasattr(client, "scheduler_info") else None
+
+
 def _run(root: Task, steps: Sequence[Task], stage: str, progress: Progress) -> Any:
     progress(stage, 0, len(steps))
-    client = getattr(get_scheduler(), "__self__", None)
-    if not hasattr(client, "scheduler_info"):
+    if (client := _client()) is None:
         waiting = {step.key for step in steps}
 
         def count(key: Any, *_: Any) -> None:
@@ -109,7 +166,6 @@ def _run(root: Task, steps: Sequence[Task], stage: str, progress: Progress) -> A
 
     from distributed import as_completed
 
-    assert client is not None
     futures = client.compute([root, *(task(_tick, step) for step in steps)], optimize_graph=False)
     result, ticks = futures[0], as_completed(futures[1:], loop=client.loop)
     del futures  # a tick that is held would be computed again if its worker died

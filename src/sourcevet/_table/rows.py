@@ -19,12 +19,13 @@ Features: TypeAlias = pd.DataFrame | sparse.csr_array
 
 @dataclass(frozen=True)
 class Rows:
-    """Features, labels, source ids and item ids of equal length, matched by position."""
+    """Features, labels, source ids, item ids and times of equal length, matched by position."""
 
     X: Features
     y: pd.Series
     sources: pd.Series
     items: pd.Series | None = None
+    times: pd.Series | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -34,9 +35,13 @@ class Rows:
         """The rows that have both a label and a source."""
         return (self.y.notna() & self.sources.notna()).to_numpy()
 
+    @property
+    def columns(self) -> dict[str, pd.Series]:
+        """All that was given beside the features, by the name of its field."""
+        return {name: held for name, held in vars(self).items() if name != "X" and held is not None}
+
     def take(self, rows: NDArray | slice) -> Rows:
-        items = None if self.items is None else self.items.iloc[rows]
-        return Rows(take(self.X, rows), self.y.iloc[rows], self.sources.iloc[rows], items)
+        return Rows(take(self.X, rows), **{n: held.iloc[rows] for n, held in self.columns.items()})
 
 
 def take(X: Features, rows: NDArray | slice) -> Features:
@@ -50,9 +55,7 @@ def join(pieces: Sequence[Rows]) -> Rows:
     frames = isinstance(features[0], pd.DataFrame)
     return Rows(
         pd.concat(features) if frames else sparse.vstack(features, format="csr"),
-        pd.concat(piece.y for piece in pieces),
-        pd.concat(piece.sources for piece in pieces),
-        None if pieces[0].items is None else pd.concat(piece.items for piece in pieces),
+        **{name: pd.concat(getattr(piece, name) for piece in pieces) for name in pieces[0].columns},
     )
 
 
@@ -61,24 +64,21 @@ def width_of(X: Features) -> int:
     return X.shape[1] if isinstance(X, pd.DataFrame) else X.nnz // max(1, X.shape[0])
 
 
-def as_rows(X: Any, y: Any, sources: Any, items: Any = None) -> Rows:
+def as_rows(X: Any, y: Any, sources: Any, items: Any = None, times: Any = None) -> Rows:
     """Accept NumPy, SciPy sparse, pandas, Polars or lists. Blank ids and labels become missing."""
     if sources is None:
         raise InputError("`sources` is missing. Pass the id of the source of each row.")
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
-    rows = Rows(
-        as_features(X),
-        as_column(y, "y"),
-        as_column(sources, "sources"),
-        None if items is None else as_column(items, "items"),
-    )
-    for name in ("y", "sources", "items"):
-        column = getattr(rows, name)
-        if column is not None and len(column) != rows.X.shape[0]:
+    given = {"y": y, "sources": sources, "items": items, "times": times}
+    columns = {name: as_column(held, name) for name, held in given.items() if held is not None}
+    rows = Rows(pd.DataFrame(index=columns["y"].index) if X is None else as_features(X), **columns)
+    first = "y" if X is None else "X"
+    for name, column in columns.items():
+        if len(column) != rows.X.shape[0]:
             raise InputError(
-                f"X has {count(rows.X.shape[0], 'row')} but `{name}` has {len(column):,}. "
-                f"Give `{name}` one value for each row of X, in the same order."
+                f"{first} has {count(rows.X.shape[0], 'row')} but `{name}` has {len(column):,}. "
+                f"Give `{name}` one value for each row of {first}, in the same order."
             )
     return rows
 

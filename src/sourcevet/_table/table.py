@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, Protocol, Self, TypeVar
@@ -70,6 +70,15 @@ class Table(Protocol):
     def collect(self, derive: Callable[[Block], pd.DataFrame]) -> Any:
         """The frames that `derive` makes of the blocks, end to end."""
 
+    def by_row(
+        self, derive: Callable[[Block], pd.DataFrame], fill: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """A column for each name in `fill`, lined up with the rows as the user gave them.
+
+        `derive` is called on blocks that have usable rows, and indexes its frame by their
+        positions. Other rows get the value in `fill`, which sets the type: object for None.
+        """
+
     def keep(self, dropped: list[Any]) -> Any:
         """For each row, whether it is usable and from none of the `dropped` sources."""
 
@@ -84,6 +93,18 @@ def quiet(stage: str, done: int, total: int) -> None:
 
 def rows_a_block(width: int) -> int:
     return int(np.clip(MOST_BLOCK_CELLS // max(1, width), 1_000, MOST_BLOCK_ROWS))
+
+
+def spread(
+    frames: Iterable[pd.DataFrame | None], fill: Mapping[str, Any], positions: range
+) -> dict[str, NDArray]:
+    """Columns for the rows at `positions`, from frames that each hold some of them."""
+    columns = {name: np.full(len(positions), value) for name, value in fill.items()}
+    for frame in frames:
+        if frame is not None and len(frame):
+            for name, column in columns.items():
+                column[frame.index - positions.start] = frame[name].to_numpy(column.dtype)
+    return columns
 
 
 def keep_mask(rows: Rows, dropped: list[Any]) -> NDArray[np.bool_]:
@@ -153,6 +174,12 @@ class MemoryTable:
 
     def collect(self, derive: Callable[[Block], pd.DataFrame]) -> pd.DataFrame:
         return pd.concat(self._each(derive, "Weighing the answers"))
+
+    def by_row(
+        self, derive: Callable[[Block], pd.DataFrame], fill: Mapping[str, Any]
+    ) -> dict[str, NDArray]:
+        frames = self._each(lambda block: derive(block) if len(block.rows) else None, "Weighing")
+        return spread(frames, fill, range(len(self.rows)))
 
     def keep(self, dropped: list[Any]) -> NDArray[np.bool_]:
         return keep_mask(self.rows, dropped)
