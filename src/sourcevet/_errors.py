@@ -2,10 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sourcevet._result import Audit
+
+Spelling = Callable[[str, object], str]
+
+
+def _as_argument(name: str, value: object) -> str:
+    return f"`{name}`" if value is None else f"`{name}={value!r}`"
+
+
+_spellings: list[Spelling] = [_as_argument]
+
+
+def option(name: str, value: object = None) -> str:
+    """An argument, with any `value` to give it, as the reader of a message would write it.
+
+    `option("decimal", "comma")` is `decimal='comma'`, unless a program has said otherwise.
+    """
+    return _spellings[-1](name, value)
+
+
+@contextmanager
+def options_spelled(spelling: Spelling) -> Iterator[None]:
+    """Let a program that has its own names for the arguments put them in every message."""
+    _spellings.append(spelling)
+    try:
+        yield
+    finally:
+        _spellings.remove(spelling)
 
 
 class InputError(ValueError):

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from sourcevet._errors import InputError
+from sourcevet._errors import InputError, options_spelled
 from sourcevet._wording import printable
+from sourcevet.cli._flags import as_flag
 
 COMMANDS = ("demo", "audit", "train", "predict", "stress", "plan")
 
@@ -24,7 +25,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with options_spelled(as_flag):
+                return super().invoke(ctx)
         except InputError as error:
             raise _Refusal(str(error)) from None
         except BrokenPipeError:  # as in `sourcevet ... | head`, which click ends quietly
