@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sourcevet._learn.estimators import VettedClassifier as VettedClassifier
     from sourcevet._learn.estimators import VettedRegressor as VettedRegressor
     from sourcevet._result import Audit as Audit
+    from sourcevet._result import Check as Check
     from sourcevet._result import Finding as Finding
     from sourcevet._result import SourceAudit as SourceAudit
 
@@ -23,6 +24,7 @@ _SUBPACKAGES = ("adversaries", "files", "model", "pac", "report")
 _HOMES = {
     "audit": "_audit",
     "Audit": "_result",
+    "Check": "_result",
     "SourceAudit": "_result",
     "Finding": "_result",
     "InputError": "_errors",

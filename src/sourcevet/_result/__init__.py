@@ -11,6 +11,7 @@ from sourcevet._result.audit import (
     Stretch,
     Verdict,
 )
+from sourcevet._result.check import Check
 from sourcevet._result.finding import ACTIONS, Action, Finding, Period, Region
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Action",
     "Agreement",
     "Audit",
+    "Check",
     "ConfusedPair",
     "Confusion",
     "Dispute",
