@@ -1,5 +1,52 @@
 """Findings about how the table was read, and about what was trained on."""
 
-from sourcevet._result.wording.phrases import Wording
+from __future__ import annotations
 
-KINDS: dict[str, Wording] = {}
+from sourcevet._result.wording.phrases import Wording, figure
+from sourcevet._wording import count, listing, quote
+
+_TO_USE = "If it is a real feature, name its kind."
+_TO_SETTLE = "Name its kind if new rows will have it alike, or else mark it as ignored."
+
+
+def _left_out(why: str, advice: str = "") -> Wording:
+    return Wording(
+        lambda found: f"Left out {listing(map(quote, found.columns))}: {why}.", "none", advice
+    )
+
+
+def _in_doubt(why: str) -> Wording:
+    return Wording(
+        lambda found: f"{listing(map(quote, found.columns))} may give the label away: {why}.",
+        "review",
+        _TO_SETTLE,
+    )
+
+
+KINDS: dict[str, Wording] = {
+    "column_ignored": _left_out("marked as ignored"),
+    "column_empty": _left_out("no values"),
+    "column_unique": _left_out("another value in nearly every row, like an id", _TO_USE),
+    "column_counts_rows": _left_out("it numbers or stamps the rows in their order", _TO_USE),
+    "column_names_source": _left_out("one value for each source", _TO_USE),
+    "column_names_batch": _left_out(
+        "it names a batch of rows, which new rows will not share", _TO_USE
+    ),
+    "column_restates_label": _left_out("it restates the label", _TO_USE),
+    "column_runs_with_label": _in_doubt("the label changes along it, as in a sorted table"),
+    "column_decides_label": _in_doubt("it gives nearly every label exactly"),
+    "held_out": Wording(
+        lambda found: (
+            f"The audit and its counts leave out {count(found.rows, 'row')} held out for the "
+            "certificate."
+        )
+    ),
+    "wild_labels": Wording(
+        lambda found: (
+            f"Not trained on: {count(found.rows, 'label')} far beyond all the others, such as "
+            f"{figure(found.numbers['example'])}."
+        ),
+        "correct",
+        "If that stands for a missing label, leave it empty.",
+    ),
+}
