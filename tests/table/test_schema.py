@@ -178,7 +178,8 @@ def test_given_kinds_are_final(rng):
         "path": "column_unique",
         "none": "column_empty",
     }
-    assert schema.ignored == list(schema.roles) and schema.leaks == ["e"]
+    assert schema.ignored == list(schema.roles)
+    assert schema.leaks == ["e"]
     guessed = GuessedKinds({"n": "number", "e": "category"}, named=["e"])
     assert read(X, y, sources, given=guessed).leaks == ["n"]
 

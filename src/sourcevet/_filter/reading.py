@@ -18,8 +18,8 @@ from sourcevet._filter.regression import Regression
 from sourcevet._filter.task import LEVELS, Task
 from sourcevet._table.encoding import Encoded, Encoder
 from sourcevet._table.hashing import Hashes, mix
-from sourcevet._table.identifiers import identifying_columns
-from sourcevet._table.kinds import Kind, column_kinds
+from sourcevet._table.kinds import Kind
+from sourcevet._table.schema import Schema
 from sourcevet._table.table import Block
 from sourcevet._table.task import TaskName
 
@@ -79,12 +79,8 @@ class Reading:
     ) -> Reading:
         X, y, sources = sample.rows.X, sample.rows.y, census.sources.index
         panel = sample.source_codes[0]
-        kinds = column_kinds(X, given)
-        if isinstance(X, pd.DataFrame):
-            label = y.rank() if task_name == "regression" else y == y.value_counts().idxmax()
-            named = identifying_columns(X, kinds, panel, label.to_numpy(float))
-            kinds |= dict.fromkeys(named, "ignored")
-        ignored = [name for name, kind in kinds.items() if kind == "ignored"]
+        schema = Schema.of(sample.rows, task_name, given)
+        kinds, ignored = schema.kinds, schema.ignored
         identity, bins = sample.identity(ignored), MOST_SUMS // len(sources)
         task: Task
         if task_name == "regression":

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sourcevet._table.kinds import KINDS, Kind
+from sourcevet._table.schema import GuessedKinds
 from sourcevet._wording import count, listing, quote
 from sourcevet.files import _label_maps, _labels, _numbers
 from sourcevet.files._features import read_features, spread
@@ -146,8 +147,9 @@ def read_sources(
 
     X = features.frame(numbers, len(sources))
     notes = [*map_notes, *labels.notes, *notes, *lookalike_note(sources), *features.notes]
+    read_as = GuessedKinds(features.kinds, named=given)
     return Dataset(
-        X, labels.y, sources, items, features.kinds, labels.task, labels.reason, tuple(notes), stack
+        X, labels.y, sources, items, read_as, labels.task, labels.reason, tuple(notes), stack
     )
 
 
