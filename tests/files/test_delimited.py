@@ -41,6 +41,8 @@ SAVED = {
     "group names": "Who,What,What,Answer\n" + CLEAN,
     "units": f"{HEAD}\n,cm,-,\n{BODY}",
     "empty rows": CLEAN.replace("no\n", "no\n\n,,,\n  \n"),
+    "two byte-order marks": "\ufeff" * 2 + CLEAN,
+    "space after a quote": CLEAN.replace('TX"', 'TX" '),
     "trailing columns": CLEAN.replace("\n", ",,\n"),
     "trailing columns in rows only": HEAD + "\n" + BODY.replace("\n", ",\n"),
     "trailing columns in header only": f"{HEAD},,\n{BODY}",
@@ -81,7 +83,7 @@ def test_rows_are_numbered_as_in_a_spreadsheet(read):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        (CLEAN + "a,1\n", r"line 6 has 2 cells, but the header has 4.*--uneven-rows"),
+        (CLEAN + "a,1\n", r"line 6 has 2 cells, but the header has 4.*uneven_rows"),
         (CLEAN + "a", "line 6 has 1 cell,"),
         (CLEAN + "a,1,Paris, TX,no\n", "line 6 has 5 cells.*quotation marks"),
         (CLEAN.replace("Köln,yes", 'Köln,"yes'), "line 2 opens a quotation mark"),
@@ -89,13 +91,13 @@ def test_rows_are_numbered_as_in_a_spreadsheet(read):
         (CLEAN.replace("town", "size"), "more than one column named 'size'"),
         (CLEAN.replace("label", "lable"), "no column 'label'.*Did you mean 'lable'"),
         ("1,2,3\n4,5,6\n", "seems to have no header"),
-        ("source x label\na 1 yes\n", "--separator"),
+        ("source x label\na 1 yes\n", "`separator`"),
         (HEAD, "header but no rows"),
         ("", "is empty"),
         (" \n\n", "is empty"),
-        (CLEAN.encode("utf-16-le"), "--encoding"),
+        (CLEAN.encode("utf-16-le"), "`encoding`"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1", "old or password-protected"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "no password"),
         ("% about\n@RELATION x\n@data\n1,2\n", "ARFF"),
         ("<!DOCTYPE html><p>Sign in", "web page"),
     ],
@@ -114,6 +116,25 @@ def test_uneven_rows_can_be_skipped_or_padded(read):
     assert pd.isna(padded.y.iloc[4])
 
 
+@pytest.mark.parametrize("word", ["thé", "Привет", "猫", "5 €"])
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+def test_one_stray_byte_is_named_and_respells_nothing(read, word, mark):
+    contents = mark + f"source,x,label\na,{word},yes\nb,it#s,no\n".encode()
+    with pytest.raises(InputError, match="line 3 has a byte that is not UTF-8"):
+        read(contents.replace(b"#", b"\x92"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "UTF8", "utf-16-le", "latin-1", "utf-32"])
+def test_any_encoding_of_python_can_be_named(read, encoding):
+    contents = "source,label\na,mûr\n".encode(encoding)
+    assert read(contents, format=Format(encoding=encoding)).y.tolist() == ["mûr"]
+
+
+def test_a_cell_under_a_column_that_most_rows_omit_is_kept(read):
+    data = read("source,label,Approve,Reject\na,1\nb,0,,too fast\nc,1\nd,1\n")
+    assert data.kept([True] * 4)["Reject"].tolist() == ["", "too fast", "", ""]
+
+
 def test_in_tsv_without_quoting_a_quotation_mark_is_text(read_column):
     cells = ['"Great film', "plain", 'a 5" disk', "plain"]
     assert read_column(cells).X["x"].tolist() == cells
@@ -123,7 +144,7 @@ def test_options_settle_what_is_not_found(read):
     contents = "source:x:label\nsource:x:label\na:Привет:yes\n".encode("cp1251")
     data = read(contents, format=Format(separator=":", encoding="cp1251", header_row=2))
     assert data.X["x"].tolist() == ["Привет"]
-    with pytest.raises(InputError, match="--header-row"):
+    with pytest.raises(InputError, match="header_row"):
         read(CLEAN, format=Format(header_row=50))
 
 

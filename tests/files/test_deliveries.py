@@ -1,5 +1,7 @@
 import os
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from sourcevet import InputError, files
@@ -51,7 +53,7 @@ def test_files_of_one_name_stay_separate_sources(write, paths, names):
         ("c.csv", "xx,label\n1,yes\n", "If 'xx' is the same, rename it"),
         ("c.csv", "x,label\n", r"c\.csv has a header but no rows"),
         ("c.txt", "x,label\n1,2,3\n", r"c\.txt line 2"),
-        ("c.xls", b"\xd0\xcf\x11\xe0", r"c\.xls is an old"),
+        ("c.xls", b"\xd0\xcf\x11\xe0", r"c\.xls is not a readable"),
     ],
 )
 def test_one_broken_delivery_is_named(write, name, contents, message):
@@ -66,6 +68,72 @@ def test_a_column_that_few_files_have_is_left_out_unless_it_is_given_a_kind(writ
     assert data.kinds == {"x": "number", "(column 1)": "ignored", "z": "ignored"}
     assert "'z' is left out" in data.notes[0]
     assert read("in", kinds={"z": "number"}).X["z"].fillna(0).tolist() == [0, 0, 0, 0, 5]
+
+
+@pytest.mark.parametrize(
+    "leftover",
+    ["_temporary/0/attempt_1/part-0.csv", ".part-0.csv.crc", "_committed_7", "part-0-tid-9-a.csv"],
+)
+def test_what_spark_leaves_behind_is_no_data(write, leftover):
+    write("in/part-0-tid-7-a.csv", ROWS), write(f"in/{leftover}", ROWS)
+    for mark in ("_SUCCESS", "_started_7", "_committed_7", "_started_9"):
+        write(f"in/{mark}", "")
+    data = read("in")
+    assert (len(data.y), data.notes) == (2, ())
+
+
+def test_a_delta_table_is_read_unless_rows_were_deleted(write):
+    write("in/a.csv", ROWS), write("in/_delta_log/0.json", '{"add":{"path":"a.csv"}}')
+    assert len(read("in").y) == 2
+    write("in/_delta_log/1.json", '{"remove":{"path":"a.csv"}}')
+    with pytest.raises(InputError, match="Delta table"):
+        read("in")
+
+
+def answers(rows=300, seed=0):
+    rng = np.random.default_rng(seed)
+    cells = {"s": rng.integers(3, size=rows), "x": rng.normal(size=rows).round(4)}
+    return pd.DataFrame(cells | {"i": range(rows), "label": rng.integers(2, size=rows)})
+
+
+def read_exports(earlier, later, item=None):
+    earlier.to_csv("monday.csv", index=False), later.to_parquet("tuesday.parquet")
+    return read("monday.csv", "tuesday.parquet", source="s", item=item)
+
+
+@pytest.mark.usefixtures("write")
+class TestOverlaps:
+    @pytest.mark.parametrize("item", ["i", None])
+    def test_rows_that_two_exports_share_count_once(self, item):
+        rows = answers().drop(columns=[] if item else "i")
+        data = read_exports(rows[:200], rows[100:].assign(added=1), item)
+        assert data.X["x"].tolist() == rows["x"].tolist()
+        assert data.rows([99, 100])["row"].tolist() == [101, 1]
+        assert len(data.kept([True] * 300)) == 300
+
+    def test_the_date_of_each_export_does_not_hide_it(self):
+        rows = answers()
+        data = read_exports(rows[:200].assign(day="mon"), rows.assign(day="tue"), "i")
+        assert len(data.y) == 300
+
+    def test_a_repeat_within_a_file_stays(self):
+        rows = pd.concat([answers(), answers()[:5]])
+        assert len(read_exports(rows, rows, "i").y) == 305
+
+    def test_rows_that_coincide_by_chance_stay(self):
+        one, other = (answers(seed=seed).drop(columns="i").round() for seed in (0, 1))
+        assert len(read_exports(one, other).y) == 600
+
+    @pytest.mark.parametrize("item", ["i", None])
+    def test_a_second_round_of_the_same_questions_stays(self, item):
+        rows = answers()
+        again = rows.assign(label=rows["label"] ^ (rows["i"] % 5 == 0))
+        if item:
+            rows, again = rows.assign(round=1), again.assign(round=2)
+        assert len(read_exports(rows, again, item).y) == 600
+
+    def test_items_that_are_numbered_afresh_in_each_file_stay(self):
+        assert len(read_exports(answers(), answers(seed=1), "i").y) == 600
 
 
 def test_names_that_one_file_tells_apart_stay_apart(write):

@@ -2,6 +2,8 @@ import datetime
 import decimal
 import io
 import json
+import uuid
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -73,7 +75,7 @@ def test_a_workbook_may_have_a_title_gaps_and_other_sheets(read):
 
 def test_two_sheets_of_data_need_a_choice(read):
     book = workbook(May=[["source", "label"], ["a", 1]], June=[["source", "label"], ["b", 0]])
-    with pytest.raises(InputError, match=r"'May' and 'June'.*--sheet"):
+    with pytest.raises(InputError, match=r"'May' and 'June'.*`sheet`"):
         read(book, "data.xlsx")
     assert read(book, "data.xlsx", format=Format(sheet="june")).sources.tolist() == ["b"]
     with pytest.raises(InputError, match="no sheet 'July'"):
@@ -137,6 +139,79 @@ def test_parquet_types_are_understood_and_kept(read):
         again = files.read_sources(name, label="label", source="source")
         assert again.sources.equals(data.sources)
         assert again.X[["price", "day", "moment"]].equals(data.X[["price", "day", "moment"]])
+
+
+ID = uuid.UUID(int=7)
+STORED = {
+    "uuid": (pa.array([ID.bytes, None], pa.uuid()), str(ID)),
+    "json": (pa.array(['{"a": 1}', None], pa.json_()), '{"a": 1}'),
+    "month": (pa.array(pd.array(["2024-02", None], "period[M]")), datetime.datetime(2024, 2, 1)),
+    "interval": (pa.array(pd.arrays.IntervalArray.from_tuples([(0, 1), (1, 2)])), "(0, 1]"),
+    "bands": (pa.array(pd.cut([1, 5], [0, 2, 9]).astype(str)).dictionary_encode(), "(0, 2]"),
+    "half": (pa.array(np.array([1.5, 2], np.float16)), 1.5),
+    "wide decimal": (pa.array([decimal.Decimal("1.5"), None], pa.decimal256(50, 1)), 1.5),
+    "time": (pa.array([datetime.time(9, 30), None]), datetime.time(9, 30)),
+    "unsigned": (pa.array([2**64 - 1, None], pa.uint64()), 2**64 - 1),
+    "fixed": (pa.array([b"ab", None], pa.binary(2)), b"ab"),
+    "map": (pa.array([[("a", 1)], None], pa.map_(pa.string(), pa.int8())), [("a", 1)]),
+    "struct": (pa.array([{"a": "b"}, None]), {"a": "b"}),
+    "tensor": (pa.FixedShapeTensorArray.from_numpy_ndarray(np.eye(2)), [1, 0]),
+    "far date": (pa.array([datetime.date(9999, 12, 31), None]), datetime.date(9999, 12, 31)),
+}
+
+
+@pytest.mark.parametrize("kind", STORED)
+def test_each_parquet_type_is_read_and_can_be_written(read, kind):
+    cells, first = STORED[kind]
+    data = read(parquet(source=["a", "b"], label=[0, 1], x=cells), "data.parquet")
+    for name in ("kept.csv", "kept.jsonl", "kept.xlsx", "kept.parquet"):
+        files.write_table(data.kept([True, True]), name)
+    assert pq.read_table("kept.parquet")["x"][0].as_py() == first
+
+
+@pytest.mark.parametrize("text", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY", "PLAIN"])
+def test_each_parquet_encoding_is_read(read, text):
+    end = datetime.datetime(9999, 12, 31)
+    table = pa.table({"source": ["ab", "ac"], "label": [0, 1], "x": [0.5, 2], "end": [end] * 2})
+    pq.write_table(
+        table,
+        contents := io.BytesIO(),
+        use_dictionary=False,
+        column_encoding={"source": text, "label": "DELTA_BINARY_PACKED", "x": "BYTE_STREAM_SPLIT"},
+        use_deprecated_int96_timestamps=True,
+    )
+    assert read(contents.getvalue()).kept([True] * 2).to_dict("list") == table.to_pydict()
+
+
+def test_an_opendocument_sheet_is_read(read):
+    def cell(value):
+        if isinstance(value, str):
+            text = f"<text:p>{value}</text:p>"
+            return f'<table:table-cell office:value-type="string">{text}</table:table-cell>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    rows = [["source", "x", "label"], ["007", 1.234, 1], [7, 2, 0]]
+    body = "".join(f"<table:table-row>{''.join(map(cell, r))}</table:table-row>" for r in rows)
+    with zipfile.ZipFile(contents := io.BytesIO(), "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="A">{body}</table:table>')
+    data = read(contents.getvalue(), "data.ods")
+    assert (data.sources.tolist(), data.X["x"].tolist()) == (["007", "7"], [1.234, 2])
+
+
+@pytest.mark.parametrize(
+    "last",
+    [{}, {"x": 2**60 + 1}, {"x": "n/a"}, {"n": 0.5}, {"n": 2**70}, {"late": 1}, {"v": [[]]}],
+    ids=str,
+)
+def test_a_long_json_file_keeps_each_value_whatever_its_last_line_holds(read, last):
+    record = {"source": "2024-01-01T00:00:00+02:00", "label": 1, "x": 0.5, "n": 3, "v": [1.5]}
+    records = [record] * 1200 + [record | last]
+    data = read("\n".join(map(json.dumps, records)), "data.jsonl")
+    assert data.rows([1200]).to_dict("records") == [
+        {"file": "data.jsonl", "row": 1201} | records[-1]
+    ]
 
 
 def test_folders_of_a_partitioned_data_set_are_a_column(write):

@@ -46,8 +46,23 @@ def far_off_cell():
     return contents.getvalue()
 
 
-def parquet(column):
-    pq.write_table(pa.table({"label": column}), contents := io.BytesIO(), store_schema=False)
+def rewritten(book, change):
+    with (
+        zipfile.ZipFile(io.BytesIO(book)) as old,
+        zipfile.ZipFile(contents := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)))
+    return contents.getvalue()
+
+
+def last_cell_of_a_sheet():
+    return rewritten(far_off_cell(), lambda part: part.replace(b'"ZZ5000"', b'"XFD1048576"'))
+
+
+def parquet(column, **options):
+    table = pa.table({"label": column})
+    pq.write_table(table, contents := io.BytesIO(), store_schema=False, **options)
     return contents.getvalue()
 
 
@@ -57,6 +72,31 @@ def long_run():
 
 def shared_string():
     return parquet(pa.DictionaryArray.from_arrays(np.zeros(50_000, np.int32), ["a" * 100_000]))
+
+
+def shared_bytes_of_one_length():
+    return parquet(pa.repeat(pa.scalar(b"a" * 10_000, pa.binary(10_000)), 500))
+
+
+def shared_prefixes():
+    cells = pa.repeat("a" * 10_000, 500)
+    return parquet(cells, use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY")
+
+
+def shared_json():
+    return parquet(pa.array([json.dumps("a" * 10_000)] * 500, pa.json_()))
+
+
+def shared_string_in_lists():
+    return parquet([["a" * 10_000] * 500])
+
+
+def packed_empty_cells():
+    return gzip.compress(("source,label" + ("," * 300 + "\n") * 200).encode())
+
+
+def packed_empty_lists():
+    return gzip.compress(('{"label": [' + "[]," * 20_000 + "[]]}").encode())
 
 
 def a_new_key_on_each_line():
@@ -75,6 +115,13 @@ def a_new_key_on_each_line():
         long_run,
         shared_string,
         a_new_key_on_each_line,
+        last_cell_of_a_sheet,
+        shared_bytes_of_one_length,
+        shared_prefixes,
+        shared_json,
+        shared_string_in_lists,
+        packed_empty_cells,
+        packed_empty_lists,
     ],
 )
 def test_a_small_file_that_expands_hugely_is_refused(read, make):
@@ -93,7 +140,7 @@ def test_a_small_file_that_expands_hugely_is_refused(read, make):
 def test_a_cell_may_be_as_long_as_the_limit_and_no_longer(read, contents):
     longest = _limits.MOST_CELL_CHARACTERS
     assert len(read(contents % ("a" * (longest - 1))).X["x"].iloc[-1]) == longest - 1
-    with pytest.raises(InputError, match=r"line 2.* limit of 1,000,000 characters"):
+    with pytest.raises(InputError, match=r"(line|row) 2.* limit of 1,000,000 characters"):
         read(contents % ("a" * (longest + 1)))
 
 

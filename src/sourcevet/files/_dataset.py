@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from sourcevet.files._features import read_features, spread
 from sourcevet.files._format import Format
 from sourcevet.files._habits import Context
 from sourcevet.files._names import unused
+from sourcevet.files._overlaps import delivered_again
 from sourcevet.files._paths import PathLike, source_names
 from sourcevet.files._roles import check_rows, given_kinds, ignore_unshared, role_columns
 from sourcevet.files._spellings import as_ids, lookalike_note
@@ -148,9 +149,23 @@ def read_sources(
     X = features.frame(numbers, len(sources))
     notes = [*map_notes, *labels.notes, *notes, *lookalike_note(sources), *features.notes]
     read_as = GuessedKinds(features.kinds, named=given)
-    return Dataset(
+    data = Dataset(
         X, labels.y, sources, items, read_as, labels.task, labels.reason, tuple(notes), stack
     )
+    return _counted_once(data)
+
+
+def _counted_once(data: Dataset) -> Dataset:
+    again = delivered_again(data._stack, data.X, data.y, data.sources, data.items)
+    if not again.any():
+        return data
+    note = (
+        f"Counted once: {count(int(again.sum()), 'row')} that a later file holds again. The "
+        f"first is {data._stack.place(again.argmax())}."
+    )
+    by_row = {name: getattr(data, name) for name in ("X", "y", "sources", "items")}
+    rest = {k: v[~again].reset_index(drop=True) for k, v in by_row.items() if v is not None}
+    return replace(data, **rest, notes=(*data.notes, note), _stack=data._stack.only(~again))
 
 
 def _by_file(stack: Stack) -> pd.Series:

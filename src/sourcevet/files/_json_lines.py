@@ -5,56 +5,97 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
 
 from sourcevet._errors import InputError
-from sourcevet.files import _limits
 from sourcevet.files._cells import narrowed
+from sourcevet.files._limits import CELL_BYTES, Contents
 from sourcevet.files._sheet import Sheet, column_names
 
-_BATCH_ROWS = 200
+_SAMPLE_LINES = 1_000
 
 
-def read_json_lines(name: str, data: bytes) -> Sheet:
-    is_array = re.match(rb"\s*\[\s*\{", data) is not None
-    unit = "record" if is_array else "line"
-    records = enumerate(_parse(name, data, 1), 1) if is_array else _lines(name, data)
-    columns: dict[str, list[Any]] = {}
-    rows: list[int] = []
-    while batch := list(islice(records, _BATCH_ROWS)):
-        for number, record in batch:
-            if not isinstance(record, dict):
-                raise InputError(
-                    f'{name} {unit} {number} is not an object. Write rows as {{"name": value}}.'
-                )
-            if not record.keys() <= columns.keys():
-                _limits.check_shape(name, len(rows), len(columns.keys() | record.keys()))
-                columns |= {key: [None] * len(rows) for key in record if key not in columns}
-        rows += [number for number, _ in batch]
-        _limits.check_shape(name, len(rows), len(columns))
-        _limits.check_expansion(name, len(data), _limits.CELL_BYTES * len(rows) * len(columns))
-        for key, cells in columns.items():
-            cells += [record.get(key) for _, record in batch]
-    names = column_names(name, list(columns))
-    values = (narrowed(pd.Series(cells, dtype=object)) for cells in columns.values())
-    return Sheet(name, pd.DataFrame(dict(zip(names, values, strict=True))), np.array(rows), unit)
+def read_json_lines(file: Contents) -> Sheet:
+    file.check_expansion(CELL_BYTES * file.data.count(b","))
+    if re.match(rb"\s*\[\s*\{", file.data):
+        return _sheet(file, dict(enumerate(_parse(file.name, file.data, 1), 1)), "record")
+    if (table := _read_uniform(file)) is None:
+        return _sheet(file, dict(_lines(file)), "line")
+    table = table.rename_columns(column_names(file.name, table.column_names))
+    values = table.to_pandas(types_mapper=pd.ArrowDtype)
+    return Sheet(file.name, values, np.arange(1, len(table) + 1), "line")
 
 
-def _lines(name: str, data: bytes) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8"), 1):
-        if line.strip() and not line.startswith("```"):
-            yield number, _parse(name, line.rstrip().lstrip("\ufeff"), number)
+def _read_uniform(file: Contents) -> pa.Table | None:
+    """The table by Arrow, if every line has the keys and types of the first ones.
 
-
-def _parse(name: str, text: str | bytes, line: int) -> Any:
+    Left to infer types, Arrow would turn text into dates, and give each row every nested key.
+    """
+    lines = file.data.count(b"\n", 0, len(file.data.rstrip())) + 1
+    if lines <= _SAMPLE_LINES or file.data.count(b"\n{") != lines - 1:
+        return None
+    sample = _columns(file, dict(islice(_lines(file), _SAMPLE_LINES)), "line")
+    file.check_table(lines, len(sample))
     try:
-        value = json.loads(text)
-        if isinstance(text, bytes) or "\\ud" in text or "\\uD" in text:
+        schema = pa.table(sample).schema
+        if any("struct" in str(kind) for kind in schema.types):
+            return None
+        table = pyarrow.json.read_json(
+            pa.BufferReader(file.data),
+            pyarrow.json.ReadOptions(block_size=2**23),
+            pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error"),
+        )
+        table.validate(full=True)
+    except (pa.ArrowException, OverflowError):
+        return None
+    # Among fractions, a long whole number has lost digits.
+    floats = (column for column in table.columns if column.type == pa.float64())
+    rounded = any((pc.max(pc.abs(column)).as_py() or 0) >= 2**53 for column in floats)
+    return None if rounded or len(table) != lines else table
+
+
+def _sheet(file: Contents, records: dict[int, Any], unit: str) -> Sheet:
+    columns = _columns(file, records, unit)
+    names = column_names(file.name, list(columns))
+    values = as_frame(dict(zip(names, columns.values(), strict=True)))
+    return Sheet(file.name, values, np.array(list(records), np.int64), unit)
+
+
+def as_frame(columns: dict[str, Sequence[Any]]) -> pd.DataFrame:
+    """Columns of Python objects, each in a compact type if its cells share one."""
+    series = {name: pd.Series(cells, dtype=object) for name, cells in columns.items()}
+    return pd.DataFrame({name: narrowed(cells) for name, cells in series.items()})
+
+
+def _columns(file: Contents, records: dict[int, Any], unit: str) -> dict[str, list[Any]]:
+    for number, record in records.items():
+        if not isinstance(record, dict):
+            raise InputError(
+                f'{file.name} {unit} {number} is not an object. Write rows as {{"name": value}}.'
+            )
+    keys = dict.fromkeys(chain.from_iterable(records.values()))
+    file.check_table(len(records), len(keys))
+    return {key: [record.get(key) for record in records.values()] for key in keys}
+
+
+def _lines(file: Contents) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(file.data), "utf-8"), 1):
+        if line.strip() and not line.startswith("```"):
+            yield number, _parse(file.name, line.rstrip().lstrip("\ufeff").encode(), number)
+
+
+def _parse(name: str, text: bytes, line: int) -> Any:
+    try:
+        value = json.loads(text.decode())
+        if b"\\ud" in text or b"\\uD" in text:
             # Half of an emoji, as a cut-off text leaves, is valid JSON but not valid Unicode.
             value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except json.JSONDecodeError as error:

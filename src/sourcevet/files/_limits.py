@@ -1,5 +1,7 @@
 """How much is read. Each limit is checked before the memory that it guards is spent."""
 
+from typing import NamedTuple
+
 from sourcevet._errors import InputError
 
 MOST_FILES = 100_000
@@ -15,7 +17,7 @@ MOST_EXPANSION = 100
 LINE_BYTES = 64
 CELL_BYTES = 8
 
-_CURE = "Use a sample of its rows, or save it as Parquet and run `sourcevet audit --dask`."
+_CURE = "Use a sample of its rows, or save it as Parquet and audit it with Dask."
 
 
 def check_bytes(name: str, size: int) -> None:
@@ -40,14 +42,27 @@ def room_to_unpack(packed: int) -> int:
     return min(MOST_BYTES, max(FREE_BYTES, MOST_EXPANSION * packed))
 
 
-def check_expansion(name: str, packed: int, unpacked: int) -> None:
-    if unpacked > room_to_unpack(packed):
-        if room_to_unpack(packed) == MOST_BYTES:
-            check_bytes(name, unpacked)
-        raise InputError(
-            f"{name} expands past the limit of {MOST_EXPANSION} times its size and "
+class Contents(NamedTuple):
+    """A file's bytes, unpacked, and the `size` on disk against which their expansion is held."""
+
+    name: str
+    data: bytes
+    size: int
+
+    def check_expansion(self, unpacked: int) -> None:
+        if unpacked > room_to_unpack(self.size):
+            check_bytes(self.name, min(unpacked, MOST_EXPANSION * self.size))
+            raise self.expands()
+
+    def expands(self) -> InputError:
+        return InputError(
+            f"{self.name} expands past the limit of {MOST_EXPANSION} times its size and "
             f"{FREE_BYTES / 10**6:g} MB. If you trust it, give it as an uncompressed CSV file."
         )
+
+    def check_table(self, rows: int, columns: int) -> None:
+        check_shape(self.name, rows, columns)
+        self.check_expansion(CELL_BYTES * rows * columns)
 
 
 def long_cell(place: str) -> InputError:

@@ -2,33 +2,52 @@
 
 from __future__ import annotations
 
+import uuid
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from sourcevet._errors import InputError
 from sourcevet._wording import shorten
 from sourcevet.files import _limits
+from sourcevet.files._limits import Contents
 from sourcevet.files._sheet import Sheet, column_names
 
+if TYPE_CHECKING:
+    from pyarrow.parquet import ColumnChunkMetaData, FileMetaData
 
-def read_parquet(name: str, data: bytes) -> Sheet:
+_WIDER = {
+    pa.float16(): pa.float32(),
+    pa.string_view(): pa.large_string(),
+    pa.binary_view(): pa.large_binary(),
+}
+
+
+def read_parquet(file: Contents) -> Sheet:
+    import pyarrow.parquet as pq
+
+    pa.array(pd.array([], "period[D]"))  # pandas now tells Arrow of its periods and intervals
     try:
-        footer = pq.read_metadata(pa.BufferReader(data))
-        _check_footer(name, len(data), footer)
-        # Strings stay in their dictionaries until it is known how much they come to.
-        leaves = [footer.schema.column(at) for at in range(footer.num_columns)]
-        strings = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
-        table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=strings).read()
+        footer = pq.read_metadata(pa.BufferReader(file.data))
+        _limits.check_shape(file.name, footer.num_rows, footer.num_columns)
+        spent, coded = _measure(file, footer)
+        # In nanoseconds, Spark's dates such as 9999-12-31 would wrap round.
+        table = pq.ParquetFile(
+            pa.BufferReader(file.data), read_dictionary=coded, coerce_int96_timestamp_unit="us"
+        ).read()
         chunks = (chunk for column in table.columns for chunk in column.chunks)
-        _limits.check_expansion(name, len(data), sum(map(_string_bytes, chunks)))
-        table = pa.table(list(map(plain, table.columns)), column_names(name, table.column_names))
+        file.check_expansion(spent + sum(map(_decoded_bytes, chunks)))
         table.validate(full=True)
+        names = column_names(file.name, table.column_names)
+        table = pa.table(list(map(plain, table.columns)), names)
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise unreadable(name, error) from None
-    return Sheet(name, table.to_pandas(types_mapper=pd.ArrowDtype), np.arange(1, len(table) + 1))
+        raise unreadable(file.name, error) from None
+    values = table.to_pandas(types_mapper=pd.ArrowDtype)
+    return Sheet(file.name, values, np.arange(1, len(table) + 1))
 
 
 def unreadable(name: str, error: Exception) -> InputError:
@@ -37,29 +56,68 @@ def unreadable(name: str, error: Exception) -> InputError:
     )
 
 
-def _check_footer(name: str, packed: int, footer: pq.FileMetaData) -> None:
-    _limits.check_shape(name, footer.num_rows, footer.num_columns)
-    groups = map(footer.row_group, range(footer.num_row_groups))
-    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
-    # A run of equal values takes almost no room, even before compression.
-    unpacked = sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
-    _limits.check_expansion(name, packed, unpacked)
+def _measure(file: Contents, footer: FileMetaData) -> tuple[int, list[str]]:
+    """The bytes that reading takes, if the strings of the listed columns stay in dictionaries.
+
+    A value that repeats, whole or as a prefix, takes almost no room in the file.
+    """
+    import pyarrow.parquet as pq
+
+    spent, coded, streamed = 0, [], {}
+    groups = list(map(footer.row_group, range(footer.num_row_groups)))
+    for at in range(footer.num_columns):
+        leaf, chunks = footer.schema.column(at), [group.column(at) for group in groups]
+        sizes = [chunk.total_uncompressed_size for chunk in chunks]
+        each = max(leaf.length, _limits.CELL_BYTES)
+        spent += max(sum(sizes), each * sum(chunk.num_values for chunk in chunks))
+        if leaf.physical_type != "BYTE_ARRAY":
+            continue
+        if leaf.logical_type.type == "JSON" or any(_delta_encodings(chunks)):
+            streamed[leaf.path] = max([1, *sizes])
+        else:
+            coded.append(leaf.path)
+    file.check_expansion(spent)
+    # Arrow keeps no dictionary of these, so they are measured a few rows at a time.
+    for path, longest in streamed.items():
+        rows = max(1, _limits.room_to_unpack(file.size) // longest)
+        reader = pq.ParquetFile(pa.BufferReader(file.data), metadata=footer)
+        for batch in reader.iter_batches(min(rows, 2**16), columns=[path]):
+            spent += batch.nbytes
+            file.check_expansion(spent)
+    return spent, coded
 
 
-def _string_bytes(cells: pa.Array) -> int:
-    if isinstance(cells, pa.DictionaryArray) and _is_string(cells.type.value_type):
+def _delta_encodings(chunks: list[ColumnChunkMetaData]) -> Iterator[str]:
+    return (name for chunk in chunks for name in chunk.encodings if name.startswith("DELTA"))
+
+
+def _decoded_bytes(cells: pa.Array) -> int:
+    """What the dictionaries of strings in `cells` come to when they are spelled out."""
+    if isinstance(cells, pa.DictionaryArray):
+        if cells.type.value_type not in ("string", "large_string", "binary", "large_binary"):
+            return 0
         return pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
     if isinstance(cells, pa.StructArray):
-        return sum(map(_string_bytes, cells.flatten()))
-    return _string_bytes(cells.values) if hasattr(cells, "values") else 0
-
-
-def _is_string(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+        return sum(map(_decoded_bytes, cells.flatten()))
+    return _decoded_bytes(cells.values) if hasattr(cells, "values") else 0
 
 
 def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not pa.types.is_dictionary(column.type):
-        return column
-    kind = column.type.value_type
-    return column.cast(pa.large_string() if kind == pa.string() else kind)
+    """The column in a type that pandas computes with, and that every format can hold."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        values = kind.value_type
+        return plain(column.cast(pa.large_string() if values == pa.string() else values))
+    match getattr(kind, "extension_name", None):
+        case None:
+            return column.cast(_WIDER[kind]) if kind in _WIDER else column
+        case "pandas.period":
+            cells = pa.array(column.to_pandas().dt.to_timestamp())
+        case "pandas.interval":
+            cells = pa.array(column.to_pandas().astype("str"))
+        case "arrow.uuid":
+            stored = column.cast(kind.storage_type).to_pylist()
+            cells = pa.array([each and str(uuid.UUID(bytes=each)) for each in stored], "string")
+        case _:
+            return plain(column.cast(kind.storage_type))
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])

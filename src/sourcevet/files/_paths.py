@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -23,6 +24,11 @@ TABLES = frozenset(
 )
 # These are as often a read-me or settings, so they count only if they hold the wanted columns.
 PERHAPS_TABLES = frozenset({".txt", ".json", ""})
+# Hidden files, lock files, and what Spark and Hadoop keep beside their output.
+_LEFTOVER = re.compile(
+    r"\.|~\$|__MACOSX|.*_\$folder\$$"
+    r"|_(SUCCESS|temporary|started_|committed_|delta_log|change_data|(common_|spark_)?metadata)"
+)
 
 
 class Delivery(NamedTuple):
@@ -77,8 +83,18 @@ def find_deliveries(paths: PathLike | Iterable[PathLike]) -> tuple[list[Delivery
 def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     if (real := folder.resolve()) in above:  # a link back to a folder that holds it
         return
+    if any(b'"remove":' in log.read_bytes() for log in folder.glob("_delta_log/*.json")):
+        raise InputError(
+            f"{folder} is a Delta table, whose files include deleted rows. Export it as Parquet."
+        )
+    # Databricks marks the start and the end of each job, whose number is in its files' names.
+    failed = [
+        f"-tid-{mark.name.removeprefix('_started_')}-"
+        for mark in folder.glob("_started_*")
+        if not mark.with_name(mark.name.replace("started", "committed")).exists()
+    ]
     for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "~$", "__MACOSX", "_SUCCESS", "_metadata", "_common_meta")):
+        if _LEFTOVER.match(path.name) or any(job in path.name for job in failed):
             continue
         if path.is_dir():
             yield from _walk(path, above | {real})

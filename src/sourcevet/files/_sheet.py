@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sourcevet._errors import InputError
+from sourcevet._errors import InputError, option
 from sourcevet._wording import count, listing, quote
 from sourcevet.files._cells import NO_AMOUNT, as_written, spell
 from sourcevet.files._format import Format
@@ -80,7 +80,7 @@ def column_names(name: str, header: Sequence[Any]) -> list[str]:
     if repeated := [each for each, times in Counter(names).items() if times > 1]:
         raise InputError(
             f"{name} has more than one column named {listing(map(quote, repeated))}. Give each "
-            "column its own name, in a row above the data (--header-row says which row)."
+            f"column its own name, in a row above the data ({option('header_row')} says which)."
         )
     return names
 
@@ -90,9 +90,9 @@ def from_grid(
 ) -> Sheet:
     """The table under `header`, whose `body` starts at row number `first_row` of the file."""
     header = [*header, *[""] * (body.shape[1] - len(header))]
-    body = body.set_axis(column_names(name, header), axis="columns")
-    nameless = [each for each, cell in zip(body.columns, header, strict=True) if is_blank(cell)]
-    if unused := [each for each in nameless if _blanks(body[each]).all()]:
+    names = column_names(name, header)
+    body = body.set_axis(names, axis="columns")
+    if unused := [each for each in names if UNNAMED.fullmatch(each) and _blanks(body[each]).all()]:
         body = body.drop(columns=unused)
 
     kept = np.ones(len(body), bool)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._errors import InputError
+from sourcevet._errors import InputError, option
 from sourcevet._wording import count, listing, quote
 from sourcevet.files import _limits
 from sourcevet.files._format import Format
@@ -42,6 +42,14 @@ class Stack:
         sheet = self.sheets[self.files[position]]
         return f"{sheet.name} {sheet.unit} {self.rows[position]}"
 
+    def only(self, rows: NDArray[np.bool_]) -> Stack:
+        ends = np.cumsum([len(sheet.rows) for sheet in self.sheets])
+        sheets = [
+            replace(sheet, values=sheet.values[own], rows=sheet.rows[own])
+            for sheet, own in zip(self.sheets, np.split(rows, ends), strict=False)
+        ]
+        return Stack(sheets, self.values[rows].reset_index(drop=True), self.notes)
+
     def located(self, positions: Sequence[int]) -> pd.DataFrame:
         """The file and row number of the rows at `positions`, and then their values."""
         at = np.asarray(positions, np.intp)
@@ -65,7 +73,7 @@ def no_column(where: str, names: Sequence[str], name: str, role: str) -> InputEr
     if not hint and sum(each.lstrip("-.")[:1].isdigit() for each in names) > len(names) / 2:
         hint = " It seems to have no header: add a first row that names the columns."
     elif not hint and len(names) == 1:
-        hint = " If it has more than one, name what parts them with --separator."
+        hint = f" If it has more than one, name what parts them with {option('separator')}."
     return InputError(
         f"{where} has no column {quote(name)} ({role}).{hint} "
         f"Its columns are: {listing(names, 20) or 'none'}."

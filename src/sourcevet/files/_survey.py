@@ -11,7 +11,7 @@ import pandas as pd
 
 from sourcevet._table.hashing import mix, uniform
 from sourcevet._table.kinds import Kind
-from sourcevet.files import _limits, _numbers
+from sourcevet.files import _numbers
 from sourcevet.files._cells import as_written, distinct, is_nested
 from sourcevet.files._features import read_features, spread
 from sourcevet.files._format import Format
@@ -62,7 +62,7 @@ class Survey:
     def of(cls, roles: Roles, rate: float, piece: Piece) -> Self:
         stack = piece.read([roles.label, roles.source, *roles.features])
         for sheet in stack.sheets:
-            check_cells(sheet, _limits.MOST_BYTES)
+            check_cells(sheet)
         sources, labels = roles.sources(piece, stack), stack.values[roles.label]
         positions = piece.position + np.arange(len(piece))
         chosen = uniform(mix(positions)) < rate
