@@ -18,6 +18,7 @@ import pyarrow.json
 from sourcevet._errors import InputError
 from sourcevet.files._cells import narrowed
 from sourcevet.files._limits import CELL_BYTES, Contents
+from sourcevet.files._parquet import as_values
 from sourcevet.files._sheet import Sheet, column_names
 
 _SAMPLE_LINES = 1_000
@@ -29,9 +30,7 @@ def read_json_lines(file: Contents) -> Sheet:
         return _sheet(file, dict(enumerate(_parse(file.name, file.data, 1), 1)), "record")
     if (table := _read_uniform(file)) is None:
         return _sheet(file, dict(_lines(file)), "line")
-    table = table.rename_columns(column_names(file.name, table.column_names))
-    values = table.to_pandas(types_mapper=pd.ArrowDtype)
-    return Sheet(file.name, values, np.arange(1, len(table) + 1), "line")
+    return Sheet(file.name, as_values(file.name, table), np.arange(1, len(table) + 1), "line")
 
 
 def _read_uniform(file: Contents) -> pa.Table | None:

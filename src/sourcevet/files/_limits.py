@@ -17,7 +17,7 @@ MOST_EXPANSION = 100
 LINE_BYTES = 64
 CELL_BYTES = 8
 
-_CURE = "Use a sample of its rows, or save it as Parquet and audit it with Dask."
+_CURE = "Use a sample of its rows, or save it as Parquet and run `sourcevet audit --dask`."
 
 
 def check_bytes(name: str, size: int) -> None:

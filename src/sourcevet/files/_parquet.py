@@ -42,12 +42,15 @@ def read_parquet(file: Contents) -> Sheet:
         chunks = (chunk for column in table.columns for chunk in column.chunks)
         file.check_expansion(spent + sum(map(_decoded_bytes, chunks)))
         table.validate(full=True)
-        names = column_names(file.name, table.column_names)
-        table = pa.table(list(map(plain, table.columns)), names)
+        values = as_values(file.name, table)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise unreadable(file.name, error) from None
-    values = table.to_pandas(types_mapper=pd.ArrowDtype)
     return Sheet(file.name, values, np.arange(1, len(table) + 1))
+
+
+def as_values(name: str, table: pa.Table) -> pd.DataFrame:
+    table = pa.table(list(map(plain, table.columns)), column_names(name, table.column_names))
+    return table.to_pandas(types_mapper=pd.ArrowDtype)
 
 
 def unreadable(name: str, error: Exception) -> InputError:
