@@ -39,8 +39,8 @@ def test_letters_in_both_cases_are_classes_if_most_sources_use_both(read_labels)
 
 
 def test_a_mark_for_missing_is_said_and_can_be_made_a_class(read_labels):
-    data = read_labels("EU NA ? None")
-    assert data.y.fillna("").tolist() == ["EU", "", "", "None"]
+    data = read_labels("cat NA ? dog")
+    assert data.y.fillna("").tolist() == ["cat", "", "", "dog"]
     assert "'NA' and '?' as missing, in 2 rows" in data.notes[0]
     assert read_labels("EU NA", map_labels={"NA": "America"}).y.tolist() == ["EU", "America"]
 
@@ -147,5 +147,5 @@ def test_amounts_are_regression_in_spite_of_a_stray_word(read_labels):
 def test_the_task_can_be_given(read_labels):
     assert read_labels("1 2 3", task="regression").y.dtype == float
     assert read_labels("1.5 2.5 3.5", task="classification").task == "classification"
-    with pytest.raises(InputError, match="Regression needs numbers"):
+    with pytest.raises(InputError, match="must be numbers"):
         read_labels(YES_NO, task="regression")

@@ -17,7 +17,14 @@ from sourcevet.files import Format
         (["1.234", "92.893"], [1.234, 92.893]),
         (["1\xa0234,5", "1'234.5", "12,34,567"], [1234.5, 1234.5, 1234567]),
         (["(12.5)", "12-", "\u22123", "\uff11\uff12"], [-12.5, -12, -3, 12]),
-        (["$1,200.50", "-€3", "45%"], [1200.5, -3, 0.45]),
+        (["$1,200.50", "-$3", "($4)", "5 USD", "USD 6"], [1200.5, -3, -4, 5, 6]),
+        (["45%", "-2,5 %", "%7"], [0.45, -0.025, 0.07]),
+        (["76k", "1.5K", "4.1M", "2bn"], [76e3, 1500, 4.1e6, 2e9]),
+        (["£3m", "£1.2B", "£40k"], [3e6, 1.2e9, 4e4]),
+        (["12 k€", "1,5 M€"], [12e3, 1.5e6]),
+        (["300 K", "280 K"], [300, 280]),
+        (["3m", "4 m"], [3, 4]),
+        (["-13.0 °C", "2 °C"], [-13, 2]),
         (["12 kg", "3.5kg"], [12, 3.5]),
         (["1", "?", "n/a", "#DIV/0!", "-", ""], [1, *[np.nan] * 5]),
     ],
@@ -46,7 +53,7 @@ def test_any_habit_is_read_rightly_once_one_cell_shows_it(read_column, digits, p
     [("1,234", "\t", 1234, 1.234), ("1.234", ";", 1.234, 1234)],
 )
 def test_a_number_with_two_readings_is_asked_about(read_column, cell, separator, point, comma):
-    with pytest.raises(InputError, match=f"line 3, column 'x': '{cell}' could be.*--decimal"):
+    with pytest.raises(InputError, match=f"'x': '{cell}', at data.csv line 3, could be.*decimal"):
         read_column(["7", cell], separator=separator)
     for mark, value in {"point": point, "comma": comma}.items():
         data = read_column(["7", cell], separator=separator, format=Format(decimal=mark))
@@ -80,7 +87,7 @@ def test_one_sources_stray_text_does_not_retype_a_column(read_column):
 
 
 def test_a_suffix_is_not_dropped_from_a_few_numbers(read_column):
-    data = read_column(["500", "700", "800", "10k"], sources="abcc")
+    data = read_column(["500", "700", "800", "10b"], sources="abcc")
     assert pd.isna(data.X["x"].iloc[3])
 
 
@@ -125,7 +132,7 @@ def test_dates_as_people_write_them(read_column, spelling):
 
 
 def test_a_date_with_two_readings_is_asked_about(read_column):
-    with pytest.raises(InputError, match=r"line 2.*1 February or 2 January.*--dates dmy"):
+    with pytest.raises(InputError, match=r"line 2.*1 February or 2 January.*dates='dmy'"):
         read_column(["01/02/2024"])
     for order, month in {"dmy": 2, "mdy": 1}.items():
         assert read_column(["01/02/2024"], format=Format(dates=order)).X["x"][0].month == month

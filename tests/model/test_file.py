@@ -98,8 +98,8 @@ def test_what_cannot_be_saved_is_refused_and_leaves_the_old_file(tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(scratch):
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
-        load(with_head(scratch, format=2, predictor="something new"))
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
+        load(with_head(scratch, format=3, predictor="something new"))
 
 
 def test_a_pickle_is_not_run(tmp_path):

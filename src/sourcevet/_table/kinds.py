@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from sourcevet._errors import InputError
+from sourcevet._table.dates import may_hold_dates
+from sourcevet._table.notation import read_dates, read_numbers
 from sourcevet._table.rows import Features
 from sourcevet._wording import listing, quote
 
 Kind = Literal["number", "category", "date", "text", "ignored"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-_EPOCH = pd.Timestamp(0, tz="UTC")
+_EPOCH = np.datetime64("1970-01-01")
 
 
 def column_kinds(X: Features, given: Mapping[str, Kind] | None = None) -> dict[str, Kind]:
@@ -54,34 +56,41 @@ def infer_kind(column: pd.Series) -> Kind:
             "number. Spread it over one column for each entry."
         )
     counts = as_text(values).value_counts(sort=False)
-    distinct = counts.index.to_series()
+    distinct = pd.Series(counts.index)
     # A stray word among numbers must not turn the column into thousands of categories.
     numbers = np.isfinite(as_number(distinct))
     if counts[numbers].sum() >= 0.9 * len(values) or numbers.sum() >= 9 * (~numbers).sum():
         return "number"
-    if distinct.str.match(r"\d{4}-\d\d-\d\d").mean() >= 0.9:
+    if may_hold_dates(distinct) and np.isfinite(as_days(distinct)).mean() >= 0.9:
         return "date"
+    return kind_of_words(counts)
+
+
+def kind_of_words(counts: pd.Series) -> Kind:
+    """The kind of a column of neither numbers nor dates, from how often each text occurs."""
+    distinct = counts.index.to_series()
     # Scripts that are written without spaces count a word for each character.
     words = distinct.str.count("\\s+|[\u0e00-\u0e7f\u3040-\u9fff]").mean() + 1
-    repeats = len(values) / len(distinct)
+    repeats = counts.sum() / len(distinct)
     if len(distinct) > 30 and (words >= 3 or (words >= 1.5 and repeats < 3)):
         return "text"
     return "ignored" if len(distinct) > 30 and repeats < 1.1 else "category"
 
 
 def as_number(column: pd.Series) -> NDArray[np.float64]:
-    """Floats, with NaN for whatever is not a number. Durations are in days."""
+    """Floats, with NaN for whatever is not surely a number. Durations are in days."""
     if types.is_timedelta64_dtype(column):
         column = column / pd.Timedelta(days=1)
     elif not types.is_numeric_dtype(column):
-        column = pd.to_numeric(column.astype(object), errors="coerce")
+        numbers = read_numbers(column)
+        return np.where(numbers.unsure, np.nan, numbers.values)
     return column.to_numpy(np.float64, na_value=np.nan)
 
 
 def as_days(column: pd.Series) -> NDArray[np.float64]:
-    """Days since 1970, with NaN for whatever is not a date."""
-    moments = pd.to_datetime(column, errors="coerce", utc=True, format="ISO8601")
-    return as_number(moments - _EPOCH.as_unit("s"))
+    """Days since 1970, with NaN for whatever is not surely a date."""
+    dates = read_dates(column)
+    return np.where(dates.unsure, np.nan, (dates.values - _EPOCH) / np.timedelta64(1, "D"))
 
 
 def as_text(column: pd.Series) -> pd.Series:

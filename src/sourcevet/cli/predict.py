@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,8 +38,11 @@ def predict(model_file: Path, file: Path, out: Path, probabilities: bool, format
     saved = model.load(model_file)
     if probabilities and saved.classes is None:
         raise InputError("This model gives no probabilities. Leave out --probabilities.")
-    table = files.read_table(file, saved.kinds, format, levels=saved.levels)
+    table = files.read_table(
+        file, saved.kinds, format, levels=saved.levels, notations=saved.notations
+    )
     _terminal.print_notes(table.notes)
+    saved = replace(saved, notations=None)  # the cells are read, and must not be read twice
 
     added = {"prediction": saved.predict(table.X)}
     if probabilities and saved.classes is not None:

@@ -129,7 +129,7 @@ def _default(
     with _terminal.progress() as progress:
         vetted.fit(data.X, data.y, sources=data.sources, items=data.items, progress=progress)
     audit = replace(vetted.audit_, task_reason=data.task_reason)
-    return SavedModel(vetted.estimator_.predictor_, audit, vetted.certificate_)
+    return SavedModel(vetted.estimator_.predictor_, audit, vetted.certificate_, data.notations)
 
 
 def _exact(inputs: Inputs, data: Dataset, max_bad: int | None) -> SavedModel:
@@ -146,4 +146,4 @@ def _exact(inputs: Inputs, data: Dataset, max_bad: int | None) -> SavedModel:
             progress=progress,
         )
     assert isinstance(found.rule, pac.Stump)
-    return SavedModel(found.rule, found.audit, found.certificate)
+    return SavedModel(found.rule, found.audit, found.certificate, data.notations)

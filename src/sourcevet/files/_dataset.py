@@ -10,19 +10,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sourcevet._table.kinds import KINDS, Kind
+from sourcevet._table.notation import Notation
 from sourcevet._table.schema import GuessedKinds
 from sourcevet._wording import count, listing, quote
-from sourcevet.files import _label_maps, _labels, _numbers
 from sourcevet.files._features import read_features, spread
 from sourcevet.files._format import Format
 from sourcevet.files._habits import Context
+from sourcevet.files._labels import read_labels
 from sourcevet.files._names import unused
 from sourcevet.files._overlaps import delivered_again
 from sourcevet.files._paths import PathLike, source_names
 from sourcevet.files._roles import check_rows, given_kinds, ignore_unshared, role_columns
 from sourcevet.files._spellings import as_ids, lookalike_note
 from sourcevet.files._stack import Stack, read_stack
-from sourcevet.files._vocabulary import check_vocabulary
+from sourcevet.files._unambiguous import thousands, unambiguous
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +31,8 @@ class Dataset:
     """Labelled rows from several sources, as `read_sources` understood them.
 
     `X`, `y`, `sources`, `items` and `kinds` are the arguments of `audit`. `task` and `task_reason`
-    say what the labels call for, and `notes` tell what was mended or left out.
+    say what the labels call for, and `notes` tell what was mended or left out. `notations` says
+    how each column of numbers or dates was written.
     """
 
     X: pd.DataFrame
@@ -38,10 +40,12 @@ class Dataset:
     sources: pd.Series
     items: pd.Series | None
     kinds: dict[str, Kind]
+    notations: dict[str, Notation]
     task: str
     task_reason: str
     notes: tuple[str, ...]
     _stack: Stack = field(repr=False)
+    _format: Format = field(repr=False)
 
     @property
     def files(self) -> list[str]:
@@ -56,8 +60,16 @@ class Dataset:
         return self._stack.located(positions)
 
     def kept(self, keep: ArrayLike) -> pd.DataFrame:
-        """The rows to `keep`, as they came. If files were the sources, a last column names them."""
-        values = self._stack.values
+        """The rows to `keep`, as they came. If files were the sources, a last column names them.
+
+        Only cells such as 1,234 and 01/02/24 are respelled, to keep their meaning in another file.
+        """
+        values, roles = self._stack.values, [self.y, self.sources, self.items]
+        unread = values.columns.difference([*self.X, *(x.name for x in roles if x is not None)])
+        codes = pd.factorize(self.sources, use_na_sentinel=False)[0]
+        context = Context(self._stack, codes, self._format)
+        read = pd.concat([self.X, self.y, thousands(context, unread)], axis="columns")
+        values = unambiguous(values, read)
         if self.sources.name not in values.columns:
             values = values.assign(**{self.sources.name: self.sources})
         return values[np.asarray(keep, bool)].reset_index(drop=True)
@@ -134,23 +146,22 @@ def read_sources(
     notes += ignore_unshared(stack, values, given)
     features = read_features(values, given, context)
 
-    written, map_notes = _label_maps.map_labels(
-        stack.values[roles["--label"]], sources, map_labels or {}, map_labels_in or {}
-    )
-    targets = _numbers.read_numbers(written, context)
-    if _labels.are_amounts(targets, task, context):
-        numbers = _numbers.settle(features.numbers | {written.name: targets}, context)
-        labels = _labels.read_amounts(written, numbers[written.name], sources, task, context)
-    else:
-        numbers = _numbers.settle(features.numbers, context)
-        labels = _labels.read_classes(written, task, context)
-        notes += check_vocabulary(labels.y, sources, strict=not labels_as_given)
+    column = stack.values[roles["--label"]]
+    labels = read_labels(column, sources, context, task, map_labels, map_labels_in, labels_as_given)
 
-    X = features.frame(numbers, len(sources))
-    notes = [*map_notes, *labels.notes, *notes, *lookalike_note(sources), *features.notes]
-    read_as = GuessedKinds(features.kinds, named=given)
+    notes = [*labels.notes, *notes, *lookalike_note(sources), *features.notes]
     data = Dataset(
-        X, labels.y, sources, items, read_as, labels.task, labels.reason, tuple(notes), stack
+        X=features.X,
+        y=labels.y,
+        sources=sources,
+        items=items,
+        kinds=GuessedKinds(features.kinds, named=given),
+        notations=features.notations,
+        task=labels.task,
+        task_reason=labels.reason,
+        notes=tuple(notes),
+        _stack=stack,
+        _format=format,
     )
     return _counted_once(data)
 

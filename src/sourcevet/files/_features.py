@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._table.kinds import Kind, infer_kind
-from sourcevet._wording import count, quote
-from sourcevet.files import _dates, _limits, _numbers
-from sourcevet.files._cells import MISSING, NO_AMOUNT, distinct, is_among, is_nested, spell
+from sourcevet._table.cells import MISSING, distinct, is_among, is_nested
+from sourcevet._table.dates import may_hold_dates
+from sourcevet._table.kinds import Kind, kind_of_words
+from sourcevet._table.notation import Notation, Reading, read_dates, read_numbers
+from sourcevet._wording import quote
+from sourcevet.files import _limits
 from sourcevet.files._habits import Context
 from sourcevet.files._spellings import unify
 
@@ -20,18 +22,10 @@ _FEW_VALUES = 20
 
 
 class Features(NamedTuple):
-    """`numbers` are not in `X` yet: 1,234 is settled for all columns of a file together."""
-
-    X: dict[str, pd.Series]
-    numbers: dict[str, _numbers.Numbers]
+    X: pd.DataFrame
     kinds: dict[str, Kind]
+    notations: dict[str, Notation]
     notes: list[str]
-
-    def frame(self, values: Mapping[str, NDArray[np.float64]], rows: int) -> pd.DataFrame:
-        columns = {
-            name: values[name] if name in self.numbers else self.X[name] for name in self.kinds
-        }
-        return pd.DataFrame(columns, index=pd.RangeIndex(rows))
 
 
 def read_features(
@@ -39,52 +33,48 @@ def read_features(
     given: Mapping[str, Kind],
     context: Context,
     levels: Mapping[str, Sequence[str]] | None = None,
+    notations: Mapping[str, Notation] | None = None,
+    *,
+    strict: bool = False,
 ) -> Features:
-    found = Features({}, {}, {}, [])
+    """Read each column as its `given` kind, and as the `levels` and `notations` learned before.
+
+    If `strict`, a column that is mostly in another unit is refused.
+    """
+    X, found = {}, Features(pd.DataFrame(), {}, {}, [])
     for name, column in values.items():
         kind = given.get(name)
         if kind is None and is_nested(column):
             kind = "ignored"
             found.notes.append(f"Column {quote(name)} holds lists or objects, and is left out.")
-        if kind in (None, "number", "date") and _add_amounts(found, column, kind, context):
+        if reading := _as_amounts(column, kind, context, (notations or {}).get(name)):
+            found.notes.extend(reading.notes(strict=strict))
+            X[name], found.notations[name] = reading.values, reading.notation
+            found.kinds[name] = "date" if reading.values.dtype.kind == "M" else "number"
             continue
-        kind = kind or _kind_of_words(column)
-        found.kinds[name] = kind
+        found.kinds[name] = kind = kind or _kind_of_words(column)
         if kind == "category":
-            found.X[name] = unify(column, context.sources, (levels or {}).get(name, ()))[0]
+            X[name] = unify(column, context.sources, (levels or {}).get(name, ()))[0]
         else:
-            found.X[name] = _as_text(column)
-    return found
+            X[name] = _as_text(column)
+    return found._replace(X=pd.DataFrame(X, index=pd.RangeIndex(len(values))))
 
 
-def _add_amounts(found: Features, column: pd.Series, kind: Kind | None, context: Context) -> bool:
-    """Add the column as numbers or dates, if it is to be or the sources show that it is."""
-    name, numbers = column.name, _numbers.read_numbers(column, context)
-    read = ~np.isnan(numbers.values)
-    stray = strays(column, read)
-    if kind == "date" or (kind is None and stray.any()):
-        dates, serials = _dates.read_dates(column), _dates.from_serials(numbers.values)
-        dated = dates.read | ~np.isnat(serials)
-        undated = (read | stray) & ~dated
-        if kind or (dates.read.sum() > 0.1 * dated.sum() and carries(dated, undated, context)):
-            moments = np.where(dates.read, _dates.settle(name, dates, context), serials)
-            found.X[name], found.kinds[name] = pd.Series(moments), "date"
-            found.notes.extend(stray_note(column, undated, "date", context))
-            return True
-    if not (kind or carries(read, stray, context, numbers.values)):
-        return False
-    found.numbers[name], found.kinds[name] = numbers, "number"
-    found.notes.extend(stray_note(column, stray, "number", context))
-    return True
-
-
-def strays(column: pd.Series, read: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The cells that were not `read`, and do not stand for a missing value either."""
-    stray = ~read
-    if stray.any():
-        codes, text = distinct(column[stray])
-        stray[~read] = ~is_among(text, NO_AMOUNT)[codes]
-    return stray
+def _as_amounts(
+    column: pd.Series, kind: Kind | None, context: Context, learned: Notation | None
+) -> Reading | None:
+    """The column as numbers or dates, if it is to be or the sources show that it is."""
+    if kind == "date" or (kind is None and may_hold_dates(column)):
+        dates = read_dates(column, context.writers, learned)
+        if kind or carries(dates.read, dates.stray, context):
+            return dates
+    if kind in (None, "number"):
+        numbers = read_numbers(column, context.writers, learned)
+        if kind or (
+            numbers.read.any() and carries(numbers.read, numbers.stray, context, numbers.values)
+        ):
+            return numbers
+    return None
 
 
 def carries(
@@ -107,17 +97,6 @@ def carries(
     return varied and bool((good >= 3 * bad)[good + bad > 0].mean() >= 0.5)
 
 
-def stray_note(column: pd.Series, stray: NDArray, kind: str, context: Context) -> list[str]:
-    if not stray.any():
-        return []
-    first = int(stray.argmax())
-    return [
-        f"Column {quote(column.name)} has {count(int(stray.sum()), 'cell')} without a {kind}, "
-        f"read as missing. The first is {quote(spell(column.iloc[first]))}, at "
-        f"{context.stack.place(first)}."
-    ]
-
-
 def _as_text(column: pd.Series) -> pd.Series:
     codes, text = distinct(column)
     if not text.str.isascii().all():
@@ -127,10 +106,7 @@ def _as_text(column: pd.Series) -> pd.Series:
 
 def _kind_of_words(column: pd.Series) -> Kind:
     text = _as_text(column).dropna().rename(column.name)
-    if 0 < text.nunique() <= _FEW_VALUES:
-        return "category"
-    kind = infer_kind(text)
-    return kind if kind in ("text", "ignored") else "category"
+    return kind_of_words(text.value_counts(sort=False)) if len(text) else "ignored"
 
 
 def spread(values: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ class Format:
     """How files are written. Whatever is None is found from each file, or asked for.
 
     `decimal` settles numbers such as 1,234, and `dates` settles dates such as 01/02/2024. Both
-    apply only where a file leaves the matter open, so files of both habits can be read together.
+    outweigh what the other cells suggest.
     `header_row` counts from 1. `uneven_rows` says what to do with lines of too few or too many
     cells: 'skip' them, or 'pad' the short ones with empty cells.
     """

@@ -1,4 +1,4 @@
-"""Settle a cell that has two readings by the habit that the cells around it show."""
+"""Where each row came from, and the habits that the cells of its writer and its file show."""
 
 from __future__ import annotations
 
@@ -7,10 +7,16 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from sourcevet._table.cells import arrow, is_text, matches
+from sourcevet._table.notation import Sides, Writers, first_known, habit
+from sourcevet._table.numbers import parse_numbers
 from sourcevet.files._format import Format
 from sourcevet.files._stack import Stack
+
+_CELLS_TO_LOOK_AT = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,27 +36,36 @@ class Context:
         return np.ones(len(self.sources), np.int64) if self.weights is None else self.weights
 
     @cached_property
-    def writers(self) -> NDArray[np.intp]:
-        """A code for each source in each file: those rows were most likely typed alike."""
-        return pd.factorize(self.sources * len(self.stack.sheets) + self.stack.files)[0]
+    def writers(self) -> Writers:
+        """A source's rows in one file were most likely typed alike, and else the file's."""
+        stack, files = self.stack, self.stack.files
+        groups = [pd.factorize(self.sources * len(stack.sheets) + files)[0], files]
+        semicolons = np.array([sheet.semicolons for sheet in stack.sheets])[files]
+        around = _decimal_marks(stack.values, groups)
+        said = self.format.decimal, self.format.dates
+        return Writers(groups, *said, around, semicolons, stack.place)
 
 
-def habit(
-    groups: NDArray[np.intp], first: NDArray, second: NDArray, doubts: NDArray | None = None
-) -> NDArray[np.int8]:
-    """For each row, 1 or -1 if its group's cells show the first or the second habit, or else 0.
+def _decimal_marks(values: pd.DataFrame, groups: list[NDArray[np.intp]]) -> Sides:
+    """For each row, the decimal mark in its groups' cells, from the first rows of each writer."""
+    texts = [column for _, column in values.items() if is_text(column) or column.dtype == object]
+    if not texts or not len(values):
+        return np.zeros(len(values), np.int8)
+    each = _CELLS_TO_LOOK_AT // len(texts) // (groups[0].max() + 1)
+    rows = np.flatnonzero(pd.Series(groups[0]).groupby(groups[0]).cumcount() <= each)
+    cells = pa.concat_arrays([_typed(column, rows) for column in texts])
+    marked = np.flatnonzero(matches(cells, r".{0,20}\d[.,]\d.{0,20}"))
+    marks = parse_numbers(pd.Series(pd.array(cells.take(marked), dtype="str"))).marks()
+    # Every row joins in with no vote, so that it learns what its group's cells show.
+    votes = np.append(np.zeros(len(values), np.int8), marks)
+    voters = np.append(np.arange(len(values)), rows[marked % len(rows)])
+    shown = (habit(group[voters], votes, against_second=votes == 2) for group in groups)
+    return first_known(*shown)[: len(values)]
 
-    Nine in ten of the telling cells must agree. The second habit also needs a telling cell for
-    every ten `doubts`, so that one slip does not change the reading of a whole column.
-    """
-    firsts, seconds = np.bincount(groups, first), np.bincount(groups, second)
-    needed = 0 if doubts is None else np.bincount(groups, doubts) / 10
-    is_second = (seconds > 9 * firsts) & (seconds >= needed)
-    return ((firsts > 9 * seconds).astype(np.int8) - is_second)[groups]
 
-
-def first_known(*habits: NDArray[np.int8]) -> NDArray[np.int8]:
-    known = habits[0]
-    for weaker in habits[1:]:
-        known = np.where(known == 0, weaker, known)
-    return known
+def _typed(column: pd.Series, rows: NDArray[np.intp]) -> pa.Array:
+    """These rows' text. A number that a workbook stores as one shows no habit."""
+    if column.dtype == object:
+        cells = [cell if isinstance(cell, str) else "" for cell in column.to_numpy()[rows]]
+        return pa.array(cells, pa.large_string())
+    return arrow(column).take(rows).cast(pa.large_string()).fill_null("")

@@ -9,10 +9,9 @@ from collections.abc import Mapping
 import pandas as pd
 
 from sourcevet._errors import InputError
+from sourcevet._table.cells import as_written, distinct, spelling_key
 from sourcevet._wording import listing, quote
-from sourcevet.files._cells import as_written, distinct, is_nested
 from sourcevet.files._names import did_you_mean
-from sourcevet.files._spellings import spelling_key
 
 LabelMap = Mapping[str, str]
 
@@ -21,8 +20,6 @@ def map_labels(
     column: pd.Series, sources: pd.Series, everywhere: LabelMap, within: Mapping[str, LabelMap]
 ) -> tuple[pd.Series, list[str]]:
     """Rename labels, each at most once. A source's own map comes before the one for all."""
-    if is_nested(column):
-        raise InputError(f"Column {quote(column.name)} holds lists. Give each row one label.")
     if not everywhere and not within:
         return column, []
     check_mapped_sources(within, sources.dropna().unique().tolist())

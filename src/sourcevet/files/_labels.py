@@ -1,29 +1,28 @@
-"""Read the column of labels: spell them one way, and tell classes from amounts."""
+"""Read the column of labels: spell them one way, and tell classes, amounts and sets of tags."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from sourcevet._errors import InputError
-from sourcevet._table.task import MOST_CLASSES, decide_task, task_from_counts
+from sourcevet._errors import InputError, option
+from sourcevet._table.cells import distinct, matches, spell, spelling_key
+from sourcevet._table.labels import LabelDoubt, as_tags, has_tags, no_labels
+from sourcevet._table.notation import Reading, read_numbers
+from sourcevet._table.task import MOST_CLASSES, task_from_counts
 from sourcevet._wording import count, listing, quote
-from sourcevet.files._cells import (
-    MISSING,
-    distinct,
-    is_among,
-    matches,
-    spell,
-)
-from sourcevet.files._features import carries, stray_note, strays
+from sourcevet.files._features import carries
 from sourcevet.files._habits import Context
-from sourcevet.files._numbers import Numbers
-from sourcevet.files._spellings import spelling_key, unify
+from sourcevet.files._label_maps import LabelMap, map_labels
+from sourcevet.files._spellings import unify
+from sourcevet.files._vocabulary import check_vocabulary
 
 MOST_SPELLINGS = 3 * MOST_CLASSES
+_WHOLE = r"[-+]?(0|[1-9]\d{0,14})(\.0*|,0{1,2})?"
 
 
 class Labels(NamedTuple):
@@ -33,67 +32,179 @@ class Labels(NamedTuple):
     notes: list[str]
 
 
-def are_amounts(numbers: Numbers, task: str, context: Context) -> bool:
-    """Whether the labels call for regression."""
-    read = ~np.isnan(numbers.values)
-    numeric = carries(read, strays(numbers.column, read), context, numbers.values)
-    if task == "classification" or not (numeric or (task == "regression" and read.any())):
-        return False
-    return _task(pd.Series(numbers.values), task, context)[0] == "regression"
-
-
-def read_amounts(
-    column: pd.Series, values: NDArray[np.float64], sources: pd.Series, task: str, context: Context
+def read_labels(
+    column: pd.Series,
+    sources: pd.Series,
+    context: Context,
+    task: str = "auto",
+    everywhere: LabelMap | None = None,
+    within: Mapping[str, LabelMap] | None = None,
+    as_given: bool = False,
 ) -> Labels:
-    read = ~np.isnan(values)
-    stray = strays(column, read)
-    good, bad = np.bincount(context.sources, read), np.bincount(context.sources, stray)
-    if len(rows := np.flatnonzero(stray & ((bad > good) & (bad >= 5))[context.sources])):
+    """Rename labels `everywhere` and `within` single sources, and read them for the `task`.
+
+    A label that a map names as new is a class, whatever it looks like. So is any that is
+    `as_given`, and sources may then use different sets of labels.
+    """
+    everywhere, within = everywhere or {}, within or {}
+    column = as_tags(column, task)
+    if has_tags(column):
+        return _tag_sets(column, sources, context, task, everywhere, within)
+    column, notes = map_labels(column, sources, everywhere, within)
+    declared = [new for each in (everywhere, *within.values()) for new in each.values() if new]
+    reader = _Reader(column, sources, context, task, as_given, declared)
+    try:
+        labels = reader.amounts() or reader.classes()
+    except LabelDoubt as doubt:
+        label = str(doubt.label)
         raise InputError(
-            f"The labels are numbers, but most of those of {quote(sources.iloc[rows[0]])} are not, "
-            f"such as {quote(spell(column.iloc[rows[0]]))} at {context.stack.place(rows[0])}. "
-            "Mend them, or give them numbers with --map-labels 'OLD=NEW,...'."
+            f"Column {quote(column.name)}: {doubt.question} Add "
+            f"{option('map_labels', {label: label})} if it is a class, or "
+            f"{option('map_labels', {label: ''})} if it is not."
+        ) from None
+    return labels._replace(notes=notes + labels.notes)
+
+
+@dataclass(frozen=True, eq=False)
+class _Reader:
+    column: pd.Series
+    sources: pd.Series
+    context: Context
+    task: str
+    as_given: bool
+    declared: Collection[str]
+
+    def amounts(self) -> Labels | None:
+        """The labels as amounts or grades, if that is what they are."""
+        if self.task == "classification":
+            return None
+        numbers = read_numbers(self.column, self.context.writers)
+        asked = self.task in ("regression", "ordinal")
+        if not (asked or carries(numbers.read, numbers.stray, self.context, numbers.values)):
+            return None
+        y = pd.Series(numbers.values, name=self.column.name)
+        try:
+            y, notes = self._without_stand_ins(y)
+        except LabelDoubt:
+            if asked:
+                raise
+            return None
+        if self.task == "ordinal":
+            task, reason = "ordinal", "as requested"
+            y = y if (y.dropna() % 1).any() else _whole(y)
+        else:
+            task, reason = task_from_counts(self._counts(y), self.task)
+        if task == "classification":
+            return None
+        self._check_numbers(numbers)
+        return Labels(y, task, reason, numbers.notes() + notes)
+
+    def classes(self) -> Labels:
+        """Classes are numbers if every one is a whole number, and text otherwise."""
+        name, context = quote(self.column.name), self.context
+        if len(distinct(self.column)[1]) > MOST_SPELLINGS:
+            raise _too_many(name)
+        written, changes = unify(self.column, context.sources, (), context.weights, missing={""})
+        try:
+            y, notes = self._without_stand_ins(written)
+        except LabelDoubt as doubt:
+            users = self.sources[written == doubt.label].nunique()
+            if users < self.sources.nunique() / 2:  # rather a few sources' own coding
+                self._vocabulary(written)
+            raise
+        classes = y.dropna().drop_duplicates()
+        if classes.empty:
+            raise InputError(f"Column {name} holds no labels. Check {option('label')}.")
+        if len(classes) > MOST_CLASSES:
+            raise _too_many(name)
+        if matches(classes, _WHOLE).all():
+            y = _whole(y.map({each: int(spelling_key(each)) for each in classes}))
+        elif kept := [pair for pair in changes if pair[1] in set(classes)]:
+            notes.insert(0, _respelled(kept))
+        return Labels(y, *task_from_counts(self._counts(y), self.task), notes + self._vocabulary(y))
+
+    def _counts(self, y: pd.Series) -> pd.Series:
+        weights = self.context.weights
+        if weights is None:
+            return y.value_counts(sort=False)
+        return pd.Series(weights).groupby(y).sum()
+
+    def _without_stand_ins(self, y: pd.Series) -> tuple[pd.Series, list[str]]:
+        counts = self._counts(y)
+        if not (found := no_labels(counts, self.task, self.as_given, self.declared)):
+            return y, []
+        names = [spell(each) for each in found]
+        return y.mask(y.isin(found)), [
+            f"Read the label {listing(map(quote, names))} as missing, in "
+            f"{count(int(counts.loc[found].sum()), 'row')}. To keep one, add "
+            f"{option('map_labels', {names[0]: names[0]})}."
+        ]
+
+    def _vocabulary(self, y: pd.Series) -> list[str]:
+        return check_vocabulary(y, self.sources, self.context.times, strict=not self.as_given)
+
+    def _check_numbers(self, numbers: Reading) -> None:
+        """A stray word costs its row. A source that writes words has another coding."""
+        codes, stray = self.context.sources, numbers.stray
+        good, bad = (
+            np.bincount(codes, each * self.context.times) for each in (numbers.read, stray)
         )
-    y = pd.Series(values, name=column.name)
-    return Labels(y, *decide_task(y.dropna(), task), stray_note(column, stray, "number", context))
+        wordy = stray & ((bad > good) & ((bad >= 5) | (good.sum() == 0)))[codes]
+        if wordy.any():
+            cure = option("map_labels", {"low": 1, "high": 2})
+            raise InputError(
+                f"The labels must be numbers in one unit, but most of those of "
+                f"{quote(self.sources.iloc[wordy.argmax()])} are not, such as "
+                f"{self.context.writers.cell(self.column, wordy)}. Mend them, or give each its "
+                f"number, as in {cure}."
+            )
+        if not numbers.read.any():
+            raise InputError(f"Column {quote(self.column.name)} holds no labels.")
 
 
-def read_classes(column: pd.Series, task: str, context: Context) -> Labels:
-    """Classes are numbers if every one is a whole number, and text otherwise."""
-    codes, text = distinct(column)
-    if len(text) > MOST_SPELLINGS:
-        raise _too_many(column)
-    y, changes = unify(column, context.sources, weights=context.weights)
-    classes = y.dropna().drop_duplicates()
-    if classes.empty:
-        raise InputError(f"Column {quote(column.name)} holds no labels. Check --label.")
-    if len(classes) > MOST_CLASSES:
-        raise _too_many(column)
-    if matches(classes, r"[-+]?(0|[1-9]\d{0,14})(\.0*|,0{1,2})?").all():
-        whole = {each: int(spelling_key(each)) for each in classes}
-        y = y.map(whole).astype("Int64" if y.hasnans else "int64")
-        changes = []
-    notes = []
-    if changes:
-        pairs = listing(f"{quote(old)} as {quote(new)}" for old, new in changes)
-        notes.append(f"Labels that differ only in spelling are one: read {pairs}.")
-    if (marks := is_among(text, MISSING) & (text != "").to_numpy()).any():
-        rows = int(context.times[marks[codes]].sum())
-        notes.append(
-            f"Read the label {listing(map(quote, text[marks]))} as missing, in "
-            f"{count(rows, 'row')}. If it is a class, name it with --map-labels."
-        )
-    return Labels(y, *_task(y, task, context), notes)
+def _tag_sets(
+    column: pd.Series,
+    sources: pd.Series,
+    context: Context,
+    task: str,
+    everywhere: LabelMap,
+    within: Mapping[str, LabelMap],
+) -> Labels:
+    """Map and respell the tags. That is done once for each set that a source uses."""
+    sets = pd.factorize(column, use_na_sentinel=False)[0]
+    codes = pd.factorize(sets * (context.sources.max() + 1) + context.sources)[0]
+    first = np.unique(codes, return_index=True)[1]
+    # An empty set stays as a missing tag, so that its source is still known to the maps.
+    tags = column.iloc[first].reset_index(drop=True).explode()
+    pair = tags.index.to_numpy()
+    owners = sources.iloc[first[pair]].reset_index(drop=True)
+    tags, notes = map_labels(tags.reset_index(drop=True), owners, everywhere, within)
+    weights = np.bincount(codes, context.times)[pair]
+    tags, changes = unify(tags, context.sources[first[pair]], (), weights, missing={""})
+    names = tags.dropna().drop_duplicates()
+    if len(names) > MOST_CLASSES:
+        raise _too_many(quote(column.name))
+    meaning = (lambda tag: int(spelling_key(tag))) if matches(names, _WHOLE).all() else str
+    found: list[set[Any]] = [set() for _ in first]
+    for at, tag in zip(pair[tags.notna()].tolist(), tags.dropna().tolist(), strict=True):
+        found[at].add(meaning(tag))
+    y = pd.Series([tuple(sorted(each)) for each in found], dtype=object, name=column.name)
+    y = y.take(codes).reset_index(drop=True).where(column.notna().to_numpy(), None)
+    reason = "as requested" if task == "multilabel" else "the labels are lists of tags"
+    return Labels(y, "multilabel", reason, notes + ([_respelled(changes)] if changes else []))
 
 
-def _task(y: pd.Series, task: str, context: Context) -> tuple[str, str]:
-    if context.weights is None:
-        return decide_task(y.dropna(), task)
-    return task_from_counts(pd.Series(context.weights).groupby(y).sum(), task)
+def _whole(y: pd.Series) -> pd.Series:
+    return y.astype("Int64" if y.hasnans else "int64")
 
 
-def _too_many(column: pd.Series) -> InputError:
+def _respelled(changes: list[tuple[str, str]]) -> str:
+    pairs = listing(f"{quote(old)} as {quote(new)}" for old, new in changes)
+    return f"Labels that differ only in spelling are one: read {pairs}."
+
+
+def _too_many(name: str) -> InputError:
     return InputError(
-        f"Column {quote(column.name)} has more than the limit of {MOST_CLASSES:,} classes. "
-        "Check --label, or add --task regression if the labels are amounts."
+        f"Column {name} has more than the limit of {MOST_CLASSES:,} classes. Check "
+        f"{option('label')}, or add {option('task', 'regression')} if the labels are amounts."
     )

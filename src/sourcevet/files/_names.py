@@ -3,18 +3,11 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Collection
 from difflib import get_close_matches
 
+from sourcevet._table.cells import tidy
 from sourcevet._wording import quote
-
-_INVISIBLE = re.compile("[\0\u200b\u2060\ufeff]")
-
-
-def tidy(text: str) -> str:
-    """One form of each character, and single spaces."""
-    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).split())
 
 
 def name_key(name: str) -> str:

@@ -18,7 +18,7 @@ from sourcevet._table.encoding import MOST_LEVELS
 from sourcevet._table.kinds import Kind
 from sourcevet._table.table import Progress, quiet
 from sourcevet._wording import count, quote
-from sourcevet.files import _folders, _label_maps, _labels, _numbers
+from sourcevet.files import _folders, _label_maps, _labels
 from sourcevet.files._cells import distinct
 from sourcevet.files._dataset import summary_lines
 from sourcevet.files._features import read_features, spread
@@ -30,7 +30,6 @@ from sourcevet.files._pieces import Catalogue, Piece, catalogue
 from sourcevet.files._roles import check_rows, given_kinds, ignore_unshared, role_columns
 from sourcevet.files._spellings import lookalike_note
 from sourcevet.files._survey import MOST_PAIRS, Recipe, Roles, Survey, gathered, map_present
-from sourcevet.files._vocabulary import check_vocabulary
 
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 4_000_000
@@ -162,7 +161,7 @@ def read_partitioned(
     notes = [*label_notes, *notes, *lookalike_note(survey.sources), *sampled(features.notes)]
 
     recipe = Recipe(roles, features.kinds, levels, everywhere, within, classes, format)
-    meta = features.frame({n: each.values for n, each in features.numbers.items()}, len(sample))
+    meta = features.X
     types = {roles.label: labels.y.dtype} | dict.fromkeys(roles.ids, "str")
     meta = pd.concat([meta.iloc[:0], pd.DataFrame(columns=list(types)).astype(types)], axis=1)
     frame = dask_tasks.read_each(recipe.read, files.pieces, meta)
@@ -223,21 +222,21 @@ def _read_labels(
         positions, weights = pairs["position"].to_numpy(), pairs["rows"].to_numpy()
         context = _context(files, positions, values, roles.source, sample.format, weights)
         written, notes = mapped(values[roles.label], values[roles.source])
-        if not _labels.are_amounts(_numbers.read_numbers(written, context), task, context):
-            labels = _labels.read_classes(written, task, context)
-            remarks = check_vocabulary(labels.y, values[roles.source], weights, strict=not as_given)
+        labels = _labels.read_labels(
+            written, values[roles.source], context, task, as_given=as_given
+        )
+        if labels.task != "regression":
             codes, text = distinct(written)
             classes = labels.y.set_axis(text.take(codes))
-            labels = labels._replace(notes=[*notes, *labels.notes, *remarks])
+            labels = labels._replace(notes=[*notes, *labels.notes])
             return labels, classes[~classes.index.duplicated()]
     sources = sample.stack.values[roles.source]
     written, _ = mapped(sample.stack.values[roles.label], sources)
-    numbers = _numbers.read_numbers(written, sample)
-    if pairs is None and not _labels.are_amounts(numbers, task, sample):
+    labels = _labels.read_labels(written, sources, sample, task, as_given=as_given)
+    if pairs is None and labels.task != "regression":
         raise InputError(
             f"Column {quote(roles.label)} has more than the limit of {_labels.MOST_SPELLINGS:,} "
             f"labels, or of {MOST_PAIRS:,} pairs of a source and a label. Check --label, or add "
             "--task regression if the labels are amounts."
         )
-    amounts = _numbers.settle({roles.label: numbers}, sample)[roles.label]
-    return _labels.read_amounts(written, amounts, sources, task, sample), None
+    return labels, None

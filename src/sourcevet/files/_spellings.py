@@ -2,28 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sourcevet._table.cells import MISSING, as_written, distinct, spelling_key, tidy
 from sourcevet._wording import quote
-from sourcevet.files._cells import MISSING, as_written, distinct
-from sourcevet.files._names import tidy
-
-_NUMBER = re.compile(r"(?:\+|(-))?0*(\d+?)(?:\.0*|,0{1,2}|[.,](\d*[1-9])0*)?")
-
-
-def spelling_key(text: str) -> str:
-    """The same for 'YES ', 'yes' and 'Yes.', and for '1', '1.0' and '1,0'."""
-    key = tidy(text).casefold()
-    if len(key) < 40 and (number := _NUMBER.fullmatch(key)):
-        sign, whole, fraction = number.groups("")
-        return f"{sign}{whole}.{fraction}".removesuffix(".")
-    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
 def unify(
@@ -31,6 +18,7 @@ def unify(
     sources: NDArray[np.intp],
     known: Sequence[str] = (),
     weights: NDArray[np.int64] | None = None,
+    missing: Collection[str] = MISSING,
 ) -> tuple[pd.Series, list[tuple[str, str]]]:
     """The column in its `known` or else its commonest spellings, and each change that was made."""
     codes, text = distinct(column)
@@ -44,7 +32,7 @@ def unify(
         usual.setdefault(keys[at], written[at])
     exact = set(known)
     names = [
-        each if each in exact else None if each.lower() in MISSING else usual[key]
+        each if each in exact else None if each.lower() in missing else usual[key]
         for each, key in zip(written, keys, strict=True)
     ]
     changes = {(old, new) for old, new in zip(written, names, strict=True) if new and old != new}

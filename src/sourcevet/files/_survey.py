@@ -11,7 +11,7 @@ import pandas as pd
 
 from sourcevet._table.hashing import mix, uniform
 from sourcevet._table.kinds import Kind
-from sourcevet.files import _numbers
+from sourcevet._table.notation import read_numbers
 from sourcevet.files._cells import as_written, distinct, is_nested
 from sourcevet.files._features import read_features, spread
 from sourcevet.files._format import Format
@@ -127,8 +127,7 @@ class Recipe:
         frame = pd.DataFrame(index=sources.index)
         if features:
             values = spread(stack.values[features]).reindex(columns=list(self.kinds))
-            found = read_features(values, self.kinds, context, self.levels)
-            frame = found.frame(_numbers.settle(found.numbers, context), len(piece))
+            frame = read_features(values, self.kinds, context, self.levels).X
         added = {roles.source: sources}
         if roles.label in asked:
             added[roles.label] = self._labels(stack.values[roles.label], sources, context)
@@ -140,8 +139,7 @@ class Recipe:
     def _labels(self, column: pd.Series, sources: pd.Series, context: Context) -> pd.Series:
         written, _ = map_present(column, sources, self.everywhere, self.within)
         if self.classes is None:
-            numbers = {"labels": _numbers.read_numbers(written, context)}
-            return pd.Series(_numbers.settle(numbers, context)["labels"])
+            return pd.Series(read_numbers(written, context.writers).values)
         codes, text = distinct(written)
         return pd.Series(self.classes.reindex(text).array.take(codes))
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from sourcevet._errors import InputError
 from sourcevet._table.kinds import Kind
-from sourcevet.files import _numbers
+from sourcevet._table.notation import Notation
 from sourcevet.files._features import read_features, spread
 from sourcevet.files._format import Format
 from sourcevet.files._habits import Context
@@ -42,10 +42,12 @@ def read_table(
     format: Format | None = None,
     *,
     levels: Mapping[str, Sequence[str]] | None = None,
+    notations: Mapping[str, Notation] | None = None,
 ) -> Table:
     """Read the columns named in `kinds`, each as its kind. An ignored one may be absent.
 
-    `levels` holds the known values of categories, so that 'RED ' is read as a known 'red'.
+    `levels` holds the known values of categories, so that 'RED ' is read as a known 'red', and
+    `notations` how the numbers and dates were written that a model learned.
     """
     format = format or Format()
     needed = [name for name, kind in kinds.items() if kind != "ignored"]
@@ -58,9 +60,6 @@ def read_table(
             raise no_column(str(path), list(values.columns), name, "the model needs it")
         columns[name] = values[found]
     context = Context(stack, stack.files, format)
-    features = read_features(pd.DataFrame(columns), kinds, context, levels)
-    # The file's other numbers may show whether 1,234 has a decimal comma.
-    others = values.columns.difference([column.name for column in columns.values()])
-    witnesses = (_numbers.read_numbers(values[name], context) for name in others)
-    X = features.frame(_numbers.settle(features.numbers, context, witnesses), len(values))
-    return Table(X.reindex(columns=list(kinds)), stack.values, (*stack.notes, *features.notes))
+    features = read_features(pd.DataFrame(columns), kinds, context, levels, notations, strict=True)
+    X = features.X.reindex(columns=list(kinds))
+    return Table(X, stack.values, (*stack.notes, *features.notes))

@@ -1,4 +1,4 @@
-"""The model file: an uncompressed ZIP archive of JSON and numbers. See docs/models.md."""
+"""The model file: an uncompressed ZIP archive of JSON and numbers. See docs/model-file.md."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import json
 import os
 import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
+import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet import pac
@@ -17,12 +18,15 @@ from sourcevet._errors import InputError
 from sourcevet._learn.certificate import Certificate
 from sourcevet._result import Audit
 from sourcevet._table.kinds import Kind
+from sourcevet._table.notation import Notation
+from sourcevet._table.rows import as_features
 from sourcevet._wording import printable, shorten
 from sourcevet.files import atomic
+from sourcevet.model._cells import read_cells, respelled
 from sourcevet.model._predictor import Predictor
-from sourcevet.model._stored import pack, require, unpack
+from sourcevet.model._stored import pack, require, unpack, unpack_notations
 
-FORMAT = 1
+FORMAT = 2
 MOST_BYTES = 500_000_000
 
 PathLike = str | os.PathLike[str]
@@ -43,11 +47,15 @@ _DAMAGE = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SavedModel:
-    """A rule, the audit of the sources behind it, and its certificate if it has one."""
+    """A rule, the audit of the sources behind it, and its certificate if it has one.
+
+    `notations` says how the numbers and dates that it learned were written. Format 1 has none.
+    """
 
     rule: Predictor | pac.Stump
     audit: Audit
     certificate: Certificate | pac.Certificate | None = None
+    notations: Mapping[str, Notation] | None = None
 
     @property
     def kinds(self) -> Mapping[str, Kind]:
@@ -70,12 +78,18 @@ class SavedModel:
         return self.rule.classes if isinstance(self.rule, Predictor) else None
 
     def predict(self, X: Any) -> NDArray:
+        if isinstance(self.rule, Predictor):
+            return replace(self.rule, notations=self.notations).predict(X)
+        features = as_features(X)
+        if isinstance(features, pd.DataFrame) and self.kinds.keys() <= set(features.columns):
+            X = read_cells(features, self.kinds, self.notations or {})
+            X = X if self.notations is None else respelled(X, self.levels)
         return self.rule.predict(X)
 
     def predict_proba(self, X: Any) -> NDArray:
         if not isinstance(self.rule, Predictor):
             raise InputError("The exact filter's rule gives labels only, and no probabilities.")
-        return self.rule.predict_proba(X)
+        return replace(self.rule, notations=self.notations).predict_proba(X)
 
     def __repr__(self) -> str:
         return f"Model: {self.rule}.\n{self.audit.conclusion}\n{self.certificate or ''}".strip()
@@ -94,6 +108,10 @@ def save(model: Any, path: PathLike) -> None:
         head["predictor"], arrays = pack(saved.rule)
     else:
         head["stump"] = saved.rule.to_dict()
+    needed = saved.kinds
+    head["notations"] = saved.notations and {
+        name: asdict(each) for name, each in saved.notations.items() if name in needed
+    }
     head["certificate"] = saved.certificate and asdict(saved.certificate)
     text = json.dumps(head, allow_nan=False)
     members = {"model.json": text.encode(), "audit.json": saved.audit.to_json().encode(), **arrays}
@@ -125,7 +143,7 @@ def _as_saved(model: Any) -> SavedModel:
             f"A model file holds the default model or a decision stump, not {type(rule).__name__}. "
             "Fit with estimator=None, or keep this model with joblib."
         )
-    return SavedModel(rule, audit, certificate)
+    return SavedModel(rule, audit, certificate, getattr(rule, "notations", {}))
 
 
 def load(path: PathLike) -> SavedModel:
@@ -140,7 +158,7 @@ def load(path: PathLike) -> SavedModel:
                 number = head["format"]
                 require(type(number) is int and number >= 1, "it has no format number")
                 if number <= FORMAT:
-                    return _format_1(head, archive)
+                    return _model(head, archive)
         except _DAMAGE as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise InputError(
@@ -162,14 +180,16 @@ def _read(archive: zipfile.ZipFile, member: str) -> bytes:
     return archive.read(entry)
 
 
-def _format_1(head: Mapping[str, Any], archive: zipfile.ZipFile) -> SavedModel:
+def _model(head: Mapping[str, Any], archive: zipfile.ZipFile) -> SavedModel:
     audit, stored = Audit.from_json(_read(archive, "audit.json")), head["certificate"]
+    notations = unpack_notations(head["notations"]) if head["format"] > 1 else None
     if "stump" in head:
         proved = None if stored is None else pac.Certificate.from_dict(stored)
-        model = SavedModel(pac.Stump.from_dict(head["stump"]), audit, proved)
+        model = SavedModel(pac.Stump.from_dict(head["stump"]), audit, proved, notations)
     else:
         predictor = unpack(head["predictor"], lambda member: _read(archive, member))
-        model = SavedModel(predictor, audit, None if stored is None else _certificate(stored))
+        bound = None if stored is None else _certificate(stored)
+        model = SavedModel(replace(predictor, notations=notations), audit, bound, notations)
     repr(model), repr(audit)  # these read every field that is ever shown
     return model
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -15,8 +15,10 @@ from scipy import sparse
 from sourcevet._errors import InputError
 from sourcevet._table.encoding import Design, Encoder
 from sourcevet._table.kinds import as_text
+from sourcevet._table.notation import Notation
 from sourcevet._table.rows import Features, as_features, take
 from sourcevet._wording import listing, quote
+from sourcevet.model._cells import read_cells, respelled
 from sourcevet.model._linear import Linear
 from sourcevet.model._targets import blocks, log_probabilities, outputs
 from sourcevet.model._trees import Trees
@@ -28,6 +30,7 @@ class Predictor:
 
     Beside text, the trees' first columns are the scores of `digest`, another linear model.
     `width` counts the columns that it was fitted on, and `classes` is None for regression.
+    `notations` says how its numbers and dates were written, which format 1 files do not record.
     """
 
     encoder: Encoder
@@ -37,6 +40,7 @@ class Predictor:
     linear: Linear | None = None
     trees: Trees | None = None
     digest: Linear | None = None
+    notations: Mapping[str, Notation] | None = None
 
     @property
     def kind(self) -> str:
@@ -75,6 +79,10 @@ class Predictor:
 
     def _scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
         features = self._match(X)
+        if isinstance(features, pd.DataFrame):
+            features = read_cells(features, self.encoder.kinds, self.notations or {})
+            if self.notations is not None:
+                features = respelled(features, self.encoder.levels)
         width = outputs(None if self.classes is None else len(self.classes))
         level_counts = [len(levels) for levels in self.encoder.levels.values()]
         for rows in blocks(features.shape[0], max(width, len(self.encoder.kinds))):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sourcevet._errors import InputError
 from sourcevet._table.encoding import Design, Encoder
 from sourcevet._table.kinds import KINDS
+from sourcevet._table.notation import Notation
 from sourcevet.model._linear import Linear
 from sourcevet.model._predictor import Predictor
 from sourcevet.model._targets import outputs
@@ -82,6 +83,22 @@ def unpack(head: Mapping[str, Any], read: Callable[[str], bytes]) -> Predictor:
         columns = len(encoder.dense_names) + scores * ("digest" in found)
         _check_trees(built["trees"], columns, sum(level_counts), scores)
     return Predictor(encoder, head["width"], classes, **built)
+
+
+def unpack_notations(stored: Mapping[str, Any] | None) -> dict[str, Notation] | None:
+    if stored is None:
+        return None
+    notations = {name: Notation(**fields) for name, fields in stored.items()}
+    for each in notations.values():
+        require(
+            each.decimal in (None, "point", "comma")
+            and each.dates in (None, "dmy", "mdy")
+            and isinstance(each.unit, str)
+            and (each.size is None or 0 <= float(abs(each.size)) < np.inf)
+            and (each.year is None or (type(each.year) is int and abs(each.year) < 10**6)),
+            "a column's notation is not valid",
+        )
+    return notations
 
 
 def require(holds: Any, otherwise: str) -> None:

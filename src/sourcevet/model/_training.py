@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._table.encoding import Design, Encoder, limits
-from sourcevet._table.identity import could_coincide, feature_kinds, identical_rows
 from sourcevet._table.kinds import Kind
-from sourcevet._table.rows import Features
+from sourcevet._table.rows import Features, Rows
+from sourcevet._table.schema import Schema
+from sourcevet.model._cells import learn_cells
 from sourcevet.model._choosing import Contest, Parts, fold_numbers
 from sourcevet.model._linear import Linear, fit_linear
 from sourcevet.model._predictor import Predictor, position_names
@@ -32,16 +33,17 @@ def fit_predictor(
 ) -> Predictor:
     """Every class must occur, and every weight be positive."""
     X = _as_table_if_narrow(X)
-    kinds = feature_kinds(X, given_kinds)
+    rows = Rows(X, pd.Series(targets.values), pd.Series(np.zeros(len(targets), np.intp)))
+    schema = Schema.of(rows, "regression" if classes is None else "classification", given_kinds)
+    kinds, items, twins = dict(schema.kinds), schema.cases(X), schema.identity(X)
+    X, notations = learn_cells(X, kinds) if isinstance(X, pd.DataFrame) else (X, {})
     encoder = _fit_encoder(X, kinds, targets.outputs)
-    encoded, twins = encoder.encode(X), identical_rows(X, kinds)
+    encoded = encoder.encode(X)
     # Scaling looks at distinct rows, so that repeating a row is the same as weighting it.
     distinct = np.unique(twins, return_index=True)[1]
     design = Design.fit(encoder, encoded.take(distinct), reach=1.0)
     matrix = design.matrix(encoded)
 
-    separate = len(distinct) == len(twins) or could_coincide(X, kinds, twins)
-    items = np.arange(len(twins)) if separate else twins
     targets, centre, spread = _standardised(targets)
     fold_of = fold_numbers(items, targets, seed)
     if targets.classes == 1:
@@ -53,9 +55,8 @@ def fit_predictor(
         columns = encoded.dense, design.level_counts, len(design.idf) > 0
         parts = Contest(matrix, *columns, targets, fold_of, seed).winner()
     parts = _in_units(parts, centre, spread)
-    return Predictor(
-        encoder, X.shape[1], classes, design if parts.linear or parts.digest else None, *parts
-    )
+    used = design if parts.linear or parts.digest else None
+    return Predictor(encoder, X.shape[1], classes, used, *parts, notations)
 
 
 def _as_table_if_narrow(X: Features) -> Features:

@@ -1,0 +1,69 @@
+"""Read a data frame's cells as the training rows were read, and warn of any that cannot be."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+from pandas.api import types
+
+from sourcevet._table.cells import spelling_key
+from sourcevet._table.kinds import Kind, as_text
+from sourcevet._table.notation import Notation, read_dates, read_numbers
+
+
+def learn_cells(
+    X: pd.DataFrame, kinds: Mapping[str, Kind]
+) -> tuple[pd.DataFrame, dict[str, Notation]]:
+    """X with numbers and dates in place of their text, and how each such column was written."""
+    return _read(X, [name for name in kinds if kinds[name] in ("number", "date")], kinds, {})
+
+
+def read_cells(
+    X: pd.DataFrame, kinds: Mapping[str, Kind], notations: Mapping[str, Notation]
+) -> pd.DataFrame:
+    """X with numbers and dates in place of their text, read by the learned `notations`."""
+    types_of = dict(zip(X.columns, X.dtypes, strict=True))
+
+    def is_ready(name: str) -> bool:
+        if kinds[name] == "date":
+            return types_of[name].kind == "M"
+        in_percent = name in notations and notations[name].unit == "%"  # 45 may be 45%
+        return kinds[name] != "number" or (
+            types.is_numeric_dtype(types_of[name]) and not in_percent
+        )
+
+    return _read(X, [name for name in kinds if not is_ready(name)], kinds, notations)[0]
+
+
+def _read(
+    X: pd.DataFrame, names: list[str], kinds: Mapping[str, Kind], learned: Mapping[str, Notation]
+) -> tuple[pd.DataFrame, dict[str, Notation]]:
+    columns, notations = {}, {}
+    for name in names:
+        column = X[name].astype("Float64") if types.is_bool_dtype(X[name]) else X[name]
+        read = read_dates if kinds[name] == "date" else read_numbers
+        reading = read(column, learned=learned.get(name))
+        for note in reading.notes(strict=name in learned):
+            warnings.warn(note, stacklevel=2)
+        notations[name] = reading.notation
+        if learned or reading.values.dtype != column.dtype:
+            columns[name] = reading.values
+    if not columns:
+        return X, notations
+    others = X.drop(columns=list(columns))
+    return pd.concat([others, pd.DataFrame(columns, X.index)], axis=1)[X.columns], notations
+
+
+def respelled(X: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """X with 'RED ' as the known level 'red'."""
+    changed = {}
+    for name, known in levels.items():
+        text = as_text(X[name])
+        if unknown := set(text.dropna().unique().tolist()).difference(known):
+            usual = {spelling_key(each): each for each in reversed(known)}
+            meant = {each: usual.get(spelling_key(each)) for each in unknown}
+            if any(meant.values()):
+                changed[name] = text.map(meant).astype("str").fillna(text)
+    return X.assign(**changed) if changed else X
