@@ -27,8 +27,8 @@ _OPEN = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # a thousand and more, or a number with t
 _CURRENCIES = {"usd": "$", "eur": "€", "gbp": "£"}
 _PARTS = (
     "^(?P<before>[-+(\u2212\u2013 ]{0,3}(?:[\\p{Sc}%]|USD|EUR|GBP)?[-+(\u2212\u2013 ]{0,3})"
-    "(?P<digits>[\\d.,' \u2019]{0,40}\\d\\.?(?:[eE][-+]?\\d+)?|(?i:inf|infinity))"
-    r"(?P<after>[-) ]{0,2}(?:(?:[kKM] )?[\pL\p{Sc}%°][\pL\p{Sc}°/]{0,7}[23]?)?[-)]?)$"
+    "(?P<digits>[\\d.,' \u2019]{0,40}\\d(?:\\.?[eE][-+]?\\d+)?|(?i:inf|infinity))"
+    r"(?P<after>\.|[-) ]{0,2}(?:(?:[kKM] )?[\pL\p{Sc}%°][\pL\p{Sc}°/]{0,7}[23]?)?[-)]?)$"
 )
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "bn": 1e9}
 _OF_MONEY = _MULTIPLES | {"m": 1e6, "B": 1e9, "b": 1e9}  # else metres, bytes and house numbers
@@ -144,7 +144,7 @@ def _meaning(before: str, after: str) -> tuple[float, str]:
     """The factor and the unit that the text on either side of some digits stands for."""
     both = re.sub("[\u2212\u2013]", "-", before + after)
     signs = "".join(re.findall("[-+()]", both))
-    lead, trail = (re.sub("[-+()\u2212\u2013]", "", each).strip() for each in (before, after))
+    lead, trail = (re.sub("[-+().\u2212\u2013]", "", each).strip() for each in (before, after))
     factor = {"": 1, "+": 1, "-": -1, "()": -1}.get(signs, np.nan)
     if money := re.fullmatch(r"([kKM]) ?([$€£]|USD|EUR|GBP)", trail):
         trail, lead = money.groups()

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._table.encoding import Design, Encoder, limits
-from sourcevet._table.kinds import Kind
+from sourcevet._table.kinds import Kind, column_kinds
 from sourcevet._table.rows import Features, Rows
 from sourcevet._table.schema import Schema
 from sourcevet.model._cells import learn_cells
@@ -35,6 +35,8 @@ def fit_predictor(
     X = _as_table_if_narrow(X)
     rows = Rows(X, pd.Series(targets.values), pd.Series(np.zeros(len(targets), np.intp)))
     schema = Schema.of(rows, "regression" if classes is None else "classification", given_kinds)
+    if len(schema.ignored) == len(schema.kinds):  # a lone counter is all there is to go by
+        schema = replace(schema, kinds=column_kinds(X, given_kinds))
     kinds, items, twins = dict(schema.kinds), schema.cases(X), schema.identity(X)
     X, notations = learn_cells(X, kinds) if isinstance(X, pd.DataFrame) else (X, {})
     encoder = _fit_encoder(X, kinds, targets.outputs)
