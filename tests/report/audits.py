@@ -1,14 +1,58 @@
 """Audits built directly, so that each test of the report controls what it must show."""
 
+import re
 from dataclasses import replace
+from html import unescape
 
 import numpy as np
 import pandas as pd
 
-from sourcevet._result import VERDICTS, Audit, Confusion, Example, SourceAudit
+from sourcevet._result import (
+    VERDICTS,
+    Agreement,
+    Audit,
+    Check,
+    ConfusedPair,
+    Confusion,
+    Dispute,
+    Example,
+    Finding,
+    Kappa,
+    Period,
+    Region,
+    SourceAudit,
+    Stretch,
+)
+from sourcevet._result.wording.phrases import Wording, where
 
 MARKUP = "</script></title></template><img src=x onerror=alert(1)>\"'&amp;{{7*7}}\x1b[31m\u202e"
 MARKUP_AS_SHOWN = MARKUP.replace("\x1b", r"\x1b").replace("\u202e", r"\u202e")
+
+
+def _everything(found):
+    parts = (*found.columns, *found.classes, *found.sources, found.region and where(found.region))
+    return f"It shows {found.kind} in {', '.join(map(str, filter(None, parts))) or 'its rows'}."
+
+
+# Made-up kinds, which say all that a finding holds. The report must cope with any kind.
+KINDS = {
+    kind: Wording(_everything, action, f"Mend the {kind}." if action != "none" else "")
+    for kind, action in {
+        "flips": "drop",
+        "guesses": "drop",
+        "spells": "send_back",
+        "pounds": "correct",
+        "doubts": "relabel",
+        "wobbles": "review",
+        "elders": "none",
+    }.items()
+}
+
+
+def words(html):
+    """The text of a page, with a space between its cells."""
+    body = re.sub(r"(?s)<(head|script|template)\b.*?</\1>", "", html)
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", re.sub("</?bdi>", "", body))).split())
 
 
 def source(name, verdict="trusted", rows=100, quality=0.9, **more):
@@ -33,7 +77,6 @@ def vendors():
             200,
             0.2,
             evidence="It labels 80% of cats 'dog'.",
-            position=(3, 0),
             confusions=(
                 Confusion("dog", "cat", 40),
                 Confusion("cat", "cat", 40),
@@ -48,18 +91,75 @@ def vendors():
             0.8,
             detectable=0.04,
             columns=("weight",),
-            position=(0, 1),
             examples=(Example(300, "dog", "cat"),),
         ),
-        source("cinder", "unchecked", 2, 0.5, position=(0, -1)),
-        source("dovetail", rows=90, quality=0.88, detectable=0.2, position=(-1, 0)),
-        source("ember", rows=30, quality=0.92, detectable=0.4, position=(-1, 0.5)),
+        source("cinder", "unchecked", 2, 0.5),
+        source("dovetail", rows=90, quality=0.88, detectable=0.2),
+        source("ember", rows=30, quality=0.92, detectable=0.4),
         classes=("cat", "dog"),
         columns={"weight": "number", "ember_notes": "text"},
         typical_quality=0.9,
         limits=((2, 0.0), (30, 0.6), (200, 0.7), (1000, 0.75)),
         copies=(("acme", "dovetail"),),
         notes=(f"Compare {', '.join(names)}.",),
+    )
+
+
+def spell(start, end, **more):
+    early, late = ([str(np.datetime64(day) + shift) for shift in (-4, 4)] for day in (start, end))
+    return Finding("spells", 80, period=Period(start, end, tuple(early), tuple(late), **more))
+
+
+def team():
+    """An audit with every part: actions, differences, periods, gold and shared items."""
+    months = [f"2024-0{n}-01" for n in range(1, 8)]
+    qualities = (0.9, 0.88, 0.4, 0.35, 0.92, 0.9)
+    timeline = tuple(map(Stretch, months, months[1:], [40] * 6, qualities))
+    region = Region("ember_notes", "is", "fine")
+    acme, borealis, cinder, dovetail, ember = vendors().sources
+    return replace(
+        vendors(),
+        sources=(
+            replace(acme, findings=(Finding("flips", 160, region=region, effect=2.5),), weight=0.0),
+            replace(
+                dovetail,
+                verdict="lapsed",
+                findings=(spell(*months[2:5:2]),),
+                timeline=timeline,
+                weight=0.67,
+                gold_rows=12,
+                gold_score=0.75,
+                seconds=12.5,
+                skipped=0.1,
+                examples=(Example(1203, "cat", "dog"),),
+            ),
+            replace(borealis, findings=(Finding("pounds", 900, columns=("weight",), effect=4.0),)),
+            replace(ember, verdict="different", findings=(Finding("elders", 30, {"size": 0.4}),)),
+            cinder,
+        ),
+        findings=(*vendors().findings, Finding("doubts", 55, effect=0.5)),
+        agreement=Agreement(
+            0.61,
+            0.55,
+            0.66,
+            "nominal",
+            400,
+            (Kappa("acme", "ember", 30, 0.4, -0.2), Kappa("borealis", "dovetail", 90, 0.9, 0.8)),
+            (ConfusedPair("cat", "dog", 120, 1.0),),
+        ),
+        disputed=(Dispute("photo 17", "cat", 0.52, (("cat", 3), ("dog", 2))),),
+    )
+
+
+def delivery():
+    """A check that stops."""
+    return Check(
+        1322,
+        50_000,
+        (Finding("elders"), Finding("pounds", 900, {"then": 70.5, "now": 155}, ("weight",))),
+        ((), (Example(300, "dog", None),)),
+        (Finding.saying("Class 'emu' has too few rows."),),
+        vendors(),
     )
 
 
@@ -91,16 +191,15 @@ def full_of_markup():
         "rejected",
         evidence=MARKUP,
         columns=(MARKUP,),
-        position=(1, 1),
         confusions=(Confusion(MARKUP, MARKUP + "!", 5),),
         examples=(Example(0, MARKUP, MARKUP),),
     )
     audit = audit_of(
         bad,
-        source("<b>", position=(0, 0)),
+        source("<q>"),
         classes=(MARKUP,),
         columns={MARKUP: "text"},
-        copies=((MARKUP, "<b>"),),
+        copies=((MARKUP, "<q>"),),
         notes=(MARKUP,),
     )
     rows = pd.DataFrame({"file": [MARKUP], "row": [MARKUP], MARKUP: [MARKUP]})
@@ -110,17 +209,18 @@ def full_of_markup():
 def crowd(sources, rejected):
     """Many workers of unequal size. The first `rejected` have findings."""
     rng = np.random.default_rng(0)
+    confusions = tuple(Confusion("cat", f"dog {n}", 20 - n) for n in range(12))
+    examples = tuple(Example(n, "dog", "cat") for n in range(12))
     findings = {
         "evidence": "Where the majority's rule gives 'cat', it gives 'dog' on 64% of its rows.",
-        "confusions": tuple(Confusion("cat", f"dog {n}", 20 - n) for n in range(12)),
-        "examples": tuple(Example(n, "dog", "cat") for n in range(12)),
+        "findings": (Finding("flips", 10, classes=("cat", "dog"), effect=0.01),),
     }
     found = []
     for n, rows in enumerate(rng.lognormal(4, 1, sources).astype(int) + 1):
-        bad, noise = n < rejected, rng.normal(size=3) / np.sqrt(rows)
+        bad, noise = n < rejected, rng.normal() / np.sqrt(rows)
         verdict = "rejected" if bad else "trusted" if rows > 8 else "unchecked"
-        quality = float(np.clip((0.35 if bad else 0.85) + 0.3 * noise[0], 0.05, 0.95))
-        more = {"position": (bad + noise[1], noise[2]), **(findings if bad else {})}
+        quality = float(np.clip((0.35 if bad else 0.85) + 0.3 * noise, 0.05, 0.95))
+        more = {"confusions": confusions, "examples": examples, **(findings if bad else {})}
         more["detectable"] = min(1, 3 / rows**0.5) if rows > 8 else None
         found.append(source(f"w{n}", verdict, int(rows), quality, **more))
     found.sort(key=lambda each: VERDICTS.index(each.verdict))

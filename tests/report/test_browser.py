@@ -1,22 +1,25 @@
-"""The report in a real Chromium."""
+"""The report opened from disk, in real browsers."""
 
 from dataclasses import replace
 from itertools import combinations
 
 import pytest
 from report.audits import (
+    MARKUP,
     MARKUP_AS_SHOWN,
     audit_of,
     crowd,
     files_of,
     full_of_markup,
     source,
+    team,
     vendors,
 )
 
-from sourcevet.report import render
+from sourcevet.report import _page, render
 
 PHONE = {"viewport": {"width": 320, "height": 640}}
+in_both = pytest.mark.parametrize("visit", ["chromium", "firefox"], indirect=True)
 NAMES = ["acme", "borealis", "cinder", "dovetail", "ember"]
 
 
@@ -29,6 +32,7 @@ def sort_by(page, heading):
     return listed(page)
 
 
+@in_both
 def test_the_table_sorts_searches_and_filters(visit):
     page = visit(render(vendors()))
     assert listed(page) == NAMES
@@ -53,6 +57,49 @@ def test_a_name_comes_before_sentences_that_hold_it(visit):
     assert listed(page) == ["90", "190", "1"]
 
 
+@in_both
+def test_back_returns_to_the_same_view(visit):
+    page = visit(render(crowd(100, 40)))
+
+    def view():
+        controls = [page.input_value(name) for name in ("#search", "#verdict")]
+        return listed(page), controls, round(page.evaluate("scrollY"), -1)
+
+    def back():
+        page.evaluate("new Promise(done => { onhashchange = done; history.back() })")
+
+    page.click("[href='#only-trusted']")
+    page.fill("#search", "w5")
+    sort_by(page, "Rows")
+    link = page.locator("#table a").first
+    link.scroll_into_view_if_needed()
+    before = view()
+    assert before[1] == ["w5", "trusted"]
+    link.click()
+    assert page.inner_text("h1:visible") == f"{before[0][0]} Trusted"
+    assert page.evaluate("scrollY") == 0
+    page.click("#pages a[href='#sources']:visible")
+    page.select_option("#verdict", "Rejected")
+    back()
+    back()
+    assert view() == before
+    page.reload()
+    assert view()[:2] == before[:2]
+    back()
+    assert (len(listed(page)), view()[1]) == (25, ["", ""])
+
+
+@in_both
+def test_every_chart_leads_to_a_sources_page(visit):
+    page = visit(render(team()), **PHONE)
+    for mark, name in (("#funnel .rejected path", "acme"), ("#periods .period", "dovetail")):
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        page.click(mark)
+        assert page.inner_text("h1:visible bdi") == name
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        page.click("a[href='#overview']:visible")
+
+
 def test_the_keyboard_reaches_and_works_the_table(visit):
     page = visit(render(vendors()))
     page.get_by_role("navigation").get_by_text("All sources").press("Enter")
@@ -64,23 +111,17 @@ def test_the_keyboard_reaches_and_works_the_table(visit):
     assert page.inner_text("[aria-sort=descending]") == "Source"
 
 
-def test_any_of_ten_thousand_sources_can_be_found_and_opened(visit):
-    audit = crowd(10_000, 4_000)
-    page = visit(render(audit, rows=files_of(audit)))
-    # Playwright's selectors walk the whole page, which is slow at this size.
-    search, more, status, finding = (
-        page.evaluate_handle("id => document.getElementById(id)", name)
-        for name in ("search", "more", "status", "source-4000")
-    )
-    assert status.inner_text() == "Showing 25 of 10,000."
-    more.click()
-    assert status.inner_text() == "Showing 125 of 10,000."
-    search.fill("w3999")
-    assert not finding.is_visible()
-    page.evaluate_handle("document.querySelector('#table a')").click()
-    assert finding.is_visible()
-    assert finding.inner_text().startswith("w3999 Rejected")
-    assert "Rows to check" in finding.inner_text()
+@in_both
+def test_a_compressed_page_is_found_and_opened(visit, monkeypatch):
+    monkeypatch.setattr(_page, "FILE", _page.Room(pages=1_000, plain=10, packs=30))
+    page = visit(render(crowd(200, 80)))
+    page.click("#more")
+    assert page.inner_text("#status") == "Showing 125 of 200."
+    for name in ("w10", "w39", "w40", "w199"):
+        page.fill("#search", name)
+        page.click("#table a >> nth=0")
+        assert page.inner_text(":target h1 bdi") == name
+        page.click(":target a[href='#sources']")
 
 
 def test_without_scripts_everything_can_be_read(visit):
@@ -102,28 +143,36 @@ def test_print_has_the_whole_table_and_no_controls(visit):
     assert len(listed(page)) == 25
     page.emulate_media(media="print")
     assert page.locator("input:visible, .save:visible, #more:visible").count() == 0
+    assert page.locator(".case:visible h1 bdi").all_inner_texts() == ["w0", "w1"]
+    page.click("#table a[href='#source-3']")
+    assert page.locator("h1:visible").count() == 1
 
 
-def test_a_saved_page_is_that_sources_own_page(visit):
-    audit = vendors()
-    page = visit(render(audit, rows=files_of(audit)))
+def saved(page):
+    """What the button on the first source's page offers to save, and under which name."""
+    page.click("#table a >> nth=0")
     with page.expect_download() as download:
-        page.click("#source-1 .save")
-    saved = download.value.path().read_text(encoding="utf-8")
-    assert download.value.suggested_filename == "audit-acme.html"
-    assert [name for name in NAMES if name in saved] == ["acme"]
-    own = render(audit, rows=files_of(audit), only="acme")
-    assert visit(saved).screenshot(full_page=True) == visit(own).screenshot(full_page=True)
+        page.click(".save:visible")
+    return download.value.path().read_text(encoding="utf-8"), download.value.suggested_filename
+
+
+@in_both
+def test_a_saved_page_is_that_sources_own_page(visit):
+    options = {"rows": files_of(vendors()), "item": "id", "files": NAMES}
+    html, file = saved(visit(render(team(), **options)))
+    assert file == "audit-acme.html"
+    assert [name for name in NAMES if name in html] == ["acme"]
+    own = render(team(), only="acme", **options)
+    assert visit(html).screenshot(full_page=True) == visit(own).screenshot(full_page=True)
 
 
 def test_markup_stays_text_on_a_phone_and_in_a_saved_page(visit):
     audit, rows = full_of_markup()
-    page = visit(render(audit, rows=rows), **PHONE)
-    with page.expect_download() as download:
-        page.click(".save")
-    for each in (page, visit(download.value.path().read_text(encoding="utf-8"), **PHONE)):
+    page = visit(render(audit, rows=rows, show=MARKUP), **PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    for each in (page, visit(saved(page)[0], **PHONE)):
         assert each.locator("img").count() == 0
-        assert each.inner_text(".case h3 bdi") == MARKUP_AS_SHOWN
+        assert each.inner_text(".case h1 bdi") == MARKUP_AS_SHOWN
         assert each.inner_text(".values bdi") == MARKUP_AS_SHOWN
         assert each.evaluate("document.documentElement.scrollWidth") == 320
 
@@ -156,11 +205,13 @@ def luminance(colour):
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_verdicts_differ_in_shape_and_text_has_contrast(visit, scheme):
-    page = visit(render(vendors()), color_scheme=scheme)
-    marks = page.eval_on_selector_all("#map path", "all => all.map(p => p.getAttribute('d'))")
-    assert len(set(marks)) == 4
-    ground = page.eval_on_selector(".tallies li", "e => getComputedStyle(e).backgroundColor")
-    inks = page.eval_on_selector_all(".tallies *", "all => all.map(e => getComputedStyle(e).color)")
+    page = visit(
+        render(replace(team(), sources=(*team().sources, source("fir")))), color_scheme=scheme
+    )
+    marks = page.eval_on_selector_all("#funnel path", "all => all.map(p => p.getAttribute('d'))")
+    assert len(set(marks)) == 5
+    ground = page.eval_on_selector(".tiles li", "e => getComputedStyle(e).backgroundColor")
+    inks = page.eval_on_selector_all(".tiles *", "all => all.map(e => getComputedStyle(e).color)")
     for ink in inks:
         dark, light = sorted([luminance(ink), luminance(ground)])
         assert (light + 0.05) / (dark + 0.05) >= 4.5
@@ -178,5 +229,7 @@ def test_a_notebook_shows_it_without_being_disturbed(visit):
     first.click("nav a[href='#sources']")
     first.fill("#search", "ember")
     assert (listed(first), listed(second)) == (["ember"], NAMES)
+    first.click("#table a")
+    assert first.inner_text("h1:visible bdi") == "ember"
     assert "#" not in page.url
     assert first.evaluate("origin") == "null"

@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from report.audits import audit_of, crowd, source, vendors
-from scipy.spatial.distance import pdist
+from report.audits import audit_of, crowd, source, spell
 
-from sourcevet.report._charts import GRID, agreement_map, funnel
+from sourcevet._result import Finding, Period, Stretch
+from sourcevet.report._charts import GRID, funnel
+from sourcevet.report._timeline import lanes, timeline
 
 
 def test_marks_ticks_and_lines_share_their_axes():
@@ -32,17 +33,6 @@ def test_any_sizes_fit_and_get_a_readable_axis(sizes):
     assert 1 <= len(chart.x_ticks) <= 7
 
 
-def test_the_map_keeps_distances_in_proportion():
-    marks = agreement_map(vendors()).marks
-    ratios = pdist([mark[:2] for mark in marks]) / pdist([mark.found.position for mark in marks])
-    assert ratios == pytest.approx(ratios[0])
-
-
-def test_sources_in_one_place_lie_in_the_middle():
-    audit = audit_of(source("a", position=(2, 2)), source("b", position=(2, 2)), source("c"))
-    assert [mark[:2] for mark in agreement_map(audit).marks] == [(0.5, 0.5)] * 2
-
-
 def test_a_crowd_shares_marks_but_a_lone_rejection_keeps_its_own():
     audit = crowd(5_000, 0)
     hidden = replace(audit.sources[-1], source="hidden", verdict="rejected")
@@ -52,17 +42,26 @@ def test_a_crowd_shares_marks_but_a_lone_rejection_keeps_its_own():
     assert (marks[-1].found, marks[-1].sources) == (hidden, 1)
 
 
-def test_the_map_names_each_camp_beside_one_of_its_members():
-    sources = (source(n, "unchecked", position=(n % 2, n / 100)) for n in range(20))
-    camps = (tuple(range(1, 20, 2)), tuple(range(0, 20, 2)))
-    names = agreement_map(audit_of(*sources, camps=camps)).names
-    assert sorted((name.text, name.x > 0.5) for name in names) == [
-        ("Camp 1", True),
-        ("Camp 2", False),
-    ]
-
-
 def test_long_names_that_start_alike_are_told_apart():
     sources = (source(f"delivery_2024_03_v1{n}", quality=n / 4) for n in (1, 2, 3))
     names = funnel(audit_of(*sources)).points.names
     assert sorted(name.text for name in names) == ["...v11", "...v12", "...v13"]
+
+
+def test_a_timeline_is_to_scale_and_shows_the_doubt_about_a_period():
+    stretches = (Stretch(0, 10, 5, 0.9), Stretch(10, 100, 5, 0.2))
+    lapse = Finding("spells", period=Period(10, 100, (5, 20), (100, 100), to_last=True))
+    chart = timeline(source("a", timeline=stretches, findings=(lapse,)))
+    assert [each[:2] for each in chart.stretches] == [(0, 0.1), (0.1, 1)]
+    assert chart.periods == [("since 10", (0.1, 1), (0.05, 1))]
+    assert timeline(source("a")) is None
+
+
+def test_periods_of_all_sources_share_one_axis():
+    year = (Stretch("2023-01-01", "2023-04-11T00:00:00+00:00", 9, 0.9),)
+    audit = audit_of(
+        source("a", "lapsed", findings=(spell("2023-01-11", "2023-01-21"),)),
+        source("b", timeline=year),
+    ).noting(spell("2023-02-20", "2023-04-11"))
+    found = [(each and each.source, chart.periods[0].at) for each, chart in lanes(audit)]
+    assert found == [(None, (0.5, 1)), ("a", (0.1, 0.2))]

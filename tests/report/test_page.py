@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import replace
-from html import unescape
+from datetime import date
 from html.parser import HTMLParser
+from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,17 +13,22 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from report.audits import MARKUP_AS_SHOWN, audit_of, crowd, files_of, source, table_of, vendors
+from report.audits import (
+    MARKUP_AS_SHOWN,
+    audit_of,
+    crowd,
+    delivery,
+    files_of,
+    source,
+    table_of,
+    team,
+    vendors,
+    words,
+)
 
-from sourcevet import Audit, InputError
+from sourcevet import Audit, Check, InputError
 from sourcevet._result import Confusion, Example
 from sourcevet.report import _page, inline, render
-
-
-def words(html):
-    """The text of a page, with a space between its cells."""
-    body = re.sub(r"(?s)<(head|script|template)\b.*?</\1>", "", html)
-    return " ".join(unescape(re.sub(r"<[^>]*>", " ", re.sub("</?bdi>", "", body))).split())
 
 
 def elements(html):
@@ -32,11 +39,89 @@ def elements(html):
     return found
 
 
-def test_it_leads_with_the_conclusion():
-    audit = vendors()
-    assert words(render(audit)).startswith(
+def part(html, name):
+    return words(re.search(rf'(?s)<(\w+) id="{name}".*?</\1>', html)[0])
+
+
+def test_it_opens_with_the_conclusion_and_the_actions_by_their_cost():
+    audit = team()
+    html = render(audit)
+    assert words(html).startswith(
         f"Data audit 1 of 5 sources contradicts the majority {audit.conclusion}"
     )
+    assert re.search(r'<section id="(\w+)"', html)[1] == "actions"
+    assert re.search(
+        "Correct weight in borealis 900 rows, about 4.0 points .* Mend the pounds. "
+        "Drop acme 200 rows, about 2.5 points .* Relabel the doubtful rows 55 rows, .* "
+        "Send back the rows of dovetail from 2024-03-01 to 2024-05-01 80 rows",
+        part(html, "actions"),
+    )
+    assert "doubts" not in part(html, "notes")
+
+
+def test_it_says_which_data_label_day_and_version():
+    html = render(vendors(), files=[Path("/home/me/a.csv"), "/home/me/b.csv"], label="pet")
+    made = f"{date.today()} with sourcevet {version('sourcevet')}"
+    assert part(html, "origin") == f"Data: a.csv, b.csv. Label: pet. Made on {made}."
+    assert part(render(vendors(), files="a.csv", only="acme"), "origin") == f"Made on {made}."
+
+
+def test_every_source_has_a_page_and_every_link_leads_somewhere():
+    html = render(team())
+    tags = [dict(attributes) | {"": tag} for tag, attributes in elements(html)]
+    ids = [tag["id"] for tag in tags if "id" in tag and tag["id"] not in ("origin", "guide")]
+    links = {tag["href"][1:] for tag in tags if tag[""] == "a"}
+    assert len(set(ids)) == len(ids)
+    assert {f"source-{n}" for n in range(1, 6)} <= links <= {*ids, "guide"}
+    for n, found in enumerate(team().sources, 1):
+        assert re.search(rf'(?s)id="source-{n}".*?<h1><bdi>(\w+)', html)[1] == found.source
+
+
+def test_a_sources_page_has_its_figures_and_its_periods():
+    text = words(render(team(), only="dovetail"))
+    assert "Weight 0.67 in training Gold score 0.75 on 12 known answers Seconds 12.5" in text
+    assert "Skipped 10%" in text
+    assert "Shaded: from 2024-03-01 to 2024-05-01." in text
+
+
+def test_shared_items_get_agreement_confused_classes_and_disputes():
+    text = part(render(team()), "agreement")
+    for expected in ("0.61 (0.55 to 0.66", "cat and dog 120 100%", "acme and ember 30 40% -0.20"):
+        assert expected in text
+    assert re.search("photo 17 cat .3 ; dog .2 cat 52%", text)
+    assert 'id="agreement"' not in render(vendors())
+
+
+def test_a_check_says_stop_and_why():
+    check = delivery()
+    text = words(render(check, rows=files_of(vendors()), files="new.csv", against="old"))
+    assert text.startswith(f"Delivery check Stop this delivery {check.conclusion}")
+    for expected in (
+        "Data: new.csv. Accepted data: old.",
+        "Mend the pounds. Then 70.5 accepted rows Now 155",
+        "102 dog weight 300.5",
+        "too small to check Class 'emu'",
+        "do not stop it It shows elders",
+        "Left out: acme.",
+    ):
+        assert expected in text
+
+
+def test_a_check_with_only_harmless_findings_passes():
+    check = Check(5, 100, delivery().findings[:1])
+    assert "This delivery passes" in check._repr_html_()
+    with pytest.raises(InputError, match="no page for one source"):
+        render(check, only="acme")
+
+
+def test_an_audit_of_format_1_is_shown_whole():
+    audit = Audit.from_json((Path(__file__).parents[1] / "audit_format_1.json").read_text())
+    html = render(audit)
+    assert f"Drop b 100 rows b : {audit['b'].evidence}" in part(html, "actions")
+    for found in audit.sources:
+        own = words(render(audit, only=found.source))
+        assert found.evidence in own
+        assert all(f" {row + 1} {given} {rule} " in own for row, given, rule in found.examples)
 
 
 @pytest.mark.parametrize(
@@ -44,6 +129,7 @@ def test_it_leads_with_the_conclusion():
     [
         ("trusted trusted unchecked", "No source was found to contradict the majority"),
         ("trusted unchecked unchecked", "No source is rejected, but little could be checked"),
+        ("lapsed trusted trusted", "1 of 3 sources had a bad period"),
         ("rejected rejected trusted", "2 of 3 sources contradict the majority"),
     ],
 )
@@ -55,10 +141,10 @@ def test_the_headline_claims_no_more_than_was_found(verdicts, headline):
 def test_a_finding_has_evidence_disagreements_and_rows_with_their_file():
     audit = vendors()
     text = words(render(audit, rows=files_of(audit)))
-    assert "acme Rejected It labels 80% of cats 'dog'. 200 rows. Quality 0.20 (0.15 to" in text
-    assert "It gave Majority's rule Rows dog cat 120 cat dog 40 Rows to check, in acme.csv" in text
+    assert "acme Rejected It labels 80% of cats 'dog'. Quality 0.20 0.15 to 0.25 Rows 200" in text
+    assert "Label given Expected Rows dog cat 120 cat dog 40 Rows to check, in acme.csv" in text
     assert "9 dog cat id acme-item-7 weight 7.5 5 cat dog id acme-item-3 weight 3.5" in text
-    assert "in borealis.csv Row It gave Majority's rule 102 dog cat id borealis-item-300" in text
+    assert "in borealis.csv Row Label given Expected 102 dog cat weight 300.5 id" in text
     assert "Columns in which it differs: weight." in text
 
 
@@ -106,10 +192,9 @@ def test_a_wide_table_shows_the_columns_that_tell_most():
     columns = {f"x{n}": "number" for n in range(100)}
     audit = replace(vendors(), columns={**columns, "weight": "number"})
     table = pd.DataFrame(1, range(audit.rows), list(columns)).join(table_of(audit))
-    text = words(render(audit, rows=table, only="borealis"))
-    assert "x9 1 id borealis-item-300 weight 300.5" in text
-    assert "x10" not in text
-    assert "Not shown: 90 more columns." in text
+    text = words(render(audit, rows=table))
+    assert re.search(r"301 dog cat weight 300.5 id borealis-item-300 (x\d 1 ){10}Row 1", text)
+    assert "Not shown: 91 more columns." in text
 
 
 def test_cells_of_any_type_are_shown():
@@ -124,7 +209,7 @@ def test_cells_of_any_type_are_shown():
             "blank": "",
         }
     )
-    text = words(render(audit, rows=table, only="acme"))
+    text = words(render(audit, rows=table))
     assert f"when 2020-01-02 00:00:00 count {2**60 + 1} kind a text two lines vector [0 1]" in text
     assert "count (empty)" in text
     assert "blank" not in text
@@ -170,7 +255,7 @@ def test_notes_copies_missing_rows_and_kinds_are_told():
     text = words(render(replace(vendors(), missing_labels=1200, missing_sources=1)))
     for expected in (
         "Compare acme, borealis",
-        "Group 1 (2 sources): acme, dovetail",
+        "Group 1 (2 sources): acme , dovetail",
         "Not audited or kept: 1,200 rows with no label.",
         "Not audited or kept: 1 row with no source.",
         "Classes cat, dog",
@@ -182,44 +267,28 @@ def test_notes_copies_missing_rows_and_kinds_are_told():
 def test_without_a_majority_it_names_the_camps_and_keeps_nothing():
     sources = (source(name, "unchecked") for name in "abcd")
     text = words(render(audit_of(*sources, camps=(("a", "b"), ("c", "d")))))
-    assert "Camp 1 (2 sources): a, b Camp 2 (2 sources): c, d" in text
-    assert "rows, kept" not in text
+    assert "Camp 1 (2 sources): a , b Camp 2 (2 sources): c , d" in text
+    assert "What to do" not in text
 
 
 def test_a_bare_audit_draws_and_claims_only_what_it_has():
     html = render(replace(audit_of(source("a", "rejected"), source("b")), method="exact"))
     assert 'id="funnel"' in html
-    assert 'id="map"' not in html
-    assert "This audit gives no limit to draw" in html
+    assert "dashed line" not in html
     assert "This audit gives no estimate" in html
 
 
-@pytest.mark.parametrize("audit", [vendors(), audit_of(source("a", "unchecked", quality=np.nan))])
+@pytest.mark.parametrize(
+    "audit", [team(), delivery(), audit_of(source("a", "unchecked", quality=np.nan))]
+)
 def test_an_audit_read_from_json_gives_the_same_report(audit):
-    assert render(Audit.from_json(audit.to_json())) == render(audit)
+    assert render(audit.from_json(audit.to_json())) == render(audit)
 
 
-@pytest.mark.parametrize("camps", [(), (("acme", "borealis"), ("cinder", "dovetail", "ember"))])
-@pytest.mark.parametrize("rows", [files_of, table_of])
-@pytest.mark.parametrize("name", ["acme", "borealis", "cinder", "dovetail"])
-def test_one_sources_page_holds_nothing_of_the_others(name, rows, camps):
-    audit = replace(vendors(), camps=camps)
-    html = render(audit, rows=rows(audit), only=name)
-    assert [found.source for found in audit.sources if found.source in html] == [name]
-    assert audit[name].evidence in words(html)
-    assert ("No majority" in html) == bool(camps)
-    assert "<script" not in html
-
-
-def test_columns_with_another_sources_name_or_an_answer_key_are_withheld():
-    audit = vendors()
-    table = table_of(audit).assign(vendor="acme", checked_by="ember", gold="cat")
-    html = render(audit, rows=table, only="acme")
-    assert "weight 3.5 Row 1 is the first row of data in the audited table. Not shown: 2" in words(
-        html
-    )
-    assert "ember" not in html
-    assert "gold" not in html
+def test_a_renamed_label_is_quoted_as_it_was_written():
+    table = table_of(vendors()).assign(pet=["Cat"] * 4 + ["hound"] * 1318)
+    text = words(render(vendors(), rows=table, label="pet", only="acme"))
+    assert "8 hound read as dog cat 4 Cat dog" in text
 
 
 def test_ids_that_are_falsy_or_print_alike_stay_apart():
@@ -272,8 +341,8 @@ def test_long_text_is_cut():
 
 
 def test_the_page_stops_growing_and_says_what_it_left_out(monkeypatch):
-    monkeypatch.setattr(_page, "FILE", _page.Room(table=200, cases=50, full_cases=9, open_cases=5))
+    monkeypatch.setattr(_page, "FILE", _page.Room(pages=200, plain=9))
     small, large = (render(crowd(sources, sources // 3)) for sources in (2_000, 20_000))
     assert len(large) < 1.5 * len(small)
     assert "the worst 200 of the 20,000 sources" in large
-    assert "The worst 5 of 6,666 findings follow. To open another of the worst 50," in large
+    assert "Drop 6,666 sources" in large

@@ -22,7 +22,7 @@ def test_a_rejected_sources_page_shows_its_own_rows_and_no_other_source(run, num
     result = run(X, y.mask(X.index < 7), sources)
     table = X.assign(ticket=[f"{name}#{n}" for n, name in enumerate(sources)])
 
-    html = render(result, rows=table, only="acme")
+    html = render(result, rows=table, only="acme", item="ticket")
     assert result.rejected == ["acme"]
     assert [name for name in NAMES if name in html] == ["acme"]
     shown = re.findall(r"<tbody><tr><td>(\d+)</td>.*?acme#(\d+)", html, re.DOTALL)

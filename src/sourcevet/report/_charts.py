@@ -1,4 +1,4 @@
-"""Where the marks of the two charts go.
+"""Where the marks of the funnel plot go.
 
 Places are shares of the plot, from its top left. The templates turn them into SVG percentages, so
 a chart stretches to any screen while its text and marks keep their size.
@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sourcevet._result import VERDICTS, Audit, SourceAudit
 from sourcevet._wording import shorten
-from sourcevet.report._cases import FLAGGED
+from sourcevet.report._numbers import known
 
 # Past this many sources, those of one verdict in one cell of a grid share a mark.
 CROWD, GRID = 500, 48
@@ -42,6 +42,7 @@ class Name(NamedTuple):
     y: float
     text: str
     side: str
+    source: Hashable
 
 
 class Tick(NamedTuple):
@@ -67,7 +68,7 @@ class Funnel(NamedTuple):
 
 def funnel(audit: Audit) -> Funnel | None:
     """Quality against rows, on a logarithmic axis."""
-    sources = [found for found in audit.sources if math.isfinite(float(found.quality))]
+    sources = [found for found in audit.sources if known(found.quality)]
     if not sources:
         return None
     sizes = np.log10([max(1, found.rows) for found in sources])
@@ -92,26 +93,9 @@ def funnel(audit: Audit) -> Funnel | None:
     )
 
 
-def agreement_map(audit: Audit) -> Scatter | None:
-    """The sources' positions, centred and on one scale, since only distances mean anything."""
-    sources = [
-        found
-        for found in audit.sources
-        if found.position and all(math.isfinite(float(each)) for each in found.position)
-    ]
-    if not sources:
-        return None
-    points = np.array([found.position for found in sources], dtype=float)
-    low, high = points.min(axis=0), points.max(axis=0)
-    x, y = (0.86 * (points - (low + high) / 2) / ((high - low).max() or 1)).T
-    camps = {source: f"Camp {n}" for n, camp in enumerate(audit.camps, 1) for source in camp}
-    names = camps if camps and len(sources) > MOST_NAMES else _own_names(sources)
-    return _scatter(sources, 0.5 + x, 0.5 - y, names)
-
-
 def _own_names(sources: Sequence[SourceAudit]) -> dict[Hashable, str]:
     """All of a few sources, or else all of a few flagged ones, or else the worst rejected."""
-    for verdicts in (VERDICTS, FLAGGED, ("rejected",)):
+    for verdicts in (VERDICTS, ("rejected", "lapsed", "different"), ("rejected", "lapsed")):
         named = [found for found in sources if found.verdict in verdicts]
         if len(named) <= MOST_NAMES:
             break
@@ -143,12 +127,12 @@ def _scatter(
 
 
 def _place(names: Mapping[Hashable, str], marks: list[Mark]) -> list[Name]:
-    """Put each name once, on a free side of a mark that bears it. Leave it out where none is."""
+    """Put each name on a free side of its mark. Leave it out where none is free."""
     taken = [(mark.x, mark.x, mark.y) for mark in marks]
     placed: dict[str, Name] = {}
     for mark, side in product(marks, ("right", "left", "above", "below")):
         text = names.get(mark.found.source)
-        if text is None or text in placed or len(placed) == MOST_NAMES:
+        if text is None or text in placed:
             continue
         width = LETTER * len(text) + GAP
         start, stop, y = {
@@ -159,7 +143,7 @@ def _place(names: Mapping[Hashable, str], marks: list[Mark]) -> list[Name]:
         }[side]
         covers = (a < stop and start < b and abs(y - at) < 0.6 * LINE for a, b, at in taken)
         if start >= -0.03 and stop <= 1.03 and 0 <= y <= 1 and not any(covers):
-            placed[text] = Name(mark.x, mark.y, text, side)
+            placed[text] = Name(mark.x, mark.y, text, side, mark.found.source)
             taken += [(start, stop, y + shift) for shift in (-0.4 * LINE, 0.4 * LINE)]
     return list(placed.values())
 

@@ -3,42 +3,76 @@
 from __future__ import annotations
 
 import base64
+import gzip
 import hashlib
-from collections.abc import Hashable
+import json
+import os
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from datetime import date
 from difflib import get_close_matches
 from functools import cache
-from importlib.resources import files
-from typing import NamedTuple
+from importlib import resources
+from importlib.metadata import version
+from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
 from markupsafe import Markup
 
 from sourcevet._errors import InputError
-from sourcevet._result import Audit
+from sourcevet._result import Audit, Check, actions
+from sourcevet._result.wording.phrases import figure
 from sourcevet._wording import count, listing, printable, quote, shorten
-from sourcevet.report import _charts, _numbers, _summary
-from sourcevet.report._cases import FLAGGED, build_cases
-from sourcevet.report._examples import RowLookup, as_lookup
+from sourcevet.report import _charts, _numbers, _summary, _timeline
+from sourcevet.report._cases import MOST_LINES, build_case
+from sourcevet.report._examples import Roles, columns_of, examples
+from sourcevet.report._names import Names
+from sourcevet.report._readers import Owner, Supplier
+from sourcevet.report._rows import RowLookup, as_lookup, fetch, file_names
+
+Paths = Iterable[str | os.PathLike[str]]
 
 
 class Room(NamedTuple):
-    """How many sources, worst first, get each part of the page. This bounds its size."""
+    """How many sources, worst first, get a page. This bounds the size of the report.
 
-    table: int
-    cases: int
-    full_cases: int
-    open_cases: int
+    Past the first `plain`, pages are brief, and are compressed in `packs` of so many.
+    """
+
+    pages: int
+    plain: int
+    packs: int = 250
 
 
-FILE = Room(table=25_000, cases=10_000, full_cases=300, open_cases=25)
-NOTEBOOK = Room(table=1_000, cases=100, full_cases=100, open_cases=10)
+FILE = Room(pages=25_000, plain=300)
+NOTEBOOK = Room(pages=1_000, plain=50)
+BRIEF_LINES = 3
+
+
+class Origin(NamedTuple):
+    """What the report is told beside the result."""
+
+    lookup: RowLookup
+    files: list[str]
+    against: list[str]
+    label: str | None
+    item: str | None
+    show: list[str]
 
 
 def render(
-    audit: Audit, *, rows: RowLookup | pd.DataFrame | None = None, only: Hashable | None = None
+    audit: Audit | Check,
+    *,
+    rows: RowLookup | pd.DataFrame | None = None,
+    only: Hashable | None = None,
+    files: Paths = (),
+    against: Paths = (),
+    label: str | None = None,
+    item: str | None = None,
+    show: Iterable[str] = (),
 ) -> str:
-    """The report: one HTML document that needs no other file and makes no request.
+    """The report of an audit or a check: one HTML document that makes no request.
 
     Parameters
     ----------
@@ -48,40 +82,119 @@ def render(
         whose first two columns are "file" and "row". The function is called at most once.
     only
         A source id: give that source's page alone, with no other source's name or rows.
+    files, against
+        The names of the data, and of a check's accepted data, for a reader who did not run it.
+    label, item
+        The names of those columns. Where `rows` has them, examples quote them as they stand.
+    show
+        Further columns whose cells a source's own page may show.
     """
-    lookup = as_lookup(rows, audit)
+    names = (file_names(_several(each)) for each in (files, against))
+    origin = Origin(as_lookup(rows, audit), *names, label, item, _several(show))  # type: ignore[call-arg, arg-type]
     if only is None:
-        return _whole(audit, lookup, FILE)
+        return _whole(audit, origin, FILE, framed=False)
+    if isinstance(audit, Check):
+        raise InputError("A check has no page for one source. Leave out `only`.")
     if only not in audit:
         raise InputError(_no_such_source(audit, only))
-    (case,) = build_cases(audit, [audit[only]], lookup, full=1)
-    # This template is not given the audit, so it has no other source to show.
-    return _fill("source.html", case=case, basis=_summary.Basis.of(audit))
+    known = Names(found.source for found in audit.sources)
+    (found_rows,) = fetch([audit[only].examples[:MOST_LINES]], origin.lookup)
+    roles = Roles(label, item, audit.columns)
+    copied = any(only in group for group in audit.copies)
+    case = build_case(audit[only], found_rows, roles, copied, _supplier(only, known, origin))
+    return _fill("source.html", case=case, basis=_basis(audit, known, origin))
 
 
-def inline(audit: Audit) -> str:
+def inline(audit: Audit | Check) -> str:
     """The report in a sandboxed frame, so that its style and script stay out of the notebook."""
-    page = _whole(audit, None, NOTEBOOK, framed=True)
+    origin = Origin(as_lookup(None, audit), [], [], None, None, [])
+    page = _whole(audit, origin, NOTEBOOK, framed=True)
     return _fill("inline.html", conclusion=audit.conclusion, page=Markup.escape(page))
 
 
-def _whole(audit: Audit, lookup: RowLookup | None, room: Room, framed: bool = False) -> str:
-    flagged = [found for found in audit.sources if found.verdict in FLAGGED]
-    cases = build_cases(audit, flagged[: room.cases], lookup, room.full_cases)
+def _whole(result: Audit | Check, origin: Origin, room: Room, framed: bool) -> str:
+    if isinstance(result, Check):
+        return _check(result, origin, framed)
+    known = Names(found.source for found in result.sources)
+    basis = _basis(result, known, origin)
+    numbers = {found.source: n for n, found in enumerate(result.sources[: room.pages], 1)}
+    pages = _pages(result, origin, room, known, basis, numbers)
     return _fill(
         "report.html",
-        audit=audit,
-        basis=_summary.Basis.of(audit),
-        tallies=_summary.tallies(audit),
-        bands=_summary.size_bands(audit),
-        funnel=None if audit.camps else _charts.funnel(audit),
-        map=_charts.agreement_map(audit),
-        cases=cases,
-        anchors={case.found.source: f"source-{n}" for n, case in enumerate(cases, 1)},
-        flagged=len(flagged),
+        audit=result,
+        origin=origin,
+        basis=basis,
+        steps=actions.steps(result),
+        differences=actions.differences(result),
+        notes=actions.notes(result),
+        tallies=_summary.tallies(result),
+        bands=_summary.size_bands(result),
+        funnel=None if result.camps else _charts.funnel(result),
+        lanes=_timeline.lanes(result),
+        numbers=numbers,
+        pages=pages[: room.plain],
+        packs=[_pack(pages[n : n + room.packs]) for n in range(room.plain, len(pages), room.packs)],
         room=room,
         framed=framed,
     )
+
+
+def _pages(
+    audit: Audit,
+    origin: Origin,
+    room: Room,
+    known: Names,
+    basis: _summary.Basis,
+    numbers: dict[Hashable, int],
+) -> list[Markup]:
+    """Each source's page, with the version to send it where that is another."""
+    sources = audit.sources[: room.pages]
+    chosen = [
+        found.examples[: MOST_LINES if n < room.plain else BRIEF_LINES]
+        for n, found in enumerate(sources)
+    ]
+    copies = {source: group for group in audit.copies for source in group}
+    kappas = defaultdict(list)
+    for pair in audit.agreement.pairs if audit.agreement else ():
+        kappas[pair.first].append(pair)
+        kappas[pair.second].append(pair)
+    page: Any = _environment().get_template("page.html").module.page  # type: ignore[attr-defined]
+    roles, pages = Roles(origin.label, origin.item, audit.columns), []
+    for n, (found, rows) in enumerate(zip(sources, fetch(chosen, origin.lookup), strict=True)):
+        if n >= room.plain:
+            kept = {name: rows.cells[name] for name in roles[:2] if name in rows.cells}
+            rows = rows._replace(cells=kept)
+        twins = copies.get(found.source, ())
+        readers = Owner(), _supplier(found.source, known, origin)
+        whole, own = (build_case(found, rows, roles, bool(twins), reader) for reader in readers)
+        pages.append(page(whole, own, basis, twins, kappas[found.source], numbers))
+    return pages
+
+
+def _check(check: Check, origin: Origin, framed: bool) -> str:
+    roles = Roles(origin.label, origin.item, check.audit.columns if check.audit else {})
+    fetched = fetch([each[:MOST_LINES] for _, each in check.reasons], origin.lookup)
+    reasons = [
+        (finding, examples(rows, roles, columns_of([finding]), Owner()))
+        for (finding, _), rows in zip(check.reasons, fetched, strict=True)
+    ]
+    return _fill("check.html", check=check, reasons=reasons, origin=origin, framed=framed)
+
+
+def _supplier(source: Hashable, known: Names, origin: Origin) -> Supplier:
+    return Supplier(source, known, [*origin.show, *filter(None, [origin.item])])
+
+
+def _basis(audit: Audit, known: Names, origin: Origin) -> _summary.Basis:
+    return _summary.Basis.of(audit, Supplier("", known, ()).text(origin.label))
+
+
+def _pack(pages: Sequence[str]) -> str:
+    return base64.b64encode(gzip.compress(json.dumps(pages).encode(), 6, mtime=0)).decode()
+
+
+def _several(given: Any) -> list[str]:
+    return list(map(str, [given] if isinstance(given, str | os.PathLike) else given))
 
 
 def _no_such_source(audit: Audit, source: Hashable) -> str:
@@ -96,7 +209,8 @@ def _no_such_source(audit: Audit, source: Hashable) -> str:
 
 
 def _fill(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(values)
+    made = f"{date.today()} with sourcevet {version('sourcevet')}"
+    return _environment().get_template(template).render(values, made=made)
 
 
 @cache
@@ -110,6 +224,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(style=_asset("report.css"), script=_asset("report.js"))
+    environment.tests.update(known=_numbers.known)
     environment.filters.update(
         counted=count,
         shorten=shorten,
@@ -118,6 +233,10 @@ def _environment() -> jinja2.Environment:
         score=_numbers.score,
         share=_numbers.share,
         along=_numbers.along,
+        label=_numbers.label_text,
+        figure=figure,
+        cost=actions.cost,
+        moment=actions.moment,
     )
     return environment
 
@@ -130,7 +249,7 @@ def _visible(value: object) -> object:
 
 
 def _asset(name: str) -> Markup:
-    return Markup((files(__package__) / "templates" / name).read_text(encoding="utf-8"))
+    return Markup((resources.files(__package__) / "templates" / name).read_text(encoding="utf-8"))
 
 
 def _digest(text: str) -> Markup:

@@ -7,21 +7,31 @@ from collections import defaultdict
 from statistics import median_high
 from typing import NamedTuple
 
+import numpy as np
+
 from sourcevet._result import VERDICTS, Audit, SourceAudit, Verdict
 
 
 class Basis(NamedTuple):
-    """All that a source's own page may know of the audit around it."""
+    """All that a source's own page may know of the audit around it.
 
-    task: str
+    `middle` holds the quality of the middle half of the sources, where they are many enough for
+    that to tell of none in particular.
+    """
+
     method: str
     delta: float
     typical_quality: float | None
+    middle: list[float] | None
     has_majority: bool
+    label: str | None
 
     @classmethod
-    def of(cls, audit: Audit) -> Basis:
-        return cls(audit.task, audit.method, audit.delta, audit.typical_quality, not audit.camps)
+    def of(cls, audit: Audit, label: str | None) -> Basis:
+        every = np.array([found.quality for found in audit.sources], dtype=float)
+        known = every[np.isfinite(every)]
+        middle = np.quantile(known, [0.25, 0.75]).tolist() if len(known) >= 8 else None
+        return cls(audit.method, audit.delta, audit.typical_quality, middle, not audit.camps, label)
 
 
 class Tally(NamedTuple):
@@ -45,7 +55,7 @@ class Band(NamedTuple):
 
 def tallies(audit: Audit) -> dict[Verdict, Tally]:
     sizes = {v: [found.rows for found in audit.sources if found.verdict == v] for v in VERDICTS}
-    return {verdict: Tally(len(rows), sum(rows)) for verdict, rows in sizes.items()}
+    return {verdict: Tally(len(rows), sum(rows)) for verdict, rows in sizes.items() if rows}
 
 
 def size_bands(audit: Audit) -> list[Band]:
