@@ -1,0 +1,171 @@
+"""The consensus of amounts, against closed forms and simulations whose truth is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sourcevet._crowd.amounts import Amounts
+from sourcevet._crowd.answers import Answers
+
+pytestmark = pytest.mark.filterwarnings("error")
+OFFSET, SCATTER = np.tile([-1.0, 1.0], 5), np.linspace(1, 4, 10)
+
+
+def given(source, item, value):
+    source, item, value = np.asarray(source), np.asarray(item), np.asarray(value, float)
+    return Answers(source, item, value, item.max() + 1, item[:0], value[:0])
+
+
+def crowd(each=4, items=1000):
+    rng = np.random.default_rng(0)
+    truth, item = rng.normal(50, 10, items), np.repeat(range(items), each)
+    source = rng.random((items, 10)).argsort()[:, :each].ravel()
+    value = truth[item] + OFFSET[source] + SCATTER[source] * rng.normal(size=len(item))
+    return given(source, item, value), truth, rng
+
+
+def fit(answers, trusted=(), members=None, sources=10):
+    trusted = np.isin(range(sources), trusted)
+    return Amounts.fit(answers, sources=sources, trusted=trusted, members=members, seed=0)
+
+
+def rmse(label, truth):
+    return np.sqrt(np.mean((label - truth) ** 2))
+
+
+def error(answers, truth, **options):
+    return rmse(fit(answers, **options).infer(answers).label, truth)
+
+
+def coverage(found, truth):
+    return np.mean((found.extra["low"] <= truth) & (truth <= found.extra["high"]))
+
+
+def test_habits_are_recovered_and_the_consensus_is_nearly_the_best_possible():
+    answers, truth, _ = crowd()
+    model = fit(answers)
+    found = model.infer(answers)
+    assert model.offset == pytest.approx(OFFSET, abs=0.5)
+    assert model.scatter == pytest.approx(SCATTER, rel=0.2)
+    best = np.sqrt(np.mean(1 / np.bincount(answers.item, SCATTER[answers.source] ** -2)))
+    assert rmse(found.label, truth) < 1.06 * best
+    assert coverage(found, truth) == pytest.approx(0.95, abs=0.025)
+    near = np.abs(found.label - truth) <= model.error * model.unit
+    assert found.confidence.mean() == pytest.approx(near.mean(), abs=0.02)
+    mean, sd = found.others.T
+    assert rmse((mean - truth[answers.item]) / sd, 0) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("each", [2, 5])
+def test_wild_answers_are_doubted_and_the_interval_still_holds(each):
+    answers, truth, rng = crowd(each)
+    wild = rng.random(len(answers.item)) < 0.05
+    answers.target[wild] = rng.choice([0, 999, 1e300], wild.sum())
+    found = fit(answers).infer(answers)
+    assert found.doubt[wild].mean() > 0.9 > 0.05 > found.doubt[~wild].mean()
+    assert np.median(np.abs(found.label - truth)) < 1.5
+    assert coverage(found, truth) > 0.925
+
+
+def test_reversed_rescaled_and_constant_sources_rank_last_and_do_no_harm():
+    answers, truth, _ = crowd(5)
+    clean, source, value = error(answers, truth), answers.source, answers.target
+    value[:] = np.select(
+        [source == 1, source == 4, source == 9], [100 - value, 1000 * value, 7], value
+    )
+    model = fit(answers)
+    found = model.infer(answers)
+    assert model.slope[[1, 4, 9]] == pytest.approx([-1, 1000, 0], rel=0.05, abs=0.05)
+    assert rmse(found.label, truth) < 1.15 * clean
+    assert set(np.flatnonzero(pd.Series(found.doubt).groupby(source).mean() > 0.3)) == {1, 4, 9}
+
+
+def test_errors_may_grow_with_the_amount():
+    answers, _, rng = crowd()
+    truth = rng.lognormal(3, 1.2, answers.items)
+    answers.target[:] = truth[answers.item] * rng.normal(1, 0.1, len(answers.item))
+    found = fit(answers).infer(answers)
+    large = truth > np.quantile(truth, 0.8)
+    assert np.mean(((found.extra["low"] < truth) & (truth < found.extra["high"]))[large]) > 0.88
+    assert found.doubt.mean() < 0.01
+
+
+@pytest.mark.parametrize("known", ["gold", "trusted"])
+@pytest.mark.parametrize("fault", [lambda y: 100 - y, lambda y: y + 15, lambda y: y * 2.54])
+def test_what_is_known_outweighs_a_wrong_majority(fault, known):
+    answers, truth, _ = crowd(10, items=400)
+    answers.target[answers.source < 7] = fault(answers.target[answers.source < 7])
+    if known == "gold":
+        answers = replace(answers, gold_items=np.arange(40), gold=truth[:40])
+    found = fit(answers, trusted=[7, 8] if known == "trusted" else []).infer(answers)
+    assert rmse(found.label, truth) < 1.5
+    assert np.array_equal(found.label[answers.gold_items], answers.gold)
+    assert found.doubt[answers.source < 7].mean() > 0.3 > found.doubt[answers.source >= 7].mean()
+
+
+def test_gold_widens_the_interval_by_the_error_that_all_share():
+    answers, truth, rng = crowd()
+    truth = truth + rng.normal(0, 4, len(truth))
+    answers = replace(answers, gold_items=np.arange(100), gold=truth[:100])
+    assert coverage(fit(answers).infer(answers), truth) == pytest.approx(0.95, abs=0.04)
+
+
+def test_features_help_as_far_as_they_are_right():
+    answers, truth, rng = crowd(2)
+    noise, sure = rng.normal(0, 2, len(truth)), np.full(len(truth), 1e-3)
+    good, useless = (replace(answers, prior=np.c_[mean, sure]) for mean in (truth + noise, noise))
+    assert error(good, truth) < 0.85 * error(answers, truth)
+    assert error(useless, truth) < 1.01 * error(answers, truth)
+
+
+@pytest.mark.parametrize("each", [1, 3, 10])
+def test_others_do_not_depend_on_the_sources_own_answers(each):
+    answers, _, _ = crowd(each, items=200)
+    answers = given(*(np.tile(v, 2) for v in (answers.source, answers.item, answers.target)))
+    model, own = fit(answers), answers.source == 0
+    moved = replace(answers, target=answers.target + 9 * own)
+    assert model.infer(moved).others[own] == pytest.approx(model.infer(answers).others[own])
+
+
+def test_blocks_repeats_and_units_change_nothing():
+    answers, _, _ = crowd(items=200)
+    model, columns = fit(answers), (answers.source, answers.item, answers.target)
+    label = model.infer(answers).label
+    assert model.infer(given(*(v[:40] for v in columns))).label == pytest.approx(label[:10])
+    repeated = given(*(np.r_[v, v[answers.source == 0]] for v in columns))
+    assert model.infer(repeated).label == pytest.approx(label)
+    small = replace(answers, target=answers.target * 1e-20)
+    assert fit(small).infer(small).label * 1e20 == pytest.approx(label)
+
+
+@pytest.mark.parametrize(
+    "truth", [[5.0], [0.0] * 30, [1.0, 2.0, 4.0], [0.0] * 90 + [100.0] * 10, range(40)]
+)
+@pytest.mark.parametrize("each", [2, 3])
+def test_unanimous_answers_are_the_consensus(truth, each):
+    item = np.repeat(range(len(truth)), each)
+    answers = given(np.tile(range(each), len(truth)), item, np.array(truth)[item])
+    found = fit(answers).infer(answers)
+    assert found.label == pytest.approx(truth, abs=1e-3)
+    assert found.doubt.max() < 0.1
+
+
+def test_answers_that_nothing_checks_stand():
+    answers = given([0, 1, 2], [0, 1, 2], [1, 2, 4])
+    assert fit(answers).infer(answers).label == pytest.approx([1, 2, 4], rel=0.02)
+
+
+def test_a_source_that_the_sample_lacks_is_taken_as_typical():
+    answers, _, _ = crowd(items=200)
+    found = fit(answers, sources=11).infer(given([10], [0], [55]))
+    assert found.label == pytest.approx([55], abs=0.7)
+    assert 5 < found.extra["high"] - found.extra["low"] < 15
+
+
+def test_real_ratings_are_no_worse_than_their_mean(shared_data):
+    rows = pd.read_csv(shared_data / "answers" / "emotion" / "data.csv.gz")
+    answers = given(pd.factorize(rows["source"])[0], rows["item"], rows["label"])
+    means = rows.groupby("item")[["label", "gold"]].mean()
+    assert error(answers, means["gold"], sources=38) <= rmse(means["label"], means["gold"])

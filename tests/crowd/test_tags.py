@@ -1,0 +1,125 @@
+"""The consensus of tag sets, against Bayes' rule and simulations whose truth is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.special import expit
+
+from sourcevet._crowd.answers import Answers
+from sourcevet._crowd.tags import COMMON, Tags
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def given(source, item, marks):
+    source, item, target = np.asarray(source), np.asarray(item), sparse.csr_array(marks)
+    return Answers(source, item, target, item.max() + 1, item[:0], target[:0])
+
+
+def crowd(flips, each=4, items=800, tags=6):
+    """Source s gets each tag wrong with chance `flips[s]`."""
+    rng = np.random.default_rng(0)
+    truth, item = rng.random((items, tags)) < 0.3, np.repeat(range(items), each)
+    source = rng.random((items, 10)).argsort()[:, :each].ravel()
+    wrong = rng.random((len(item), tags)) < np.broadcast_to(flips, 10)[source, None]
+    return given(source, item, truth[item] ^ wrong), truth, rng
+
+
+def fit(answers, trusted=()):
+    return Tags.fit(answers, sources=10, trusted=np.isin(range(10), trusted), members=None, seed=0)
+
+
+def accuracy(answers, truth, **options):
+    return np.mean(fit(answers, **options).infer(answers).label.toarray() == truth)
+
+
+def test_the_consensus_beats_a_vote_and_knows_how_sure_it_is():
+    flips = np.linspace(0.02, 0.45, 10)
+    answers, truth, _ = crowd(flips, each=5)
+    found = fit(answers).infer(answers)
+    exact = (found.label.toarray() == truth).all(axis=1).mean()
+    vote = answers.target.toarray().reshape(-1, 5, 6).mean(axis=1) > 0.5
+    assert exact > (vote == truth).all(axis=1).mean() + 0.1
+    assert found.confidence.mean() == pytest.approx(exact, abs=0.05)
+    assert pd.Series(found.doubt).groupby(answers.source).mean().corr(pd.Series(flips)) > 0.95
+
+
+def test_others_follow_bayes_rule_without_the_source():
+    answers, _, _ = crowd(0.2, items=30)
+    model, marks = fit(answers), answers.target.toarray()
+    repeated = np.r_[range(len(marks)), 0]
+    found = model.infer(given(answers.source[repeated], answers.item[repeated], marks[repeated]))
+    for row, (source, item) in enumerate(zip(answers.source, answers.item, strict=True)):
+        rest = (answers.item == item) & (answers.source != source)
+        present, absent = (
+            np.where(marks[rest], rate, 1 - rate).prod(axis=0)
+            for rate in (rates[answers.source[rest], :-1] for rates in (model.recall, model.false))
+        )
+        present, absent = model.base[:, -1] * present, (1 - model.base[:, -1]) * absent
+        assert found.others[row] == pytest.approx(present / (present + absent))
+
+
+def test_a_source_that_never_gives_one_tag_keeps_its_say_on_the_rest():
+    answers, _, _ = crowd(0.05)
+    marks = answers.target.toarray()
+    marks[answers.source == 0, 2] = False
+    recall = fit(replace(answers, target=sparse.csr_array(marks))).recall[0, :6]
+    assert recall[2] < 0.15 < 0.85 < np.delete(recall, 2).min()
+
+
+@pytest.mark.parametrize("known", ["gold", "trusted"])
+def test_what_is_known_outweighs_a_wrong_majority(known):
+    answers, truth, _ = crowd([0.85] * 7 + [0.1] * 3, each=10, items=300)
+    assert accuracy(answers, truth) < 0.1
+    if known == "gold":
+        answers = replace(answers, gold_items=np.arange(20), gold=sparse.csr_array(truth[:20]))
+    assert accuracy(answers, truth, trusted=[9] if known == "trusted" else []) > 0.98
+
+
+def test_features_help_as_far_as_they_are_right():
+    answers, truth, rng = crowd(0.15, each=3)
+    noise = rng.normal(0, 10, truth.shape)
+    good, useless = (replace(answers, prior=expit(z)) for z in (noise / 5 + 5 * truth - 2.5, noise))
+    assert accuracy(good, truth) > accuracy(answers, truth) + 0.015
+    assert accuracy(useless, truth) > accuracy(answers, truth) - 0.005
+
+
+def keywords():
+    """Each item has one of 5,000 keywords. Source 0 types at random, and the rest seldom do."""
+    answers, _, rng = crowd(0, items=500)
+    truth, rows = rng.integers(0, 5000, 500), len(answers.item)
+    careful = (answers.source > 0) & (rng.random(rows) < 0.8)
+    word = np.where(careful, truth[answers.item], rng.integers(0, 5000, rows))
+    marks = sparse.csr_array((np.ones(rows, bool), (range(rows), word)), shape=(rows, 5000))
+    return given(answers.source, answers.item, marks), truth
+
+
+def test_free_keywords_have_a_consensus_and_a_spammer_ranks_last():
+    answers, truth = keywords()
+    found = fit(answers).infer(answers)
+    assert found.others.shape == (2000, COMMON)
+    assert found.label[np.arange(500), truth].mean() > 0.9
+    assert found.label.sum() < 520
+    doubt = pd.Series(found.doubt).groupby(answers.source).mean()
+    assert doubt[0] > 0.95 > 0.35 > doubt[1:].max()
+
+
+def test_gold_stands_even_where_nobody_gave_it():
+    gold = sparse.csr_array(([True, True], ([0, 0], [3, 4999])), shape=(2, 5000))
+    answers = replace(keywords()[0], gold_items=np.array([7, 2]), gold=gold)
+    found = fit(answers).infer(answers)
+    assert (found.label[[7, 2]] != gold).nnz == 0
+    assert found.confidence[[7, 2]].tolist() == [1, 1]
+    assert found.doubt[np.isin(answers.item, [7, 2])].min() == 1
+
+
+@pytest.mark.parametrize("each", [1, 2, 3])
+@pytest.mark.parametrize("tags", [0, 1, 6, 60])
+def test_unanimous_answers_are_the_consensus(tags, each):
+    answers, truth, _ = crowd(0, each, items=100, tags=tags)
+    found = fit(answers).infer(answers)
+    assert np.array_equal(found.label.toarray(), truth)
+    assert found.doubt.mean() < 0.2 / each
