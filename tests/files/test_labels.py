@@ -149,3 +149,51 @@ def test_the_task_can_be_given(read_labels):
     assert read_labels("1.5 2.5 3.5", task="classification").task == "classification"
     with pytest.raises(InputError, match="must be numbers"):
         read_labels(YES_NO, task="regression")
+
+
+def test_abstentions_are_asked_about_and_either_answer_is_taken(read_labels):
+    rules = ["0 -1 " * 10, "1 -1 " * 10, "0 1 -1 " * 10]
+    with pytest.raises(InputError, match=r"'-1', in 30 of 70 rows.*map_labels"):
+        read_labels(*rules)
+    assert set(read_labels(*rules, map_labels={"-1": ""}).y.dropna()) == {0, 1}
+    assert set(read_labels(*["0 1 -1 " * 9] * 3, map_labels={"-1": "-1"}).y) == {-1, 0, 1}
+
+
+def test_a_class_called_none_is_never_lost(read_labels):
+    with pytest.raises(InputError, match="'None'"):
+        read_labels("None Mild Severe")
+    for said in ({"map_labels": {"None": "None"}}, {"labels_as_given": True}):
+        assert read_labels("None Mild Severe", **said).y.tolist() == ["None", "Mild", "Severe"]
+    assert read_labels("0 1 None nan").y.tolist() == [0, 1, pd.NA, pd.NA]
+
+
+def test_a_code_among_amounts_is_missing_and_said(read_labels):
+    data = read_labels("1.5 2.5 -999 3.5", "2.0 -999.0 3.25")
+    assert data.y.isna().tolist() == [False, False, True, False, False, True, False]
+    assert "'-999' as missing, in 2 rows" in data.notes[0]
+
+
+def test_grades_are_numbers_or_are_given_an_order(read_labels):
+    data = read_labels("-1 0 1", task="ordinal")
+    assert (data.task, data.y.tolist(), data.y.dtype) == ("ordinal", [-1, 0, 1], "int64")
+    with pytest.raises(InputError, match=r"'low'.*map_labels"):
+        read_labels("low high", task="ordinal")
+    order = {"low": "1", "high": "2"}
+    assert read_labels("Low high", task="ordinal", map_labels=order).y.tolist() == [1, 2]
+
+
+def test_tags_are_mapped_and_respelled_one_by_one(read_labels):
+    data = read_labels(
+        "['b','a'] ['a'] []", "['A','bee'] nan ['junk']", map_labels={"bee": "b", "junk": ""}
+    )
+    assert data.task == "multilabel"
+    assert data.y.tolist() == [("a", "b"), ("a",), (), ("a", "b"), None, ()]
+
+
+def test_real_lists_are_tags(write):
+    rows = pd.DataFrame({"source": ["a", "b", "b"], "label": [[7, 3], None, [3]]})
+    rows.to_parquet("rows.parquet")
+    rows.to_json("rows.jsonl", orient="records", lines=True)
+    for name in ("rows.parquet", "rows.jsonl"):
+        data = files.read_sources(name, label="label", source="source")
+        assert data.y.tolist() == [(3, 7), None, (3,)]

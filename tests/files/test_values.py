@@ -161,3 +161,43 @@ def test_new_rows_are_read_as_the_model_dictates(write):
     }
     with pytest.raises(InputError, match=r"no column 'sizes'.*Did you mean 'size'"):
         files.read_table(path, kinds | {"sizes": "number"})
+
+
+def test_an_option_outweighs_the_other_columns_and_the_other_sources(read, read_column):
+    data = read("source,x,y,label\na,1.234,2.5,yes\n", format=Format(decimal="comma"))
+    assert data.X.iloc[0].tolist() == [1234, 2.5]
+    data = read_column(
+        ["03/25/2024", "03/26/2024", "01/03/2024"], "aab", format=Format(dates="dmy")
+    )
+    assert data.X["x"].dt.day.tolist() == [25, 26, 1]
+
+
+def test_a_sources_other_columns_settle_a_number_in_a_shared_file(read):
+    data = read("source\tx\ty\tlabel\na\t1234\t2.5\tyes\nb\t1.234\t2,5\tyes\n")
+    assert data.X["x"].tolist() == [1234, 1234]
+
+
+def test_a_source_in_another_unit_is_said_and_not_mixed_in(read_column):
+    data = read_column(["70 kg", "80 kg", *["154 lb"] * 5], sources="abccccc")
+    assert data.X["x"].dropna().tolist() == [70, 80]
+    assert "5 cells in another unit" in data.notes[0]
+
+
+def test_a_nearly_empty_column_of_dates_is_found(read_column):
+    assert read_column(["", "25/12/2024", *[""] * 1500]).kinds == {"x": "date"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "kept"),
+    [
+        (["1,5", "1.234", "7", "n/a"], ["1.5", "1234", "7", "n/a"]),
+        (["1,5 kg", "2 kg"], ["1.5 kg", "2 kg"]),
+        (["76", "45", "52%"], ["76", "45", "52"]),
+        (["7%", "1.50%"], ["7%", "1.50%"]),
+        (["$1,200.50", "76k"], ["$1,200.50", "76k"]),
+        (["13/02/46", "01/02/1950"], ["1946-02-13", "1950-02-01"]),
+        (["1 Feb 2024"], ["1 Feb 2024"]),
+    ],
+)
+def test_kept_cells_are_respelled_only_where_their_meaning_hung_on_others(read_column, cells, kept):
+    assert read_column(cells).kept([True] * len(cells))["x"].tolist() == kept

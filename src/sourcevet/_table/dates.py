@@ -171,7 +171,8 @@ def _middle_year(years: NDArray) -> int | None:
         return None
     full = years[years >= 100]
     near = int(np.median(full)) if len(full) else _USUAL_YEAR
-    ends = np.unique(years % 100)
+    spanned = np.arange(*np.quantile(full, [0.01, 0.99], method="nearest")) if len(full) else []
+    ends = np.unique(np.append(years, spanned) % 100)
     gaps = np.diff(ends, append=ends[0] + 100)
     if gaps.max() < 5:  # they fill a century
         return near

@@ -111,7 +111,7 @@ def _codes(counts: pd.Series, task: str, declared: set[str]) -> list[Any]:
     others = counts[~suspect].sort_index()
     values, share = others.index.to_numpy(float), np.cumsum(others.to_numpy()) / others.sum()
     low, high = values[np.searchsorted(share, [0.005, 0.995])]
-    coded = len(values) <= _FEW_VALUES or np.array_equal(values, np.arange(len(values)))
+    coded = len(values) <= _FEW_VALUES or (values[0] == 0 and len(values) > 0.9 * values[-1])
     few = task == "classification" or (coded and task != "regression" and not (values % 1).any())
     found = []
     for code, rows in counts[suspect].items():

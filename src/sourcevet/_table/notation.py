@@ -302,7 +302,7 @@ def _commonest_unit(
     if not units.any():
         return 0
     pairs = pd.DataFrame({"own": own, "unit": units})[units > 0].value_counts().reset_index()
-    habitual = pairs["count"] > np.bincount(own, read)[pairs["own"]] / 2
+    habitual = pairs["count"] >= np.bincount(own, read)[pairs["own"]] / 2
     signs = np.array([not any(map(str.isalpha, name)) for name in names])[pairs["unit"]]
     users = pairs[habitual | signs].groupby("unit")["count"].agg(["size", "sum"])
     return int(users.sort_values(["size", "sum"]).index[-1]) if len(users) else 0
