@@ -1,44 +1,41 @@
 """The command line. Each command has a module of its own, and only calls the public library."""
 
+import gc
 from importlib import import_module
 from typing import Any
 
 import click
 
-from sourcevet._errors import InputError, options_spelled
-from sourcevet._wording import printable
+from sourcevet._errors import options_spelled
+from sourcevet.cli._endings import endings, stopping_on_signals
 from sourcevet.cli._flags import as_flag
 
 COMMANDS = ("demo", "audit", "train", "predict", "stress", "plan")
-
-
-class _Refusal(click.ClickException):
-    exit_code = 2
-
-    def __init__(self, message: str) -> None:
-        super().__init__("\n".join(map(printable, message.split("\n"))))
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        """Run as a process of its own."""
+        # Importing the libraries makes many objects and no garbage, and at the end all is freed.
+        gc.set_threshold(100_000)
         try:
-            with options_spelled(as_flag):
-                return super().invoke(ctx)
-        except InputError as error:
-            raise _Refusal(str(error)) from None
-        except BrokenPipeError:  # as in `sourcevet ... | head`, which click ends quietly
-            raise
-        except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            raise _Refusal(f"{where}{error.strerror or error}.") from None
-        except KeyboardInterrupt:  # click's own status, 1, would read as a rejection
-            click.echo("\nStopped.", err=True)
-            raise SystemExit(130) from None
-        except MemoryError:
-            raise _Refusal("Out of memory. Use fewer rows, or --ignore some columns.") from None
+            with stopping_on_signals(), endings():
+                return self.main(*args, **options)
+        finally:
+            gc.freeze()
+
+    # Left to click, a closed pipe and Ctrl-C would end with status 1 in each of these two.
+
+    def make_context(self, *args: Any, **options: Any) -> click.Context:
+        with endings():
+            return super().make_context(*args, **options)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with endings(), options_spelled(as_flag):
+            return super().invoke(ctx)
 
 
 @click.group("sourcevet", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -46,7 +43,8 @@ class _Commands(click.Group):
 def main() -> None:
     """Find the data sources that contradict the majority, and train without them.
 
-    Exit status: 0 done, 1 --fail-on-rejected tripped, 2 bad input or no majority.
+    Exit status: 0 done; 1 a gate such as --fail-on-rejected tripped; 2 bad input or no majority; 70
+    a fault in sourcevet; 128 plus the signal's number for Ctrl-C, SIGTERM or a closed pipe.
     """
 
 

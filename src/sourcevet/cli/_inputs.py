@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -26,6 +27,20 @@ D = TypeVar("D", "Dataset", "Partitioned")
 Command = Callable[..., Any]
 
 OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+
+class Existing(click.Path):
+    """A file or a folder. A slip in its name is told before any library is loaded."""
+
+    def __init__(self) -> None:
+        super().__init__(readable=False, path_type=Path)
+
+    def convert(self, value: Any, *context: Any) -> Path:  # type: ignore[override]
+        path = Path(value)
+        if not path.exists():
+            beside = os.listdir(path.parent) if path.parent.is_dir() else []
+            raise InputError(f"There is no file {path}.{_suggestion(path.name, beside[:5000])}")
+        return path
 
 
 @dataclass(frozen=True)
@@ -129,12 +144,15 @@ def check_sources(option: str, ids: Sequence[str], data: Dataset | Partitioned) 
     """Refuse a mistyped source id before the long work."""
     known = data.source_ids if ids else []
     for unknown in sorted(set(ids) - set(known)):
-        close = [each for each in known if unknown in each] or get_close_matches(unknown, known, 1)
-        hint = f" Did you mean {quote(close[0])}?" if close else ""
         raise InputError(
-            f"There is no source {quote(unknown)} ({option}).{hint} "
+            f"There is no source {quote(unknown)} ({option}).{_suggestion(unknown, known)} "
             f"The sources are: {listing(known, 10)}."
         )
+
+
+def _suggestion(name: str, known: Sequence[str]) -> str:
+    close = [each for each in known if name in each] or get_close_matches(name, known, 1)
+    return f" Did you mean {quote(close[0])}?" if close else ""
 
 
 def _parse_kinds(
@@ -162,9 +180,7 @@ def _check_jobs(_context: click.Context, _option: object, jobs: int) -> int:
 
 
 _INPUT_OPTIONS = [
-    click.argument(
-        "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
-    ),
+    click.argument("files", metavar="FILE...", nargs=-1, required=True, type=Existing()),
     click.option("--label", metavar="COL", required=True, help="The column of labels."),
     click.option(
         "--source",

@@ -27,7 +27,11 @@ _STYLES = {"rejected": "bold red", "different": "yellow", "unchecked": "dim", "t
 def console(*, err: bool = False) -> Console:
     from rich.console import Console
 
-    return Console(stderr=err, markup=False, emoji=False, highlight=False)
+    class Plain(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # rich itself would exit with status 1
+
+    return Plain(stderr=err, markup=False, emoji=False, highlight=False)
 
 
 def say(text: str = "", *, style: str | None = None, err: bool = False) -> None:

@@ -75,7 +75,6 @@ def audit(
     --keep and --consensus write a folder of Parquet files.
     """
     from sourcevet import Finding, files
-    from sourcevet.report import render
 
     if report_source is not None and report is None:
         raise click.UsageError("--report-source needs --report OUT.html.")
@@ -110,6 +109,8 @@ def audit(
             result = error.audit
 
         if report:
+            from sourcevet.report import render
+
             rows = partial(_audited_values, data)
             told = result.noting(*map(Finding.saying, _renamings(inputs)))
             files.write_text(render(told, rows=rows, only=report_source), report)
