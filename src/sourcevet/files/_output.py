@@ -61,8 +61,8 @@ def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a new, empty file to fill, which takes the place of `path` if all goes well."""
     target = _writable(path)
     draft = target.with_name(f".sourcevet-{secrets.token_hex(8)}{target.suffix}")
-    draft.touch(exist_ok=False)
     try:
+        draft.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, draft)
         yield draft
