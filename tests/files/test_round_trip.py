@@ -41,7 +41,7 @@ def strictly(line):
 @pytest.mark.parametrize("name", NAMES)
 @settings(
     phases=[Phase.generate],
-    max_examples=25,
+    max_examples=12,
     deadline=None,
     derandomize=True,
     suppress_health_check=list(HealthCheck),

@@ -20,6 +20,7 @@ from sourcevet._errors import InputError, option
 from sourcevet._wording import count, listing
 from sourcevet.files import _limits
 from sourcevet.files._format import Format
+from sourcevet.files._formulas import unguarded
 from sourcevet.files._limits import Contents
 from sourcevet.files._sheet import TOP_ROWS, Sheet, find_header, from_grid, is_blank
 
@@ -66,6 +67,9 @@ def read_delimited(file: Contents, wanted: Collection[str], format: Format) -> S
     file.check_table(rows, len(layout.header))
     unit = "line" if (first, rows) == (layout.above + 2, lines) else "row"
     table, notes = _evened(f"{file.name} {unit}", table, uneven, layout, format)
+    if b"'" in file.data:
+        table = pa.table(list(map(unguarded, table.columns)), table.schema)
+        layout = layout._replace(header=unguarded(pa.array(layout.header)).tolist())
     sheet = from_grid(file.name, layout.header, table.to_pandas(), layout.above + 2, unit)
     notes = [f"{file.name}: {note}" for note in notes]
     return replace(sheet, notes=(*sheet.notes, *notes), semicolons=mark == b";")
