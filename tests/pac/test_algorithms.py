@@ -165,8 +165,37 @@ def test_without_a_majority_the_camps_are_named_and_nothing_is_kept():
 def test_a_column_that_tells_all_sources_apart_is_named():
     X, _, sources = vendors()
     with pytest.raises(NoMajorityError) as error:
-        pac.audit(X.assign(batch=sources), X["age"] > 70, sources)
+        pac.audit(X.assign(batch=sources), X["age"] > 70, sources, kinds={"batch": "category"})
     assert any("where batch is" in note for note in error.value.audit.notes)
+
+
+def sorted_and_numbered(rows=9_000):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": rng.normal(size=rows)})
+    X["y"] = X["size"] + 0.5 * rng.normal(size=rows) > 0
+    X = X.sort_values("y").assign(line=np.arange(rows))
+    return X[["size", "line"]], X["y"], rng.integers(0, 3, rows)
+
+
+def test_stumps_do_not_read_a_row_counter():
+    found = pac.learn(*sorted_and_numbered())
+    assert found.rule.column == "size"
+    assert found.certificate.risk_bound > np.arctan(0.5) / np.pi  # the least risk of any rule
+    assert "column_counts_rows" in [each.kind for each in found.audit.findings]
+
+
+def test_the_users_own_rule_gets_no_certificate_if_it_reads_one():
+    rules = [lambda X: X["size"] > 0, lambda X: X["line"] > 4_500]
+    assert pac.learn(*sorted_and_numbered(), pac.Finite(rules[:1])).certificate.reason is None
+    assert "'line'" in pac.learn(*sorted_and_numbered(), pac.Finite(rules)).certificate.reason
+
+
+@pytest.mark.parametrize("within_sources", [True, False])
+def test_copies_are_not_independent_draws(within_sources):
+    X, y, sources = sorted_and_numbered(600)
+    rows = np.tile(np.arange(600), 3)
+    sources = sources[rows] if within_sources else np.repeat([0, 1, 2], 600)
+    assert "copies" in pac.learn(X[["size"]].iloc[rows], y.iloc[rows], sources).certificate.reason
 
 
 def test_a_tiny_source_that_agrees_with_all_is_no_majority():

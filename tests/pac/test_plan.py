@@ -21,8 +21,8 @@ def test_json_gives_the_papers_bounds(n, b, m):
     found = run(f"--sources {n} --corrupt {b} --rows {m} --hypotheses 896 --delta 0.01 --json")
     assert json.loads(found.stdout) == pytest.approx(
         {
-            "fixed_set": 2 * s((n - b) * m, log(200)) + bad,
-            "flexible_set": 2 * s((n - b) * m, log(200 * comb(n, b))) + bad,
+            "fixed_set": min(1, 2 * s((n - b) * m, log(200)) + bad),
+            "flexible_set": min(1, 2 * s((n - b) * m, log(200 * comb(n, b))) + bad),
             "lower_merged": alpha / (8 * (1 - alpha)),
             "lower_any_learner": alpha / (8 * m),
         },
@@ -90,3 +90,10 @@ def test_bad_options_are_explained(options, message):
     assert found.exit_code == 2
     assert message in found.stderr
     assert not found.stdout
+
+
+@pytest.mark.parametrize("rows", [1, 30, 10**4])
+def test_no_bound_exceeds_1_and_no_lower_bound_the_upper(rows):
+    bounds = pac.plan(5, 2, rows, vc_dimension=10**4).to_dict()
+    assert bounds["lower_agnostic"] < min(0.05, bounds["fixed_set"])
+    assert max(bounds.values()) <= 1

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from sourcevet import InputError, pac
 from sourcevet._table.rows import as_rows
-from sourcevet.pac._rates import Pool
+from sourcevet.pac._hypotheses import Pool
 
 
 def pool(X, y, sources, hypotheses, k):

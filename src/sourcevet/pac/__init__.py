@@ -10,11 +10,11 @@ from sourcevet.pac._cells import CellRule, Cells, Grid
 from sourcevet.pac._certificate import Certificate
 from sourcevet.pac._estimator import ExactClassifier
 from sourcevet.pac._finite import Finite, Member
-from sourcevet.pac._hypotheses import HypothesisClass, Minimum, Rule
+from sourcevet.pac._hypotheses import DistributionFree, HypothesisClass, Minimum, Rate, Rule
 from sourcevet.pac._learner import Learner
 from sourcevet.pac._plan import Plan, plan
 from sourcevet.pac._rademacher import Rademacher
-from sourcevet.pac._rates import VC, DistributionFree, Growth, Hoeffding, Rate
+from sourcevet.pac._rates import VC, Growth, Hoeffding
 from sourcevet.pac._sample import Sample
 from sourcevet.pac._selection import Selection
 from sourcevet.pac._stump import Stump

@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from sourcevet._arguments import check_share
-from sourcevet._errors import InputError, NoMajorityError
+from sourcevet._errors import InputError, NoMajorityError, option
 from sourcevet._majority import bare_majority, has_majority
 from sourcevet._result import Audit
 from sourcevet._table.form import in_memory
 from sourcevet._table.kinds import Kind
 from sourcevet._table.rows import Rows, as_rows
+from sourcevet._table.schema import Schema
 from sourcevet._table.table import Progress, quiet
+from sourcevet._table.task import decide_task
 from sourcevet._wording import count, quote
 from sourcevet.pac._certificate import (
     Adversary,
@@ -26,8 +28,7 @@ from sourcevet.pac._certificate import (
     check_minority,
 )
 from sourcevet.pac._finite import Finite
-from sourcevet.pac._hypotheses import HypothesisClass, Rule
-from sourcevet.pac._rates import Pool, Rate
+from sourcevet.pac._hypotheses import HypothesisClass, Pool, Rate, Rule
 from sourcevet.pac._sample import Sample
 from sourcevet.pac._selection import Selection, select
 from sourcevet.pac._stumps import Stumps
@@ -127,11 +128,11 @@ def learn(
     passed = selection.passed
     if not has_majority(passed):
         raise NoMajorityError(camps_audit(rows, sample, hypotheses, selection))
-    rule, risk = hypotheses.minimise(sample, sample.weights(passed / passed.sum()))
+    best = hypotheses.minimise(sample, sample.weights(passed / passed.sum()))
     clean = Pool(hypotheses, sample, np.flatnonzero(passed), total - int(corrupt))
-    certificate = certify(selection, clean, rate, max(0.0, risk), adversary)
-    findings = Findings(rows, sample, hypotheses, selection, rule)
-    return Solution(rule, selection, certificate, findings.audit())
+    certificate = certify(selection, clean, rate, best, adversary)
+    findings = Findings(rows, sample, hypotheses, selection, best.rule)
+    return Solution(best.rule, selection, certificate, findings.audit())
 
 
 def audit(
@@ -171,7 +172,8 @@ def _prepare(
     hypotheses = Stumps() if hypotheses is None else hypotheses
     _check_class(hypotheses)
     check_share("delta", delta)
-    sample = Sample.of(rows, given, kinds)
+    task = "classification" if hypotheses.counts_errors else decide_task(rows.y)[0]
+    sample = Sample.of(rows, given, Schema.of(rows, task, kinds))
     _check_sample(sample, hypotheses)
     rate = hypotheses.rate(sample) if rate is None else rate
     if not isinstance(rate, Rate):
@@ -199,7 +201,7 @@ def _check_sample(sample: Sample, hypotheses: HypothesisClass) -> None:
     if sources < 3:
         raise InputError(
             f"A majority needs at least 3 sources, and the rows come from {sources}. Add sources, "
-            "or name a known-good one to the default filter (trusted= or --trust)."
+            f"or name a known-good one to the default filter with {option('trusted')}."
         )
     if sources > MOST_SOURCES:
         raise InputError(

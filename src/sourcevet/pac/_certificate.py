@@ -13,7 +13,8 @@ from sourcevet._arguments import check_whole
 from sourcevet._errors import InputError
 from sourcevet._majority import bare_majority
 from sourcevet._wording import count, printable
-from sourcevet.pac._rates import Pool, Rate
+from sourcevet.pac._hypotheses import Minimum, Pool, Rate
+from sourcevet.pac._obstacles import obstacle
 from sourcevet.pac._selection import Selection
 
 Adversary = Literal["fixed_set", "flexible_set"]
@@ -139,12 +140,12 @@ def check_adversary(adversary: str) -> None:
 
 
 def certify(
-    selection: Selection, clean: Pool, rate: Rate, empirical_risk: float, adversary: Adversary
+    selection: Selection, clean: Pool, rate: Rate, minimum: Minimum, adversary: Adversary
 ) -> Certificate:
     """`clean` is any k of the trusted sources: on the proof's event, G is one such choice."""
     sources = len(selection.sources)
     corrupt = sources - clean.k
-    reason = _obstacle(selection, clean)
+    reason, empirical_risk = obstacle(selection, clean, minimum.rule), max(0.0, minimum.loss)
     terms, stated = {}, {}
     if reason is None:
         pooled = rate.radius(clean, pooled_log_delta(selection.delta, sources, corrupt, adversary))
@@ -172,23 +173,6 @@ def certify(
         ),
         reason=reason,
     )
-
-
-def _obstacle(selection: Selection, clean: Pool) -> str | None:
-    if not selection.exact:
-        return "a learner only bounds the discrepancy from below, so a bad source may have passed."
-    if len(clean.members) < clean.k:
-        return (
-            f"{len(selection.rejected):,} of the sources failed, which contradicts the assumption "
-            f"that at most {len(selection.sources) - clean.k:,} are corrupt."
-        )
-    items = clean.sample.rows.items
-    if (
-        items is not None
-        and items[selection.passed[clean.sample.source]].dropna().duplicated().any()
-    ):
-        return "some items are labelled more than once, so the rows are not independent draws."
-    return None
 
 
 def _observed_terms(selection: Selection, clean: Pool, pooled: float) -> dict[str, float]:

@@ -15,8 +15,7 @@ from sourcevet._table.form import Form, in_memory
 from sourcevet._table.rows import as_features, as_rows
 from sourcevet.pac._algorithms import learn
 from sourcevet.pac._certificate import Adversary
-from sourcevet.pac._hypotheses import HypothesisClass
-from sourcevet.pac._rates import Rate
+from sourcevet.pac._hypotheses import HypothesisClass, Rate
 
 
 class ExactClassifier(ClassifierMixin, BaseEstimator):

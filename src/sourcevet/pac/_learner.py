@@ -19,6 +19,7 @@ from sklearn.utils.validation import has_fit_parameter
 from sourcevet._errors import InputError
 from sourcevet._wording import count
 from sourcevet.pac._hypotheses import (
+    DistributionFree,
     HypothesisClass,
     Minimum,
     Rule,
@@ -27,7 +28,7 @@ from sourcevet.pac._hypotheses import (
     labels_at,
     pairwise,
 )
-from sourcevet.pac._rates import VC, DistributionFree, Hoeffding
+from sourcevet.pac._rates import VC, Hoeffding
 from sourcevet.pac._sample import Sample
 from sourcevet.pac._stump import Stump
 

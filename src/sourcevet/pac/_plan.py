@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import log, sqrt
 
 from sourcevet._arguments import check_share, check_whole
-from sourcevet._errors import InputError
+from sourcevet._errors import InputError, option
 from sourcevet._filter.power import rows_needed
 from sourcevet.pac._certificate import (
     Adversary,
@@ -16,19 +16,19 @@ from sourcevet.pac._certificate import (
     pooled_log_delta,
     theorem_terms,
 )
-from sourcevet.pac._rates import VC, DistributionFree, Hoeffding
+from sourcevet.pac._hypotheses import DistributionFree
+from sourcevet.pac._rates import VC, Hoeffding
 
 MOST_SOURCES = 10**9
 MOST_ROWS = 10**18
-_SIZE = "Give either its number of rules (--hypotheses) or its VC dimension (--vc-dimension)."
 
 
 @dataclass(frozen=True)
 class Plan:
     """Bounds on the excess risk for `sources` sources of `rows` rows, `corrupt` of them bad.
 
-    The lower bounds are for the worst distribution and adversary, and for a class with two rules
-    that agree at one point and differ at another.
+    An upper bound of 1 says nothing. The lower bounds are for the worst distribution and adversary,
+    and for a class with two rules that agree at one point and differ at another.
     """
 
     sources: int
@@ -66,7 +66,8 @@ class Plan:
         """Eq. 80: every learner exceeds this in more than 1 run of 64. Needs VC dimension 2."""
         if not isinstance(self.rate, VC) or self.rate.dimension < 2:
             return None
-        sampling = sqrt(self.rate.dimension / (1280 * self.sources * self._rows))
+        # The agnostic bound behind it holds for gaps up to 1/64, and fewer rows help no learner.
+        sampling = min(1 / 64, sqrt(self.rate.dimension / (320 * self.sources * self._rows))) / 2
         return sampling + self.alpha / (16 * self._rows)
 
     @property
@@ -110,7 +111,7 @@ class Plan:
     @property
     def _rate(self) -> DistributionFree:
         if self.rate is None:
-            raise InputError(f"The bounds depend on the size of the class. {_SIZE}")
+            raise InputError(f"The bounds depend on the size of the class. {_either_size()}")
         return self.rate
 
     def _radius(self, rows: int) -> float:
@@ -120,7 +121,12 @@ class Plan:
         clean_rows = (self.sources - self.corrupt) * rows
         log_delta = pooled_log_delta(self.delta, self.sources, self.corrupt, adversary)
         pooled = self._rate.deviation(clean_rows, clean_rows, log_delta)
-        return sum(theorem_terms(pooled, self._radius(rows), self.alpha).values())
+        return min(1.0, sum(theorem_terms(pooled, self._radius(rows), self.alpha).values()))
+
+
+def _either_size() -> str:
+    rules, dimension = option("hypotheses"), option("vc_dimension")
+    return f"Give either its number of rules ({rules}) or its VC dimension ({dimension})."
 
 
 def plan(
@@ -142,7 +148,7 @@ def plan(
     if rows is not None:
         check_whole("rows", rows, most=MOST_ROWS)
     if hypotheses is not None and vc_dimension is not None:
-        raise InputError(f"The size of the class is given twice. {_SIZE}")
+        raise InputError(f"The size of the class is given twice. {_either_size()}")
     finite = None if hypotheses is None else Hoeffding(hypotheses)
     rate = finite if vc_dimension is None else VC(vc_dimension)
     return Plan(int(sources), int(corrupt), rows and int(rows), rate, delta)

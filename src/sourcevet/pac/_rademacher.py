@@ -9,8 +9,7 @@ import numpy as np
 
 from sourcevet._arguments import check_whole
 from sourcevet._errors import InputError
-from sourcevet.pac._hypotheses import HypothesisClass
-from sourcevet.pac._rates import Pool, Rate, effective_rows
+from sourcevet.pac._hypotheses import HypothesisClass, Pool, Rate, effective_rows
 from sourcevet.pac._sample import Sample
 
 

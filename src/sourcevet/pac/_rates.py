@@ -6,78 +6,15 @@ its effective rows. Delta travels as its logarithm, since delta / C(N, k) underf
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import log, sqrt
-from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
-from sourcevet._arguments import check_share, check_whole
+from sourcevet._arguments import check_whole
 from sourcevet._errors import InputError
-
-if TYPE_CHECKING:
-    from sourcevet.pac._hypotheses import HypothesisClass
-    from sourcevet.pac._sample import Sample
+from sourcevet.pac._hypotheses import DistributionFree, HypothesisClass
+from sourcevet.pac._sample import Sample
 
 GHOSTS = 64  # rows of the proof's ghost sample for each real row; any number gives a valid bound
-
-
-@dataclass(frozen=True, eq=False)
-class Pool:
-    """Any `k` of the sources `members`. A rate must cover each choice, as G is unknown."""
-
-    hypotheses: HypothesisClass
-    sample: Sample
-    members: NDArray[np.intp]
-    k: int
-
-    @property
-    def fewest_effective_rows(self) -> float:
-        return effective_rows(np.sort(self.sample.sizes[self.members])[: self.k])
-
-    @property
-    def most_rows(self) -> int:
-        return int(np.sort(self.sample.sizes[self.members])[-self.k :].sum())
-
-
-def effective_rows(sizes: NDArray[np.intp]) -> float:
-    return float(len(sizes) ** 2 / np.sum(1 / sizes))
-
-
-class Rate(ABC):
-    @abstractmethod
-    def radius(self, pool: Pool, log_delta: float) -> float:
-        """Bound sup |mean loss - risk| of k clean sources in `pool`, but with chance delta."""
-
-    @abstractmethod
-    def check(self, hypotheses: HypothesisClass, sample: Sample) -> None:
-        """Raise where this rate is known not to hold for the class."""
-
-    @property
-    @abstractmethod
-    def assumption(self) -> str:
-        """What must be true for the rate to hold, as a sentence for the certificate."""
-
-
-class DistributionFree(Rate):
-    """A rate that depends on sizes alone. Call it as `rate(rows, delta)`."""
-
-    @abstractmethod
-    def deviation(self, effective: float, rows: float, log_delta: float) -> float: ...
-
-    def radius(self, pool: Pool, log_delta: float) -> float:
-        return self.deviation(pool.fewest_effective_rows, pool.most_rows, log_delta)
-
-    def __call__(self, rows: int, delta: float) -> float:
-        check_whole("rows", rows)
-        check_share("delta", delta)
-        return self.deviation(rows, rows, log(delta))
-
-    def check(self, hypotheses: HypothesisClass, sample: Sample) -> None:
-        if self != hypotheses.rate(sample):
-            raise InputError(f"{self} is not known to hold for this class. Leave `rate` out.")
 
 
 @dataclass(frozen=True, repr=False)

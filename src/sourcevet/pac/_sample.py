@@ -16,6 +16,7 @@ from sourcevet._errors import InputError
 from sourcevet._table.form import Form, in_memory
 from sourcevet._table.kinds import Kind, as_days, as_number, as_text, column_kinds
 from sourcevet._table.rows import Features, Rows, as_features, as_rows
+from sourcevet._table.schema import Schema
 from sourcevet._wording import listing, quote
 
 
@@ -31,11 +32,11 @@ class Sample:
     ids: tuple[Hashable, ...]
     label: NDArray[np.intp]
     classes: tuple[Any, ...]
-    kinds: Mapping[str, Kind]
+    schema: Schema
     form: Form
 
     @classmethod
-    def of(cls, rows: Rows, given: Any, kinds: Mapping[str, Kind] | None = None) -> Sample:
+    def of(cls, rows: Rows, given: Any, schema: Schema | None = None) -> Sample:
         """The usable `rows`, whose features the user passed as `given`."""
         if not rows.usable.any():
             raise InputError("No row has both a label and a source. Check `y` and `sources`.")
@@ -49,7 +50,7 @@ class Sample:
             tuple(ids.tolist()),
             label,
             tuple(classes.tolist()),
-            column_kinds(rows.X, kinds),
+            schema or Schema(column_kinds(rows.X)),
             Form.of(given, rows.X),
         )
 
@@ -72,6 +73,10 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.source)
+
+    @property
+    def kinds(self) -> Mapping[str, Kind]:
+        return self.schema.kinds
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:

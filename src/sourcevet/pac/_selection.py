@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from sourcevet._majority import bare_majority, has_majority
 from sourcevet._wording import count, listing
-from sourcevet.pac._hypotheses import HypothesisClass, Tick
-from sourcevet.pac._rates import Pool, Rate
+from sourcevet.pac._hypotheses import HypothesisClass, Pool, Rate, Tick
 from sourcevet.pac._sample import Sample
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,7 @@ from scipy.spatial.distance import squareform
 
 from sourcevet._result import VERDICTS, Audit, Confusion, Example, Finding, SourceAudit, Verdict
 from sourcevet._table.rows import Rows
-from sourcevet._wording import count, listing
+from sourcevet._wording import count
 from sourcevet.pac._hypotheses import HypothesisClass, Rule
 from sourcevet.pac._sample import Sample
 from sourcevet.pac._selection import Selection
@@ -44,10 +45,9 @@ class Findings:
             sources=tuple(sorted(found, key=lambda s: (VERDICTS.index(s.verdict), s.quality))),
             typical_quality=self._typical,
             limits=self._limits(),
-            findings=tuple(
-                map(Finding.saying, [*self._notes(found), *_caveats(self.sample, self.hypotheses)])
-            ),
+            findings=(*self._notes(found), *_caveats(self.sample, self.hypotheses)),
             keep=keep,
+            weights=keep.astype(float),
             **_setting(self.rows, self.sample, self.hypotheses, self.selection),
         )
 
@@ -147,29 +147,19 @@ class Findings:
         grid = np.unique(np.geomspace(max(1, sizes.min() // 2), 2 * sizes.max(), 40).astype(int))
         return tuple((n, max(0.0, floor - rate.deviation(n, n, log_delta))) for n in grid.tolist())
 
-    def _notes(self, found: list[SourceAudit]) -> list[str]:
-        notes = [f"Quality is agreement with the best rule on the kept sources: {self.rule}."]
+    def _notes(self, found: list[SourceAudit]) -> Iterator[Finding]:
+        yield Finding("exact_rule", remark=str(self.rule))
+        numbers = {"threshold": float(self.selection.tolerances.min()), "reach": self._reach}
         if not self.selection.could_reject:
-            notes.append(
-                "The thresholds could not have rejected anyone: they are at least "
-                f"{self.selection.tolerances.min():.2f}, and no discrepancy exceeds 1. The exact "
-                "filter needs more rows from each source; the default filter needs far fewer."
-            )
+            yield Finding("exact_cannot_reject", numbers=numbers)
         elif all(each.verdict == "unchecked" for each in found):
-            notes.append(
-                "The thresholds could not have rejected anyone for wrong labels: they are at least "
-                f"{self.selection.tolerances.min():.2f}, and wholly wrong labels move the rule's "
-                f"risk by {self._reach:.2f}. The default filter needs far fewer rows."
-            )
+            yield Finding("exact_cannot_see_labels", numbers=numbers)
         kept = np.flatnonzero(self._passed)
         clashing = kept[~self.selection.agrees[np.ix_(kept, kept)].all(axis=1)]
         if len(clashing):
-            names = listing(self.sample.ids[each] for each in clashing)
-            notes.append(
-                f"Kept sources contradict each other ({names}), so some are not clean, though "
-                "each agrees with a majority."
+            yield Finding(
+                "exact_kept_disagree", sources=tuple(self.sample.ids[i] for i in clashing)
             )
-        return notes
 
 
 def camps_audit(
@@ -188,22 +178,16 @@ def camps_audit(
                 sample.ids[source], size, "unchecked", share, share, share, evidence, position=place
             )
         )
-    notes = [
-        "With no majority's rule to judge by, quality is the share of other sources that agree. "
-        "Only the default filter can start from a known-good source."
-    ]
+    notes = [Finding("exact_no_rule")]
     if hypotheses.exact:
         furthest = np.unravel_index(strain.argmax(), strain.shape)
         rule, gap = hypotheses.witness(sample.only(furthest))
-        notes.append(
-            f"{listing(sample.ids[each] for each in furthest)} differ by {100 * gap:.1f} points on "
-            f"the rule [{rule}]. If it reads a column that only identifies the row or the source, "
-            "leave that column out."
-        )
+        pair = tuple(sample.ids[each] for each in furthest)
+        notes.append(Finding("exact_widest_gap", 0, {"gap": gap}, sources=pair, remark=str(rule)))
     return Audit(
         sources=tuple(sorted(found, key=lambda each: each.quality)),
         camps=tuple(tuple(sample.ids[each] for each in members) for members in camps),
-        findings=tuple(map(Finding.saying, [*notes, *_caveats(sample, hypotheses)])),
+        findings=(*notes, *_caveats(sample, hypotheses)),
         keep=np.zeros(len(rows), dtype=bool),
         **_setting(rows, sample, hypotheses, selection),
     )
@@ -230,17 +214,14 @@ def _setting(
     }
 
 
-def _caveats(sample: Sample, hypotheses: HypothesisClass) -> list[str]:
-    notes = [
-        "The exact filter takes clean sources to be independent draws from one distribution, so it "
-        "also rejects a source whose labels are right but whose population differs."
-    ]
+def _caveats(sample: Sample, hypotheses: HypothesisClass) -> Iterator[Finding]:
+    yield Finding("exact_one_population")
     if not hypotheses.exact:
-        notes.append("This is approximate: a learner can miss a discrepancy that exists.")
-    texts = [name for name, kind in sample.kinds.items() if kind == "text"]
-    if texts and isinstance(hypotheses, Stumps):
-        notes.append(f"Stumps do not read text, so {listing(texts)} went unused.")
-    return notes
+        yield Finding("exact_approximate")
+    if isinstance(hypotheses, Stumps):  # the user's own rules read what they like
+        yield from sample.schema.findings
+        if texts := tuple(name for name, kind in sample.kinds.items() if kind == "text"):
+            yield Finding("exact_text_unused", columns=texts)
 
 
 def _map(selection: Selection) -> list[tuple[float, float]]:
