@@ -3,7 +3,8 @@
 python benchmarks/certificate.py [RUNS]
 
 The first table draws error counts at a known risk. The second runs `VettedClassifier` from end to
-end, and measures each model's risk on 200,000 fresh rows.
+end, and measures each model's risk on 200,000 fresh rows. The third does so on tables with ids,
+repeats, shared items and sources that try to steer the hold-out.
 """
 
 import sys
@@ -11,6 +12,7 @@ import sys
 import numpy as np
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
+from untidy import SCENES as UNTIDY
 
 from sourcevet import VettedClassifier
 from sourcevet._learn.risk_bound import risk_bound
@@ -81,7 +83,20 @@ def end_to_end(runs):
         print(f"| {name} | {summary(bounds, np.array(risks))} | {np.mean(rejected):.2f} |")
 
 
+def untidy(runs):
+    print("| 4 good sources x 1,000 rows | Bound too low | No bound | Mean gap |")
+    for name, (scene, learner) in UNTIDY.items():
+        bounds, risks = [], []
+        for seed in range(runs):
+            given, fresh = scene(np.random.default_rng(seed), 4_000, 50_000)
+            model = VettedClassifier(learner, certify=0.2, random_state=seed).fit(**given)
+            bounds.append(model.certificate_.risk_bound)
+            risks.append(1 - model.score(*fresh))
+        print(f"| {name} | {summary(bounds, np.array(risks))} |")
+
+
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if sys.argv[1:] else 500
     counts(runs)
     end_to_end(max(1, runs // 20))
+    untidy(max(1, runs // 20))

@@ -1,5 +1,6 @@
 from dataclasses import FrozenInstanceError
 from itertools import combinations, product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from sourcevet import InputError
-from sourcevet._learn.certificate import allow_for_different
+from sourcevet._learn.certifying import allow_for_different
 from sourcevet._learn.risk_bound import POOLED_SHARE, RESOLUTION, risk_bound
 from sourcevet.model import certify
 
@@ -128,8 +129,49 @@ def test_regression_bounds_the_capped_error_and_survives_wild_predictions():
 
 def test_no_number_where_too_few_sources_share_a_population():
     certificate = certify(*held_out([5] * 5, 50))
-    assert allow_for_different(certificate, 2).risk_bound == certificate.risk_bound
-    assert allow_for_different(certificate, 3).risk_bound is None
+    odd = [SimpleNamespace(verdict=each) for each in ("different", "lapsed", "different")]
+    assert allow_for_different(certificate, SimpleNamespace(sources=odd[:2])).risk_bound
+    assert allow_for_different(certificate, SimpleNamespace(sources=odd)).risk_bound is None
+
+
+@pytest.mark.parametrize("risk", [0.05, 0.6])
+def test_it_covers_the_risk_where_good_sources_share_all_their_items(risk):
+    sizes, wrong = np.full(9, 300), np.arange(301)
+    chances = stats.binom.pmf(wrong, 300, risk)
+    likely = chances > 1e-6
+
+    def missed(overlaps):
+        errors = wrong[likely, None] * (np.arange(9) < 5)  # the four bad sources show no errors
+        bounds = [risk_bound(e, sizes, 5, nobody(9), 0.05, overlaps) or 0 for e in errors]
+        return chances[likely] @ (np.array(bounds) < risk)
+
+    assert missed(5 * sizes) <= 0.05 < 0.1 < missed(None)
+
+
+def test_the_bound_for_shared_items_is_the_largest_plausible_risk():
+    rng, sizes = np.random.default_rng(0), np.array([200, 300, 500, 400, 250])
+    errors, overlaps = rng.binomial(sizes, 0.2), (sizes * rng.uniform(1, 1.5, 5)).astype(int)
+    spread = np.sqrt(2 * GRID * (1 - GRID) * np.log(1 / 0.04))
+    fits = stats.binom.cdf(errors[:, None], sizes[:, None], GRID) > 0.01 / 6
+    exact = max(
+        GRID[
+            fits[at].all(axis=0)
+            & (errors[at].sum() > GRID * sizes[at].sum() - spread * np.sqrt(overlaps[at].sum()))
+        ].max()
+        for at in map(list, combinations(range(5), 3))
+    )
+    assert exact <= risk_bound(errors, sizes, 3, nobody(5), 0.05, overlaps) < exact + 0.002
+
+
+def test_a_source_counts_once_for_an_item():
+    y, predicted, sources = held_out([20, 25, 30], 200)
+    again = [np.tile(each, 4) for each in (y, predicted, sources, np.arange(600))]
+    assert certify(*again[:3], items=again[3]) == certify(y, predicted, sources)
+
+
+def test_a_set_of_tags_is_right_in_any_order():
+    found = certify([("a", "b"), ("a",), ()], [("b", "a"), ("a", "b"), ()], [0, 1, 2])
+    assert found.observed_risk == pytest.approx(1 / 3)
 
 
 def test_it_is_frozen():

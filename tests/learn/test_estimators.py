@@ -253,7 +253,11 @@ def test_the_seed_reaches_an_unseeded_estimator():
         (VettedClassifier(certify=True), {}, "share of rows"),
         (VettedClassifier(Ridge()), {}, "needs a classifier"),
         (VettedRegressor(loss_scale=-1), {}, "loss_scale"),
-        (VettedClassifier(KNeighborsClassifier()), {"sample_weight": 1}, "no sample weights"),
+        (VettedClassifier(KNeighborsClassifier()), {"sample_weight": 2}, "no sample weights"),
+        (VettedClassifier(task="regression"), {}, "`task`"),
+        (VettedClassifier(reference=np.zeros(750)), {}, "Pass predictions to `fit`"),
+        (VettedClassifier(), {"reference": np.zeros(9)}, "one prediction for each row"),
+        (VettedClassifier(), {"X": None}, "needs features"),
     ],
 )
 def test_bad_input_is_explained(model, given, cause):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,6 +15,7 @@ from sourcevet._arguments import as_ids, as_seed, check_share, own_stream
 from sourcevet._errors import InputError
 from sourcevet._learn.risk_bound import risk_bound
 from sourcevet._majority import bare_majority
+from sourcevet._table.labels import as_tags
 from sourcevet._table.rows import as_column
 from sourcevet._wording import count, listing, printable
 
@@ -26,7 +27,7 @@ class Certificate:
     Attributes
     ----------
     risk_bound
-        In [0, 1], or None where the held-out rows contradict the assumptions. `reason` says how.
+        In [0, 1], or None where the assumptions are contradicted or in doubt. `reason` says how.
     loss, loss_scale
         The loss whose mean is the risk, in words, and for regression the error at which it is 1.
     observed_risk
@@ -82,6 +83,7 @@ def certify(
     predicted: Any,
     sources: Any,
     *,
+    items: Any = None,
     all_sources: Iterable[Hashable] = (),
     trusted: Iterable[Hashable] = (),
     max_bad: int | None = None,
@@ -89,10 +91,12 @@ def certify(
     delta: float = 0.05,
     random_state: Any = 0,
 ) -> Certificate:
-    """Bound a model's risk from its predictions on held-out rows, one row for each item.
+    """Bound a model's risk from its predictions on held-out rows.
 
     Parameters
     ----------
+    items
+        What each row labels, where rows share items. Each source's first row of an item counts.
     all_sources
         Every source, if some have no held-out row: those count towards the majority too.
     trusted, max_bad
@@ -105,11 +109,16 @@ def certify(
         Rounds a regression loss to 0 or 1 without changing its mean, so that counts are binomial.
     """
     check_options(max_bad, loss_scale, delta)
-    y, sources = as_column(y, "y"), as_column(sources, "sources")
-    predicted = as_column(predicted, "predicted")
+    y, predicted, sources = (
+        _labels(y, "y"),
+        _labels(predicted, "predicted"),
+        as_column(sources, "sources"),
+    )
     if not len(y) == len(predicted) == len(sources) or y.isna().any() or sources.isna().any():
         raise InputError("Give one label, one prediction and one source for each held-out row.")
-    losses = _losses(y, predicted, loss_scale)
+    item = _item_codes(items, len(y))
+    first = ~pd.DataFrame({"source": sources, "item": item}).duplicated().to_numpy()
+    losses, sources, item = _losses(y, predicted, loss_scale)[first], sources[first], item[first]
     errors = own_stream(as_seed(random_state), "rounding").random(len(losses)) < losses
 
     names = pd.Index([*sources.unique(), *all_sources], dtype=object, tupleize_cols=False).unique()
@@ -120,7 +129,10 @@ def certify(
     good = _good_sources(len(names), int(known_good.sum()), max_bad)
     codes = names.get_indexer(sources.astype(object))
     sizes = np.bincount(codes, minlength=len(names))
-    bound = risk_bound(np.bincount(codes, errors, len(names)), sizes, good, known_good, delta)
+    holders = np.minimum(np.bincount(item)[item], good)
+    overlaps = np.bincount(codes, holders, len(names)) if (holders > 1).any() else None
+    wrong = np.bincount(codes, errors, len(names))
+    bound = risk_bound(wrong, sizes, good, known_good, delta, overlaps)
     reason = (
         f"No one risk fits the held-out rows of {good:,} of the {count(len(names), 'source')}. "
         "Either more of them are bad than was assumed, or the good ones differ in how hard their "
@@ -140,21 +152,6 @@ def certify(
     )
 
 
-def allow_for_different(certificate: Certificate, different: int) -> Certificate:
-    """Sources with another population are not good in the certificate's sense, however honest."""
-    if not different:
-        return certificate
-    found = f"The audit found {count(different, 'source')} to be different"
-    if certificate.sources - different < certificate.good_sources:
-        reason = (
-            f"{found}, so fewer than {certificate.good_sources:,} share one population. For a "
-            "bound on one source's population, name it as trusted."
-        )
-        return replace(certificate, risk_bound=None, reason=reason)
-    caveat = f"{found}. The bound is not about the population of such a source."
-    return replace(certificate, assumptions=(*certificate.assumptions, caveat))
-
-
 def check_options(max_bad: Any, loss_scale: Any, delta: Any) -> None:
     if max_bad is not None and not (isinstance(max_bad, Integral) and int(max_bad) >= 0):
         raise InputError(f"`max_bad` is {max_bad!r}. Give a number of sources: 0, 1, 2 and so on.")
@@ -166,6 +163,20 @@ def check_options(max_bad: Any, loss_scale: Any, delta: Any) -> None:
             "units, that counts as wholly wrong."
         )
     check_share("delta", delta)
+
+
+def _labels(given: Any, name: str) -> pd.Series:
+    column = as_column(given, name)
+    tagged = any(map(pd.api.types.is_list_like, column.iloc[:100]))
+    return as_tags(column, "multilabel") if tagged else column
+
+
+def _item_codes(items: Any, rows: int) -> NDArray[np.intp]:
+    """A row without an item is one of its own."""
+    codes = np.full(rows, -1) if items is None else pd.factorize(as_column(items, "items"))[0]
+    if len(codes) != rows:
+        raise InputError("Give `items` one value for each held-out row.")
+    return np.where(codes < 0, rows + np.arange(rows), codes)
 
 
 def _losses(y: pd.Series, predicted: pd.Series, scale: float | None) -> NDArray[np.float64]:

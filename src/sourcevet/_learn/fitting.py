@@ -14,6 +14,7 @@ from sklearn.exceptions import DataConversionWarning
 from sourcevet._errors import InputError
 from sourcevet._table.form import Form
 from sourcevet._table.kinds import as_number
+from sourcevet._table.labels import has_tags
 from sourcevet._table.rows import Features, as_column
 from sourcevet._wording import count, listing
 
@@ -32,6 +33,8 @@ def as_labels(y: pd.Series, estimator: Any) -> NDArray:
     """Labels, none of them missing, as the array that a classifier or a regressor takes."""
     if y.dtype.kind == "c":
         raise InputError("Complex data not supported: pass a real part of `y`.")
+    if is_classifier(estimator) and has_tags(y):
+        return y.to_numpy()
     if not is_classifier(estimator):
         numbers = as_number(y)
         if not np.isfinite(numbers).all():

@@ -1,94 +1,138 @@
-"""Hold rows out so that nothing held out is also learned from, and nothing is counted twice."""
+"""Hold rows out so that none is learned from, and no source decides which of another's count."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._arguments import own_stream
 from sourcevet._result import Audit, Finding
-from sourcevet._table.identity import could_coincide, identical_rows
-from sourcevet._table.kinds import Kind
+from sourcevet._table.hashing import column_hashes, mix, uniform
+from sourcevet._table.kinds import as_days
 from sourcevet._table.rows import Rows
-from sourcevet._wording import count
+from sourcevet._table.schema import Schema
 
-_SHARED = "Which sources labelled an item does not depend on how hard the item is."
-_ITEMS = f"Rows of one item were held out together and counted once. {_SHARED}"
+_SHARED = "Which good sources labelled an item does not depend on how hard the item is."
+_ITEMS = f"Rows of one item were held out together, and count once for each source. {_SHARED}"
 _COPIES = (
-    "Identical rows are copies of one item: they were held out together and counted once. If they "
-    f"are separate cases, give each row an item id of its own. {_SHARED}"
+    "Identical rows are copies of one item: they were held out together, and count once for each "
+    f"source. If they are separate cases, give each row an item id of its own. {_SHARED}"
 )
 _COINCIDENCES = (
     "Identical rows are separate cases, since the features are coarse enough to coincide. If they "
     "are copies, say so with item ids."
 )
+_COMMON = (
+    "Rows that most sources send again and again are separate cases, and count as often as they "
+    "occur. If they are copies, say so with item ids."
+)
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """`hidden` rows are neither audited nor trained on. `counted` is one of them for each item."""
+    """`hidden` rows are neither audited nor trained on, and the `drawn` among them are scored.
+
+    `case` has a code for each row, shared by the rows of one item and by copies. The drawn rows
+    are in random order.
+    """
 
     hidden: NDArray[np.bool_]
-    counted: NDArray[np.intp]
+    drawn: NDArray[np.intp]
+    case: NDArray[np.intp]
     assumptions: tuple[str, ...] = ()
 
     @classmethod
-    def draw(cls, rows: Rows, kinds: dict[str, Kind], share: float, seed: int) -> Holdout:
-        """Hold out `share` of each source's items. The labels' values play no part."""
-        rng = own_stream(seed, "holdout")
-        items, assumptions = _items(rows, kinds)
-        sources = pd.factorize(rows.sources)[0]
-        order = rng.permutation(np.flatnonzero(rows.usable))
-        # A shared item counts for one of its sources only, which keeps the sources independent.
-        owners = pd.Series(order[~pd.Series(items[order]).duplicated().to_numpy()])
-        by_source = owners.groupby(sources[owners])
-        wanted = np.floor(share * by_source.transform("size") + 0.5)
-        counted = owners[by_source.cumcount() < wanted].to_numpy()
-        # A source that would be hidden altogether gets one item back, so that it has a verdict.
-        hidden = np.isin(items[order], items[counted])
-        unseen = order[~np.isin(sources[order], sources[order[~hidden]])]
-        returned = unseen[np.unique(sources[unseen], return_index=True)[1]]
-        counted = np.sort(counted[~np.isin(items[counted], items[returned])])
-        return cls(np.isin(items, items[counted]) & rows.usable, counted, assumptions)
+    def nothing(cls, rows: int) -> Holdout:
+        return cls(np.zeros(rows, dtype=bool), np.arange(0), np.arange(rows))
+
+    @classmethod
+    def draw(cls, rows: Rows, schema: Schema, share: float, seed: int) -> Holdout:
+        """Hold out `share` of each source's cases, by a coin that depends on the case alone."""
+        usable, source = rows.usable, pd.factorize(rows.sources)[0]
+        identity = schema.identity(rows.X)
+        separate = schema.repeats.separate(identity)
+        turn = pd.Series(source).groupby(source).cumcount().to_numpy()
+        own = mix(column_hashes(rows.sources) + mix(turn))
+        key, named = np.where(separate, own, identity), np.zeros(len(rows), dtype=bool)
+        if rows.items is not None:
+            named = rows.items.notna().to_numpy()
+            key = np.where(named, column_hashes(rows.items), key)
+        case, coin = pd.factorize(key)[0], pd.Series(uniform(mix(key, seed)))
+
+        # Cases without an id are ranked within their source, which gives it exactly its share.
+        rank = coin[usable & ~named].groupby(source[usable & ~named]).rank(method="dense")
+        cases = rank.groupby(source[rank.index]).transform("max")
+        drawn = usable & named & (coin < share).to_numpy()
+        drawn[rank.index] = rank <= np.minimum(np.floor(share * cases + 0.5), cases - 1)
+
+        # A copy under another id would flatter a model too. A source's own ids overrule that.
+        pattern = pd.factorize(identity)[0]
+        ids = pd.Series(case).groupby([source, pattern]).transform("nunique").to_numpy()
+        copied = np.isin(pattern, pattern[drawn & ~separate & (ids == 1)])
+        hidden = usable & (np.isin(case, case[drawn]) | copied)
+
+        read_as = {
+            _ITEMS: case[named],
+            _COPIES: case[~named],
+            _COINCIDENCES if schema.repeats.coincide else _COMMON: pattern[~named & separate],
+        }
+        assumptions = tuple(said for said, of in read_as.items() if len(pd.unique(of)) < len(of))
+        order = np.argsort(mix(own[drawn], seed))
+        return cls(hidden, np.flatnonzero(drawn)[order], case, assumptions)
 
     def restore(self, audit: Audit, rows: Rows) -> Audit:
-        """Restate an audit of the rows that are not hidden in terms of all `rows`."""
+        """Restate an audit of the rows that are not hidden in terms of all `rows`.
+
+        A hidden row was not judged: it has no doubt, and the weight that is usual for its source.
+        """
+        if not self.hidden.any():
+            return audit
         position = np.flatnonzero(~self.hidden)
-        keep = np.zeros(len(rows), dtype=bool)
-        keep[position] = audit.keep
-        keep |= self.hidden & rows.sources.isin(rows.sources[keep].unique()).to_numpy()
+        keep = self._spread(audit.keep, False)
+        if not audit.camps:
+            keep |= self.hidden & ~rows.sources.isin(audit.rejected).to_numpy()
+            keep &= ~self._in_lapse(keep, rows, audit.lapsed)
+        weights = self._spread(audit.weights, np.nan)
+        if weights is not None:
+            source = pd.factorize(rows.sources)[0]
+            usual = pd.Series(weights).where(keep).groupby(source).transform("mean").fillna(1)
+            weights = np.where(self.hidden, usual * keep, weights)
         sources = tuple(
             replace(s, examples=tuple(e._replace(row=int(position[e.row])) for e in s.examples))
             for s in audit.sources
         )
-        note = (
-            f"The audit and its counts leave out {count(int(self.hidden.sum()), 'row')} held out "
-            "for the certificate."
-        )
-        return replace(audit, sources=sources, keep=keep).noting(Finding.saying(note))
+        notes = [Finding("held_out", int(self.hidden.sum()))]
+        if unseen := [s for s in rows.sources[self.hidden].unique().tolist() if s not in audit]:
+            notes.append(Finding("sources_held_out", sources=tuple(unseen)))
+        return replace(
+            audit,
+            sources=sources,
+            keep=keep,
+            weights=weights,
+            doubt=self._spread(audit.doubt, np.nan),
+            expected=self._spread(audit.expected, np.nan if audit.task == "regression" else None),
+        ).noting(*notes)
 
+    def _spread(self, values: Any, fill: Any) -> Any:
+        if values is None:
+            return None
+        spread = np.full(len(self.hidden), fill)
+        spread[~self.hidden] = values
+        return spread
 
-def _items(rows: Rows, kinds: dict[str, Kind]) -> tuple[NDArray[np.intp], tuple[str, ...]]:
-    """A code for each row's item, and what is assumed about those that repeat."""
-    given = np.full(len(rows), -1) if rows.items is None else pd.factorize(rows.items)[0]
-    unnamed = given < 0
-    assumptions = [_ITEMS] if _repeats(given[~unnamed]) else []
-    if not unnamed.any():
-        return given, tuple(assumptions)
-    twins = identical_rows(rows.X, kinds)
-    if not _repeats(twins):
-        return np.where(unnamed, len(rows) + twins, given), tuple(assumptions)
-    if could_coincide(rows.X, kinds, twins):
-        own = len(rows) + np.arange(len(rows))
-        return np.where(unnamed, own, given), (*assumptions, _COINCIDENCES)
-    # A copy of a row that has an item id belongs to that item.
-    item_of = len(rows) + np.arange(len(rows))
-    item_of[twins[~unnamed]] = given[~unnamed]
-    return np.where(unnamed, item_of[twins], given), (*assumptions, _COPIES)
-
-
-def _repeats(codes: NDArray) -> bool:
-    return len(pd.unique(codes)) < len(codes)
+    def _in_lapse(
+        self, keep: NDArray[np.bool_], rows: Rows, lapsed: list[Any]
+    ) -> NDArray[np.bool_]:
+        """The hidden rows that are next in time to a dropped row of their source."""
+        inside = np.zeros(len(rows), dtype=bool)
+        if not lapsed or rows.times is None:
+            return inside
+        times = rows.times if rows.times.dtype.kind in "fiumM" else as_days(rows.times)
+        table = pd.DataFrame({"time": times, "dropped": np.where(self.hidden, np.nan, ~keep)})
+        table = table[rows.usable & rows.sources.isin(lapsed)].sort_values("time", kind="stable")
+        dropped = table["dropped"].groupby(pd.factorize(rows.sources)[0][table.index])
+        inside[table.index] = (dropped.ffill() == 1) | (dropped.bfill() == 1)
+        return inside & self.hidden

@@ -20,9 +20,18 @@ RESOLUTION = 2.0**-14
 
 
 def risk_bound(
-    errors: NDArray, sizes: NDArray, good: int, trusted: NDArray[np.bool_], delta: float
+    errors: NDArray,
+    sizes: NDArray,
+    good: int,
+    trusted: NDArray[np.bool_],
+    delta: float,
+    overlaps: NDArray | None = None,
 ) -> float | None:
-    """The largest risk that `good` sources, the `trusted` among them, make plausible, if any."""
+    """The largest risk that `good` sources, the `trusted` among them, make plausible, if any.
+
+    Where sources share items, `overlaps` adds up, over each source's rows, how many sources hold
+    the row's item.
+    """
     lowest, highest = _fitting_risks(errors, sizes, (1 - POOLED_SHARE) * delta / (2 * good))
 
     def may_hold(low: float, high: float) -> bool:
@@ -31,7 +40,9 @@ def risk_bound(
         if fits.sum() < good or not fits[trusted].all():
             return False
         pool = _Pool(errors[fits], sizes[fits], trusted[fits], good)
-        return pool.may_pass(low, POOLED_SHARE * delta)
+        if overlaps is None:
+            return pool.may_pass(low, POOLED_SHARE * delta)
+        return pool.may_pass_sharing(low, high, overlaps[fits], POOLED_SHARE * delta)
 
     # Plausible risks need not form an interval, so halve every range that may hold one, top first.
     ranges = [(0.0, 1.0)]
@@ -74,7 +85,9 @@ class _Pool:
 
         With unequal sizes, the sources with the highest rates are not the choice likeliest to pass.
         But for any slope s >= 0, a choice of M rows has at most s M + most(errors - s sizes)
-        errors. So test that ceiling at every M, in steps that are small against the noise.
+        errors. So test that ceiling at every M, in steps that are small against the noise. The
+        ceiling rises with M, and the binomial distribution function falls with M and with the risk,
+        so a step's last ceiling at its first M, and a range's lowest risk, favour passing.
         """
         fewest, most = -self.most(-self.sizes), self.most(self.sizes)
         if fewest == 0:
@@ -89,3 +102,17 @@ class _Pool:
         lines = [s * last + self.most(self.errors - s * self.sizes) for s in slopes]
         ceiling = np.floor(np.min(lines, axis=0) + 1e-6)
         return bool((stats.binom.cdf(ceiling, first, risk) > level).any())
+
+    def may_pass_sharing(self, low: float, high: float, overlaps: NDArray, level: float) -> bool:
+        """The same for risks from `low` to `high`, where the sources' errors are not independent.
+
+        A choice passes at r if E > r M - sqrt(2 v V log(1 / level)), with v = r(1 - r) up to
+        r = 1/2, and V the sum of its `overlaps`. For any t > 0 that root is at most
+        t v V / 2 + log(1 / level) / t, which is a sum over the sources.
+        """
+        variance, surprise = min(high, 0.5) * (1 - min(high, 0.5)), -np.log(level)
+        totals = np.geomspace(max(1, -self.most(-overlaps)), max(1, self.most(overlaps)), 16)
+        return all(
+            self.most(self.errors - low * self.sizes + t * variance * overlaps / 2) > -surprise / t
+            for t in np.sqrt(2 * surprise / (variance * totals))
+        )

@@ -1,7 +1,9 @@
-"""Hand rows, a seed and weights to the user's own estimator, whatever it is."""
+"""Hand rows, a seed, weights and fit arguments to the user's own estimator, whatever it is."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from inspect import Parameter, signature
 from typing import Any
@@ -14,8 +16,11 @@ from sklearn import config_context, get_config
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 
 from sourcevet._errors import InputError
+
+_VALIDATION = re.compile(r"(^|_)(eval|val|valid|validation)(_|$)")
 
 
 def take_as_given(X: Any, rows: NDArray[np.intp]) -> Any:
@@ -40,25 +45,70 @@ def seeded(learner: Any, seed: int) -> Any:
     return learner.set_params(**dict.fromkeys(unseeded, seed))
 
 
-def fit_weighted(learner: Any, X: Any, y: NDArray, weights: NDArray | None) -> None:
-    """Weights go where the user has routed them or, failing that, to a pipeline's last step."""
-    if weights is None:
-        learner.fit(X, y)
-        return
-    last, path = learner, []
-    while isinstance(last, Pipeline):
-        name, last = last.steps[-1]
-        path.append(name)
+def by_row(arguments: Mapping[str, Any], total: int, rows: NDArray[np.intp]) -> dict[str, Any]:
+    """Fit arguments, with those that hold a value for each of the `total` rows cut to `rows`."""
+
+    def follows_rows(name: str, value: Any) -> bool:
+        length = len(value) if isinstance(value, list | tuple) else None
+        sized = getattr(value, "shape", (length,))[:1] == (total,)
+        return sized and not _VALIDATION.search(name)
+
+    return {
+        name: take_as_given(value, rows) if follows_rows(name, value) else value
+        for name, value in arguments.items()
+    }
+
+
+def takes_weights(learner: Any) -> bool:
+    """Whether weights are sure to be accepted. A search or an ensemble only hands them on."""
+    last = _last_step(learner)[0]
+    parts = [
+        part
+        for part in getattr(last, "get_params", dict)().values()
+        if hasattr(part, "fit") and hasattr(part, "predict")
+    ]
+    return _routed(learner) or all(has_fit_parameter(p, "sample_weight") for p in (last, *parts))
+
+
+def check_takes_weights(learner: Any) -> None:
+    last = _last_step(learner)[0]
     accepted = signature(last.fit).parameters.values()
     if not any(p.name == "sample_weight" or p.kind is Parameter.VAR_KEYWORD for p in accepted):
         raise InputError(
             f"{type(last).__name__} takes no sample weights. Leave out `sample_weight`, or use "
             "another estimator."
         )
-    routing = get_config()["enable_metadata_routing"]
-    if routing and get_routing_for_object(learner).consumes("fit", ["sample_weight"]):
+
+
+def fit_weighted(
+    learner: Any, X: Any, y: NDArray, weights: NDArray | None, arguments: Mapping[str, Any]
+) -> Any:
+    """Weights go where the user has routed them or, failing that, to a pipeline's last step."""
+    if weights is None:
+        learner.fit(X, y, **arguments)
+        return learner
+    if _routed(learner):
         with suppress(UnsetMetadataPassedError):  # some step has not said whether it wants them
-            learner.fit(X, y, sample_weight=weights)
-            return
+            learner.fit(X, y, sample_weight=weights, **arguments)
+            return learner
+    path = _last_step(learner)[1]
+    if get_config()["enable_metadata_routing"]:  # which is off for this call, so name the step
+        arguments = {path + name: value for name, value in arguments.items()}
+    weights = weights * arguments.get(f"{path}sample_weight", 1)
     with config_context(enable_metadata_routing=False):
-        learner.fit(X, y, **{"__".join([*path, "sample_weight"]): weights})
+        learner.fit(X, y, **{**arguments, f"{path}sample_weight": weights})
+    return learner
+
+
+def _routed(learner: Any) -> bool:
+    routing = get_config()["enable_metadata_routing"]
+    return bool(routing and get_routing_for_object(learner).consumes("fit", ["sample_weight"]))
+
+
+def _last_step(learner: Any) -> tuple[Any, str]:
+    """The estimator at the end of any pipelines, and the prefix of its arguments."""
+    path = ""
+    while isinstance(learner, Pipeline):
+        name, learner = learner.steps[-1]
+        path += f"{name}__"
+    return learner, path

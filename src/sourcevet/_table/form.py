@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sourcevet._errors import InputError
 from sourcevet._table.rows import Features
+from sourcevet._table.schema import Schema
 
 
 def in_memory(X: Any) -> Any:
@@ -55,3 +57,56 @@ class Form:
             return X.to_numpy()
         table = X.set_axis(self.columns, axis="columns")
         return table.iloc[:, 0] if self.flat else table
+
+
+@dataclass(frozen=True, eq=False)
+class Blanks:
+    """Sets the columns that would mislead any model to one value, in whatever form X has.
+
+    The user's estimator may count on every column being there, so none is taken away. `cells`
+    holds that value, in the column's own type, by the column's position.
+    """
+
+    cells: dict[int, pd.Series]
+
+    @classmethod
+    def of(cls, X: Features, schema: Schema) -> Blanks:
+        cells = {}
+        for name in schema.leaks:
+            cell = X[name].iloc[[X[name].notna().argmax()]]
+            if cell.dtype.kind in "fiu":  # small for a solver, and safe in a logarithm
+                cell = pd.Series([1], dtype=cell.dtype, name=name)
+            cells[list(schema.kinds).index(name)] = cell
+        return cls(cells)
+
+    def __call__(self, X: Any) -> Any:
+        if not self.cells:
+            return X
+        X = in_memory(X)
+        if isinstance(X, list | tuple):
+            return self(np.array(X, dtype=object)).tolist()
+        if not isinstance(X, pd.DataFrame) and not hasattr(X, "to_pandas"):
+            X = np.array(X)
+            for at, cell in self.cells.items():
+                if X.ndim == 2 and at < X.shape[1]:  # any other shape is the estimator's to refuse
+                    X[:, at] = cell.iloc[0]
+            return X
+        names = [str(name) for name in getattr(X, "column_names", X.columns)]
+        for cell in self.cells.values():
+            if cell.name in names:
+                X = _with_column(X, names.index(cell.name), cell.repeat(len(X)))
+        return X
+
+
+def _with_column(table: Any, at: int, column: pd.Series) -> Any:
+    if isinstance(table, pd.DataFrame):
+        table = table.copy(deep=False)
+        table.isetitem(at, column.array)
+        return table
+    if hasattr(table, "set_column"):
+        import pyarrow
+
+        return table.set_column(at, column.name, pyarrow.array(column))
+    import polars
+
+    return table.with_columns(polars.from_pandas(column))

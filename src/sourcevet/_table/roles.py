@@ -26,6 +26,7 @@ Role = Literal[
     "column_empty",
     "column_unique",
     "column_counts_rows",
+    "column_describes_source",
     "column_names_source",
     "column_names_batch",
     "column_restates_label",
@@ -104,7 +105,11 @@ class _Column:
             return "column_counts_rows"
         measured = self.kind != "category" and not self.named_as_id
         if self.constant_in_each:
-            return None if measured and self.trend_across_sources else "column_names_source"
+            if measured and self.trend_across_sources:
+                return None
+            whole = self.kind != "number" or not (self.values % 1 > 0).any()
+            names = whole and self.distinct > len(self.seen.sizes) / 2
+            return "column_names_source" if names else "column_describes_source"
         if self.runs_by_source:
             real = measured and (self.label_follows or self.trend_across_sources)
             if not real or self.sorts_labels:

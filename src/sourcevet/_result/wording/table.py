@@ -28,13 +28,31 @@ KINDS: dict[str, Wording] = {
     "column_empty": _left_out("no values"),
     "column_unique": _left_out("another value in nearly every row, like an id", _TO_USE),
     "column_counts_rows": _left_out("it numbers or stamps the rows in their order", _TO_USE),
-    "column_names_source": _left_out("one value for each source", _TO_USE),
+    "column_describes_source": _left_out("it never varies within a source", _TO_USE),
+    "column_names_source": _left_out("it names the source", _TO_USE),
     "column_names_batch": _left_out(
         "it names a batch of rows, which new rows will not share", _TO_USE
     ),
     "column_restates_label": _left_out("it restates the label", _TO_USE),
     "column_runs_with_label": _in_doubt("the label changes along it, as in a sorted table"),
     "column_decides_label": _in_doubt("it gives nearly every label exactly"),
+    "columns_all_left_out": Wording(
+        lambda found: (
+            f"The model reads {listing(map(quote, found.columns))} all the same, as there is no "
+            "other column."
+        ),
+        "review",
+        _TO_USE,
+    ),
+    "label_stands_for_none": Wording(
+        lambda found: (
+            f"The label {quote(found.classes[0])}, in {count(found.rows, 'row')}, was taken for a "
+            "missing one."
+        )
+    ),
+    "sources_held_out": Wording(
+        lambda found: f"No verdict on {listing(found.sources)}, whose rows were all held out."
+    ),
     "held_out": Wording(
         lambda found: (
             f"The audit and its counts leave out {count(found.rows, 'row')} held out for the "
