@@ -41,7 +41,7 @@ def agreement(answers: Answers, level: str, pairs: np.ndarray):
     return sums.finish(range(10**6), range(6), 0.05)
 
 
-def coverage(runs: int = 150) -> None:
+def coverage(runs: int = 200) -> None:
     for level, items in product(DRAWS, (20, 300)):
         shares = []
         for care in (0.3, 0.8, 0.98):
@@ -64,9 +64,8 @@ def speed() -> None:
             )
             fitted = process_time()
             fit.infer(answers)
-            print(
-                f"{model.__name__}: fit {fitted - start:.1f} s, infer {process_time() - fitted:.1f} s"
-            )
+            fitting, inferring = fitted - start, process_time() - fitted
+            print(f"{model.__name__}: fit {fitting:.1f} s, infer {inferring:.1f} s")
 
 
 if __name__ == "__main__":

@@ -105,6 +105,28 @@ def test_what_is_known_outweighs_a_wrong_majority(fault, known):
     assert found.doubt[answers.source < 7].mean() > 0.3 > found.doubt[answers.source >= 7].mean()
 
 
+def test_the_members_set_the_scale():
+    answers, truth, _ = crowd(10, items=300)
+    answers.target[answers.source < 5] -= 15
+    assert error(answers, truth, members=np.arange(10) >= 5) < 1.3
+
+
+def test_a_code_that_sources_agree_on_does_not_spoil_the_rest():
+    answers, truth, _ = crowd()
+    clean = error(answers, truth)
+    answers.target[answers.item < 20] = 99_999_999
+    assert rmse(fit(answers).infer(answers).label[20:], truth[20:]) < 1.05 * clean
+
+
+def test_a_majority_that_answers_at_random_is_doubted():
+    answers, truth, rng = crowd(10, items=300)
+    idle = answers.source < 6
+    answers.target[idle] = rng.uniform(0, 100, idle.sum())
+    found = fit(answers).infer(answers)
+    assert rmse(found.label, truth) < 2.5
+    assert found.doubt[idle].mean() > 0.4 > 0.01 > found.doubt[~idle].mean()
+
+
 def test_gold_widens_the_interval_by_the_error_that_all_share():
     answers, truth, rng = crowd()
     truth = truth + rng.normal(0, 4, len(truth))

@@ -145,10 +145,10 @@ class AgreementSums:
             margin = special.stdtrit(len(groups) - 1, 1 - delta / 2) * error
             # Rare disagreement is a count, whose error is even on the scale of logarithms.
             most = ratio * np.exp(min(margin / ratio, 2)) if ratio else 0.0
-            # Items of opposed answers may be this common, and yet none have been drawn.
+            # Items of a kind (all opposed, or agreed on a rare class) may be this common, unseen.
             unseen = 1 - (delta / 2) ** (1 / self.items.sum())
             low = max(1 - max(most, ratio + margin, ratio + 2 * unseen), -1.0)
-            high = min(1 - ratio + margin, 1.0)
+            high = min(1 - ratio + max(margin, unseen), 1.0)
         return Agreement(
             1 - ratio,
             float(min(low, 1 - ratio)),

@@ -166,12 +166,16 @@ def _votes(answers: Answers, sources: int, *, features: bool) -> Votes:
 
 
 def _typical_square(model: Factor, members: NDArray[np.bool_]) -> float:
-    """A member's mean square error about the members' own line, which gold may have shown wrong."""
+    """A member's mean square error, which a majority that gold shows wrong must not inflate."""
     offset, gain = model.offset[members], model.gain[members]
-    bias = (offset - np.median(offset)) ** 2 + ((gain - np.median(gain)) * model.spread) ** 2
-    squares = (model.variance[members] + bias / model.growth) / max(np.median(gain) ** 2, 1)
-    # If most members are noise, twice the error of the best quarter is the bound.
-    return float(np.min(np.quantile(squares, [0.5, 0.25], method="lower") * [1, 4]))
+
+    def about(level: float, slope: float) -> float:
+        bias = (offset - level) ** 2 + ((gain - slope) * model.spread) ** 2
+        squares = (model.variance[members] + bias / model.growth) / max(slope**2, 1)
+        # If most members are noise, twice the error of the best quarter is the bound.
+        return float(np.min(np.quantile(squares, [0.5, 0.25], method="lower") * [1, 4]))
+
+    return min(about(0, 1), about(np.median(offset), np.median(gain))) + TINY
 
 
 def _shared(model: Factor, golden: Votes, gold: Floats) -> float:

@@ -51,14 +51,14 @@ def _start(blank: Factor, votes: Votes, guess: Floats) -> Factor:
     t, source = guess[votes.item], votes.source
     miss = votes.value - t
     for _ in range(5):
-        size = MAD * medians(source, votes.sources, np.abs(miss), votes.share) + TINY**0.5
+        # The guesses are made of these very answers, so the median miss may be none at all.
+        least = MAD * np.mean(np.minimum(np.abs(miss), 1)) + TINY**0.5
+        size = np.maximum(MAD * medians(source, votes.sources, np.abs(miss), votes.share), least)
         # A guess far out may itself be a wild answer.
         sound = ((1 + (miss / (APART * size[source])) ** 2) * (1 + (t / FAR) ** 2)) ** -2
         intercept, gain = _lines(votes, t, 0 * t, sound, sound)
         miss = votes.value - intercept[source] - gain[source] * t
-    # The guesses are made of these very answers, so the median miss may be none at all.
-    typical = 2 * np.mean(np.minimum(np.abs(miss), 1)) ** 2 + TINY
-    variance = np.where(votes.by_source() > SHRINK, np.maximum(size**2, typical), typical)
+    variance = np.where(votes.by_source() > SHRINK, size, least) ** 2
     return replace(blank, intercept=intercept, gain=gain, variance=variance)
 
 
@@ -149,7 +149,7 @@ def _lines(
     t_mean, y_mean = (votes.by_source(weight * v) / mass for v in (t, votes.value))
     t, y = t - t_mean[votes.source], votes.value - y_mean[votes.source]
     squares = votes.by_source(weight * (t**2 + unsure)) + TINY
-    slope = votes.by_source(weight * t * y) / squares
+    slope = (votes.by_source(weight * t * y) + TINY) / squares
     residual = np.maximum(votes.by_source(weight * y**2) - slope**2 * squares, 0)
     # A line passes through any two answers.
     enough = count > 2.5
