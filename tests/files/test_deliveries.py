@@ -49,7 +49,7 @@ def test_files_of_one_name_stay_separate_sources(write, paths, names):
     ("name", "contents", "message"),
     [
         ("c.csv", "x,labels\n1,yes\n", r"c\.csv has no column 'label'.*Did you mean 'labels'"),
-        ("c.csv", "label\nyes\n", r"c\.csv has no column 'x', which most files have.*--ignore"),
+        ("c.csv", "label\nyes\n", r"c\.csv has no column 'x', which most files have.*`ignore`"),
         ("c.csv", "xx,label\n1,yes\n", "If 'xx' is the same, rename it"),
         ("c.csv", "x,label\n", r"c\.csv has a header but no rows"),
         ("c.txt", "x,label\n1,2,3\n", r"c\.txt line 2"),
@@ -165,9 +165,9 @@ def test_mistakes_in_naming_things(write):
         read("dta.csv")
     with pytest.raises(InputError, match="holds no CSV"):
         read("other")
-    with pytest.raises(InputError, match="--label and --source both name 'label'"):
+    with pytest.raises(InputError, match="`label` and `source` both name 'label'"):
         read("data.csv", source="Label")
-    with pytest.raises(InputError, match=r"no column 'xx' \(--ignore\). Did you mean 'x'"):
+    with pytest.raises(InputError, match=r"no column 'xx' \(`ignore`\). Did you mean 'x'"):
         read("data.csv", ignore=["xx"])
 
 

@@ -7,13 +7,14 @@ Data moves one way:
 Parquet data larger than memory takes the same steps on Dask workers, a piece at a time.
 """
 
-from sourcevet.files._dataset import Dataset, read_sources
+from sourcevet.files._dataset import Dataset
 from sourcevet.files._folders import check_folders
 from sourcevet.files._format import Format
 from sourcevet.files._label_maps import parse_label_map
 from sourcevet.files._output import atomic, check_outputs, write_text
 from sourcevet.files._partitioned import Partitioned, read_partitioned
 from sourcevet.files._pieces import is_beyond_memory
+from sourcevet.files._sources import read_sources
 from sourcevet.files._table import Table, read_table
 from sourcevet.files._writing import check_table, write_table
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -17,7 +17,7 @@ import pyarrow.json
 
 from sourcevet._errors import InputError
 from sourcevet.files._cells import narrowed
-from sourcevet.files._limits import CELL_BYTES, Contents
+from sourcevet.files._limits import Contents
 from sourcevet.files._parquet import as_values
 from sourcevet.files._sheet import Sheet, column_names
 
@@ -25,7 +25,6 @@ _SAMPLE_LINES = 1_000
 
 
 def read_json_lines(file: Contents) -> Sheet:
-    file.check_expansion(CELL_BYTES * file.data.count(b","))
     if re.match(rb"\s*\[\s*\{", file.data):
         return _sheet(file, dict(enumerate(_parse(file.name, file.data, 1), 1)), "record")
     if (table := _read_uniform(file)) is None:
@@ -38,7 +37,7 @@ def _read_uniform(file: Contents) -> pa.Table | None:
 
     Left to infer types, Arrow would turn text into dates, and give each row every nested key.
     """
-    lines = file.data.count(b"\n", 0, len(file.data.rstrip())) + 1
+    lines = file.data.count(b"\n", 0, file.data.rfind(b"}")) + 1
     if lines <= _SAMPLE_LINES or file.data.count(b"\n{") != lines - 1:
         return None
     sample = _columns(file, dict(islice(_lines(file), _SAMPLE_LINES)), "line")
@@ -62,13 +61,12 @@ def _read_uniform(file: Contents) -> pa.Table | None:
 
 
 def _sheet(file: Contents, records: dict[int, Any], unit: str) -> Sheet:
-    columns = _columns(file, records, unit)
-    names = column_names(file.name, list(columns))
-    values = as_frame(dict(zip(names, columns.values(), strict=True)))
+    values = as_frame(_columns(file, records, unit))
+    values = values.set_axis(column_names(file.name, values.columns), axis="columns")
     return Sheet(file.name, values, np.array(list(records), np.int64), unit)
 
 
-def as_frame(columns: dict[str, Sequence[Any]]) -> pd.DataFrame:
+def as_frame(columns: dict[str, list[Any]]) -> pd.DataFrame:
     """Columns of Python objects, each in a compact type if its cells share one."""
     series = {name: pd.Series(cells, dtype=object) for name, cells in columns.items()}
     return pd.DataFrame({name: narrowed(cells) for name, cells in series.items()})

@@ -183,13 +183,13 @@ def read_partitioned(
 def _roles(
     files: Catalogue, label: str, source: str | None, item: str | None, ignore: Iterable[str]
 ) -> Roles:
-    asked = {"--label": label, "--source": source, "--item": item}
+    asked = {"label": label, "source": source, "item": item}
     found = role_columns(files.headers, {k: name for k, name in asked.items() if name is not None})
     left_out = {*found.values(), *(files.headers.column(name, "--ignore") for name in ignore)}
     return Roles(
-        found["--label"],
-        found.get("--source") or unused("source", files.types),
-        found.get("--item"),
+        found["label"],
+        found.get("source") or unused("source", files.types),
+        found.get("item"),
         [name for name in files.types if name not in left_out],
         by_file=source is None,
     )

@@ -65,7 +65,7 @@ def read_sheet(path: Path, wanted: Collection[str], format: Format) -> Sheet:
 def _contents(path: Path) -> Contents:
     _limits.check_bytes(str(path), path.stat().st_size)
     with path.open("rb") as stream:
-        data = _read_up_to(stream, _limits.MOST_BYTES)
+        data = stream.read() if path.is_file() else _read_up_to(stream, _limits.MOST_BYTES)
     _limits.check_bytes(str(path), len(data))  # a pipe has no size to check beforehand
     file = Contents(str(path), data, len(data))
     if not data.startswith(b"\x1f\x8b"):
@@ -77,6 +77,7 @@ def _contents(path: Path) -> Contents:
         raise InputError(f"{path} is damaged or cut short ({error}). Ask for it again.") from None
     file.check_expansion(len(data))
     file.check_expansion(_limits.LINE_BYTES * max(map(data.count, b"\n\r[{")))
+    file.check_expansion(_limits.CELL_BYTES * data.count(b","))
     return file._replace(data=data)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from sourcevet._errors import InputError
+from sourcevet._errors import InputError, option
 from sourcevet._table.kinds import KINDS, Kind
 from sourcevet._wording import listing, quote
 from sourcevet.files._names import closest
@@ -15,14 +15,22 @@ from sourcevet.files._sheet import UNNAMED
 from sourcevet.files._stack import Stack, no_column
 
 
-def role_columns(stack: Stack, named: Mapping[str, str]) -> dict[str, str]:
-    roles = {role: stack.column(name, role) for role, name in named.items()}
+def role_columns(stack: Stack, named: Mapping[str, str | None]) -> dict[str, str]:
+    """The column for each argument that names one."""
+    if named["label"] is None:
+        raise InputError(
+            f"Name the column of labels with {option('label')}, or a column for each source with "
+            f"{option('wide')}. The columns are: {listing(stack.values.columns, 20)}."
+        )
+    roles = {r: stack.column(name, option(r)) for r, name in named.items() if name is not None}
     for role, name in roles.items():
         if (first := next(each for each in roles if roles[each] == name)) != role:
-            raise InputError(f"{first} and {role} both name {quote(name)}. Give each its own.")
+            raise InputError(
+                f"{option(first)} and {option(role)} both name {quote(name)}. Give each its own."
+            )
         for sheet in stack.sheets:
             if len(sheet.rows) and name not in sheet.values:
-                raise no_column(sheet.name, list(sheet.values.columns), name, role)
+                raise no_column(sheet.name, list(sheet.values.columns), name, option(role))
     return roles
 
 
@@ -36,10 +44,11 @@ def check_rows(stack: Stack, *, by_file: bool) -> list[str]:
 def given_kinds(stack: Stack, values: pd.DataFrame, kinds: Mapping[str, Kind]) -> dict[str, Kind]:
     given: dict[str, Kind] = {}
     for asked, kind in kinds.items():
-        name = asked if asked in values else stack.column(asked, "--kind")
+        name = asked if asked in values else stack.column(asked, option("kinds"))
         if name not in values:
             raise InputError(
-                f"--kind is for features, and {quote(name)} is none. For labels, use --task."
+                f"{option('kinds')} is for features, and {quote(name)} is none. For labels, use "
+                f"{option('task')}."
             )
         if kind not in KINDS:
             raise InputError(f"{quote(kind)} is not a kind. Use one of {listing(KINDS)}.")
@@ -67,6 +76,7 @@ def ignore_unshared(stack: Stack, values: pd.DataFrame, given: dict[str, Kind]) 
             cure = "Add it" if close is None else f"If {quote(close)} is the same, rename it"
             raise InputError(
                 f"{sheet.name} has no column {quote(name)}, which most files have. {cure} there, "
-                f"leave it out with --ignore, or read it as missing there by giving its --kind."
+                f"leave it out with {option('ignore')}, or read it as missing there by naming it "
+                f"in {option('kinds')}."
             )
     return notes

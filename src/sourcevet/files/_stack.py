@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -81,19 +83,29 @@ def no_column(where: str, names: Sequence[str], name: str, role: str) -> InputEr
 
 
 def read_stack(
-    paths: PathLike | Iterable[PathLike], wanted: Collection[str], format: Format
+    paths: PathLike | Iterable[PathLike],
+    wanted: Collection[str],
+    format: Format,
+    reshape: Callable[[Sheet], Sheet] = lambda sheet: sheet,
+    but: Path | None = None,
 ) -> Stack:
+    """Read the files, `but` for one that is no delivery, and `reshape` each as it is read."""
     deliveries, others = find_deliveries(paths)
+    if but is not None and len(deliveries) > 1:
+        deliveries = [each for each in deliveries if each.path.resolve() != but.resolve()]
     sheets, rows, first_error = [], 0, None
     for delivery in deliveries:
         try:
-            sheet = _read(delivery, wanted, format)
+            plain = _read(delivery, wanted, format)
+            sheet = reshape(plain)
         except InputError as error:
             if not delivery.optional or _mentions(delivery, wanted):
                 raise
             first_error = first_error or error
-            sheet = None
-        if sheet is None or (delivery.optional and not _has_any(sheet, wanted) and wanted):
+            others.append(delivery.path)
+            continue
+        alone = not wanted and len(deliveries) == 1
+        if delivery.optional and sheet is plain and not (alone or _has_any(sheet, wanted)):
             others.append(delivery.path)
             continue
         sheets.append(sheet)
@@ -101,7 +113,7 @@ def read_stack(
         _limits.check_shape("The input", rows, sheet.values.shape[1])
     if not sheets:
         raise first_error or InputError(
-            f"No file has a column named {listing(map(quote, wanted))}: read "
+            f"No file has a column named {listing(map(quote, wanted)) or 'as the label'}: read "
             f"{listing(path.name for path in others)}. Check the names."
         )
     sheets = with_shared_names(sheets)
@@ -122,8 +134,10 @@ def _has_any(sheet: Sheet, wanted: Collection[str]) -> bool:
 def _mentions(delivery: Delivery, wanted: Collection[str]) -> bool:
     """Whether a file that could not be read starts like a delivery, and not like a read-me."""
     with delivery.path.open("rb") as file:
-        first = file.readline(100_000).replace(b"\0", b"").lower()
-    return all(name.lower().encode(errors="replace") in first for name in wanted)
+        start = file.read(100_000).replace(b"\0", b"").lower()
+    first = start.partition(b"\n")[0]
+    named = [name.lower().encode(errors="replace") in first for name in wanted]
+    return bool(named and all(named)) or re.match(rb"\s*\[\s*\{", start) is not None
 
 
 def with_shared_names(sheets: list[Sheet]) -> list[Sheet]:

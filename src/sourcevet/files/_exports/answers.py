@@ -1,0 +1,115 @@
+"""The long table that every tool's export becomes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from sourcevet._errors import InputError
+from sourcevet.files import _limits
+from sourcevet.files._json_lines import as_frame
+from sourcevet.files._sheet import Sheet
+
+# What a question's answers may be. Any other description is of something that is not audited.
+LABELS, GRADES, TEXT = "labels", "grades", "free text"
+
+
+class Layout(NamedTuple):
+    """What the columns are. `bookkeeping` is the tool's own, and tells nothing of the item."""
+
+    tool: str
+    source: str | None
+    item: str | None
+    questions: Mapping[str, str]
+    bookkeeping: Collection[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answers(Sheet):
+    """`facts` has, for each row, what the tool knows of `skipped`, `gold`, `time` and `seconds`."""
+
+    layout: Layout
+    facts: pd.DataFrame
+
+
+def answers(
+    sheet: Sheet,
+    values: pd.DataFrame,
+    layout: Layout,
+    positions: Sequence[int] | None = None,
+    **facts: ArrayLike,
+) -> Answers:
+    """`positions` says which row of `sheet` each answer came from, if not its own."""
+    if values.empty:
+        raise InputError(f"{sheet.name} holds no answers yet. Export it again, or leave it out.")
+    rows = sheet.rows if positions is None else sheet.rows[np.asarray(positions, np.intp)]
+    known = pd.DataFrame(facts, index=values.index)
+    return Answers(
+        sheet.name,
+        values,
+        rows,
+        sheet.unit,
+        sheet.notes,
+        sheet.semicolons,
+        layout=layout,
+        facts=known,
+    )
+
+
+def table(name: str, records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    keys = dict.fromkeys(key for record in records for key in record)
+    # A key of its own in each record would square the size.
+    filled = sum(map(len, records))
+    contents = _limits.Contents(name, b"", _limits.CELL_BYTES * filled)
+    contents.check_table(len(records), len(keys))
+    columns = {key: [record.get(key) for record in records] for key in keys}
+    return as_frame(columns).reindex(range(len(records)))
+
+
+def beside(own: pd.DataFrame, data: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    """The tool's `own` columns, then the user's `data`, with a `prefix` where a name is taken."""
+    taken = {name: prefix + name for name in data.columns if name in own}
+    return pd.concat([own, data.rename(columns=taken)], axis="columns")
+
+
+def cells(values: pd.DataFrame, name: str) -> list[Any]:
+    """A column as Python's objects, with None for each gap, or for all if it is absent."""
+    if name not in values:
+        return [None] * len(values)
+    return [None if cell is pd.NA else cell for cell in values[name].tolist()]
+
+
+def decoded(cell: Any) -> Any:
+    """The list or object that a cell of a CSV file spells, or else the cell."""
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
+        try:
+            return json.loads(cell)
+        except (ValueError, RecursionError):
+            pass
+    return cell
+
+
+def kind_of(given: Iterable[Any]) -> str:
+    """What the answers `given` are, where the tool does not say."""
+    for cell in given:
+        part = cell[0] if isinstance(cell, list) and cell else cell
+        if isinstance(part, dict | list) and part:
+            is_span = isinstance(part, list) or any("start" in key for key in part)
+            return "spans" if is_span else "boxes or other objects"
+    return LABELS
+
+
+def moments(written: Iterable[Any]) -> pd.Series:
+    """Times in ISO 8601, as UTC."""
+    text = pd.Series(list(written), dtype=object)
+    return pd.to_datetime(text, utc=True, format="ISO8601", errors="coerce").dt.tz_localize(None)
+
+
+def seconds(written: Iterable[Any]) -> pd.Series:
+    return pd.to_numeric(pd.Series(list(written), dtype=object), errors="coerce").astype(float)
