@@ -102,7 +102,7 @@ def test_kinds_can_be_given(read_column):
     assert read_column(["007", "8"], kinds={"X": "category"}).X["x"].tolist() == ["007", "8"]
     with pytest.raises(InputError, match="'colour' is not a kind"):
         read_column(["1"], kinds={"x": "colour"})
-    with pytest.raises(InputError, match="For labels, use --task"):
+    with pytest.raises(InputError, match="For labels, use `task`"):
         read_column(["1"], kinds={"label": "number"})
 
 

@@ -179,12 +179,12 @@ def _evened(
     if not uneven:
         return table, []
     named, width = _named(layout.header), len(layout.header)
-    quoting = csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE
-    rows, skipped, after_gap = [], [], False
+    quote = '"' if layout.quoted else None
+    rows, skipped, after_gap = list[list[str]](), [], False
     for at, text in uneven.items():
         number = layout.above + 2 + at
         try:
-            row = next(csv.reader([text], delimiter=layout.separator, quoting=quoting), [])
+            row = next(csv.reader([text], delimiter=layout.separator, quotechar=quote), [])
         except csv.Error:
             raise _limits.long_cell(f"{place} {number}") from None
         gap = all(map(is_blank, row))

@@ -28,9 +28,6 @@ from sourcevet.files._limits import Contents
 from sourcevet.files._names import find
 from sourcevet.files._sheet import TOP_ROWS, Sheet, find_header, from_grid
 
-MOST_ROWS = 1_048_576
-MOST_COLUMNS = 16_384
-MOST_CELL_CHARACTERS = 32_767
 _COPIES = 4  # calamine's cells, its rectangle of them, Python's objects and their pickle
 
 

@@ -119,9 +119,8 @@ def _like_labels(
     if data.task in ("regression", "ordinal"):
         numbers = read_numbers(written, context.writers)
         if numbers.stray.any():
-            raise InputError(
-                f"Gold labels must be numbers, unlike {context.writers.cell(written, numbers.stray)}."
-            )
+            stray = context.writers.cell(written, numbers.stray)
+            raise InputError(f"Gold labels must be numbers, unlike {stray}.")
         return pd.Series(numbers.values)
     if data.task != "multilabel":
         return _as_classes(written, data.y, as_given)
