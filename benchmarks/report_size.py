@@ -2,16 +2,18 @@
 
 import runpy
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from sourcevet._result import wording
 from sourcevet.report import render
 
 TESTS = Path(__file__).resolve().parents[1] / "tests" / "report"
-CROWDS = [(100, 10), (10_000, 100), (10_000, 4_500), (100_000, 45_000)]
+CROWDS = [(100, 10), (10_000, 4_500), (100_000, 45_000)]
 SEARCH = """() => {
     const box = document.getElementById("search");
     box.value = "w9";
@@ -27,9 +29,11 @@ def busy_seconds(devtools):
 
 
 def main():
+    sys.path.append(str(TESTS.parent))
     audits = runpy.run_path(TESTS / "audits.py")
+    wording.KINDS.update(audits["KINDS"])
     flags = runpy.run_path(TESTS / "conftest.py")["OFFLINE"]
-    print("| Sources | Rejected | File | Write | Open | First search |\n" + "|---" * 6 + "|")
+    print("| Sources | Rejected | File | Write | Open | Search | A page |\n" + "|---" * 7 + "|")
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         path = Path(folder) / "report.html"
@@ -47,9 +51,13 @@ def main():
             opening = busy_seconds(devtools)
             page.evaluate(SEARCH)
             searching = busy_seconds(devtools) - opening
+            page.evaluate(f"location.hash = 'source-{min(sources, 9_999)}'")
+            page.wait_for_function("() => document.querySelector(':target article')?.offsetHeight")
+            visiting = busy_seconds(devtools) - opening - searching
             print(
                 f"| {sources:,} | {rejected:,} | {path.stat().st_size / 1e6:.1f} MB "
-                f"| {writing:.1f} s | {opening:.1f} s | {1000 * searching:.0f} ms |"
+                f"| {writing:.1f} s | {opening:.1f} s | {1000 * searching:.0f} ms "
+                f"| {1000 * visiting:.0f} ms |"
             )
             page.close()
 

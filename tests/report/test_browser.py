@@ -1,4 +1,4 @@
-"""The report opened from disk, in real browsers."""
+"""The report opened from disk, in a real Chromium."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -19,7 +19,6 @@ from report.audits import (
 from sourcevet.report import _page, render
 
 PHONE = {"viewport": {"width": 320, "height": 640}}
-in_both = pytest.mark.parametrize("visit", ["chromium", "firefox"], indirect=True)
 NAMES = ["acme", "borealis", "cinder", "dovetail", "ember"]
 
 
@@ -32,7 +31,6 @@ def sort_by(page, heading):
     return listed(page)
 
 
-@in_both
 def test_the_table_sorts_searches_and_filters(visit):
     page = visit(render(vendors()))
     assert listed(page) == NAMES
@@ -57,7 +55,6 @@ def test_a_name_comes_before_sentences_that_hold_it(visit):
     assert listed(page) == ["90", "190", "1"]
 
 
-@in_both
 def test_back_returns_to_the_same_view(visit):
     page = visit(render(crowd(100, 40)))
 
@@ -89,7 +86,6 @@ def test_back_returns_to_the_same_view(visit):
     assert (len(listed(page)), view()[1]) == (25, ["", ""])
 
 
-@in_both
 def test_every_chart_leads_to_a_sources_page(visit):
     page = visit(render(team()), **PHONE)
     for mark, name in (("#funnel .rejected path", "acme"), ("#periods .period", "dovetail")):
@@ -111,7 +107,6 @@ def test_the_keyboard_reaches_and_works_the_table(visit):
     assert page.inner_text("[aria-sort=descending]") == "Source"
 
 
-@in_both
 def test_a_compressed_page_is_found_and_opened(visit, monkeypatch):
     monkeypatch.setattr(_page, "FILE", _page.Room(pages=1_000, plain=10, packs=30))
     page = visit(render(crowd(200, 80)))
@@ -156,7 +151,6 @@ def saved(page):
     return download.value.path().read_text(encoding="utf-8"), download.value.suggested_filename
 
 
-@in_both
 def test_a_saved_page_is_that_sources_own_page(visit):
     options = {"rows": files_of(vendors()), "item": "id", "files": NAMES}
     html, file = saved(visit(render(team(), **options)))

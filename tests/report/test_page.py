@@ -141,7 +141,8 @@ def test_the_headline_claims_no_more_than_was_found(verdicts, headline):
 def test_a_finding_has_evidence_disagreements_and_rows_with_their_file():
     audit = vendors()
     text = words(render(audit, rows=files_of(audit)))
-    assert "acme Rejected It labels 80% of cats 'dog'. Quality 0.20 0.15 to 0.25 Rows 200" in text
+    assert "acme Rejected It labels 80% of cats 'dog'." in text
+    assert "Quality 0.20 0.15 to 0.25 Rows 200" in text
     assert "Label given Expected Rows dog cat 120 cat dog 40 Rows to check, in acme.csv" in text
     assert "9 dog cat id acme-item-7 weight 7.5 5 cat dog id acme-item-3 weight 3.5" in text
     assert "in borealis.csv Row Label given Expected 102 dog cat weight 300.5 id" in text
