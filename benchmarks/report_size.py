@@ -39,7 +39,7 @@ def main():
         path = Path(folder) / "report.html"
         for sources, rejected in CROWDS:
             audit = audits["crowd"](sources, rejected)
-            rows = audits["files_of"](audits["crowd"](100, 0))
+            rows = audits["files_of"](audit)
             start = time.process_time()
             path.write_text(render(audit, rows=rows), encoding="utf-8")
             writing = time.process_time() - start

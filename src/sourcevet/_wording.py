@@ -5,7 +5,9 @@ from collections.abc import Iterable
 
 def printable(text: object) -> str:
     """Spell out control characters, so that a terminal shows them and does not obey them."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    if (whole := str(text)).isprintable():
+        return whole
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in whole)
 
 
 def shorten(text: object, width: int = 40) -> str:

@@ -210,7 +210,6 @@ def crowd(sources, rejected):
     """Many workers of unequal size. The first `rejected` have findings."""
     rng = np.random.default_rng(0)
     confusions = tuple(Confusion("cat", f"dog {n}", 20 - n) for n in range(12))
-    examples = tuple(Example(n, "dog", "cat") for n in range(12))
     findings = {
         "evidence": "Where the majority's rule gives 'cat', it gives 'dog' on 64% of its rows.",
         "findings": (Finding("flips", 10, classes=("cat", "dog"), effect=0.01),),
@@ -220,9 +219,12 @@ def crowd(sources, rejected):
         bad, noise = n < rejected, rng.normal() / np.sqrt(rows)
         verdict = "rejected" if bad else "trusted" if rows > 8 else "unchecked"
         quality = float(np.clip((0.35 if bad else 0.85) + 0.3 * noise, 0.05, 0.95))
-        more = {"confusions": confusions, "examples": examples, **(findings if bad else {})}
+        more = {"confusions": confusions, **(findings if bad else {})}
         more["detectable"] = min(1, 3 / rows**0.5) if rows > 8 else None
         found.append(source(f"w{n}", verdict, int(rows), quality, **more))
     found.sort(key=lambda each: VERDICTS.index(each.verdict))
+    for n, first in enumerate(np.cumsum([0, *(each.rows for each in found[:-1])]).tolist()):
+        own = range(first, first + min(found[n].rows, 12))
+        found[n] = replace(found[n], examples=tuple(Example(row, "dog", "cat") for row in own))
     limits = tuple((2**n, max(0, 0.8 - 1.2 / 2 ** (n / 2))) for n in range(14))
     return audit_of(*found, typical_quality=0.85, limits=limits)

@@ -36,6 +36,7 @@ def firefox(find_browser, tmp_path):
         yield driver
     finally:
         driver.cleanup()
+        driver.instance = None  # its profile is removed now, and not as Python ends
 
 
 def test_filter_open_a_compressed_page_save_it_and_go_back(firefox, tmp_path, monkeypatch):

@@ -14,8 +14,6 @@ from sourcevet.report._readers import WITHHELD, Reader
 from sourcevet.report._rows import Rows
 from sourcevet.report._timeline import Timeline, timeline
 
-MOST_LINES = 6
-
 
 class Case(NamedTuple):
     """`quality` has its interval around it. `figures` holds a name, a value and a remark each."""
@@ -33,10 +31,12 @@ class Case(NamedTuple):
     examples: Examples
 
 
-def build_case(found: SourceAudit, rows: Rows, roles: Roles, copied: bool, reader: Reader) -> Case:
+def build_case(
+    found: SourceAudit, rows: Rows, roles: Roles, copied: bool, lines: int, reader: Reader
+) -> Case:
     findings = map(reader.finding, found.findings or [Finding.saying(found.evidence)])
     differing = (each for each in found.confusions if each.rows and each.given != each.expected)
-    commonest = sorted(differing, key=lambda each: -each.rows)[:MOST_LINES]
+    commonest = sorted(differing, key=lambda each: -each.rows)[:lines]
     return Case(
         found.source,
         found.verdict,

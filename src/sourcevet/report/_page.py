@@ -25,7 +25,7 @@ from sourcevet._result import Audit, Check, actions
 from sourcevet._result.wording.phrases import figure
 from sourcevet._wording import count, listing, printable, quote, shorten
 from sourcevet.report import _charts, _numbers, _summary, _timeline
-from sourcevet.report._cases import MOST_LINES, build_case
+from sourcevet.report._cases import build_case
 from sourcevet.report._examples import Roles, columns_of, examples
 from sourcevet.report._names import Names
 from sourcevet.report._readers import Owner, Supplier
@@ -47,7 +47,8 @@ class Room(NamedTuple):
 
 FILE = Room(pages=25_000, plain=300)
 NOTEBOOK = Room(pages=1_000, plain=50)
-BRIEF_LINES = 3
+# How many disagreements, and how many rows, a page lists.
+IN_FULL, IN_BRIEF = 6, 3
 
 
 class Origin(NamedTuple):
@@ -89,8 +90,8 @@ def render(
     show
         Further columns whose cells a source's own page may show.
     """
-    names = (file_names(_several(each)) for each in (files, against))
-    origin = Origin(as_lookup(rows, audit), *names, label, item, _several(show))  # type: ignore[call-arg, arg-type]
+    new, accepted = (file_names(_several(each)) for each in (files, against))
+    origin = Origin(as_lookup(rows, audit), new, accepted, label, item, _several(show))
     if only is None:
         return _whole(audit, origin, FILE, framed=False)
     if isinstance(audit, Check):
@@ -98,10 +99,12 @@ def render(
     if only not in audit:
         raise InputError(_no_such_source(audit, only))
     known = Names(found.source for found in audit.sources)
-    (found_rows,) = fetch([audit[only].examples[:MOST_LINES]], origin.lookup)
+    (found_rows,) = fetch([audit[only].examples[:IN_FULL]], origin.lookup)
     roles = Roles(label, item, audit.columns)
     copied = any(only in group for group in audit.copies)
-    case = build_case(audit[only], found_rows, roles, copied, _supplier(only, known, origin))
+    case = build_case(
+        audit[only], found_rows, roles, copied, IN_FULL, _supplier(only, known, origin)
+    )
     return _fill("source.html", case=case, basis=_basis(audit, known, origin))
 
 
@@ -149,10 +152,8 @@ def _pages(
 ) -> list[Markup]:
     """Each source's page, with the version to send it where that is another."""
     sources = audit.sources[: room.pages]
-    chosen = [
-        found.examples[: MOST_LINES if n < room.plain else BRIEF_LINES]
-        for n, found in enumerate(sources)
-    ]
+    lines = [IN_FULL if n < room.plain else IN_BRIEF for n in range(len(sources))]
+    chosen = [found.examples[:most] for found, most in zip(sources, lines, strict=True)]
     copies = {source: group for group in audit.copies for source in group}
     kappas = defaultdict(list)
     for pair in audit.agreement.pairs if audit.agreement else ():
@@ -166,14 +167,16 @@ def _pages(
             rows = rows._replace(cells=kept)
         twins = copies.get(found.source, ())
         readers = Owner(), _supplier(found.source, known, origin)
-        whole, own = (build_case(found, rows, roles, bool(twins), reader) for reader in readers)
+        whole, own = (
+            build_case(found, rows, roles, bool(twins), lines[n], reader) for reader in readers
+        )
         pages.append(page(whole, own, basis, twins, kappas[found.source], numbers))
     return pages
 
 
 def _check(check: Check, origin: Origin, framed: bool) -> str:
     roles = Roles(origin.label, origin.item, check.audit.columns if check.audit else {})
-    fetched = fetch([each[:MOST_LINES] for _, each in check.reasons], origin.lookup)
+    fetched = fetch([each[:IN_FULL] for _, each in check.reasons], origin.lookup)
     reasons = [
         (finding, examples(rows, roles, columns_of([finding]), Owner()))
         for (finding, _), rows in zip(check.reasons, fetched, strict=True)
@@ -243,9 +246,7 @@ def _environment() -> jinja2.Environment:
 
 def _visible(value: object) -> object:
     """Escaping stops markup. This also spells out terminal codes and reordering characters."""
-    if isinstance(value, Markup) or str(value).isprintable():
-        return value
-    return printable(value)
+    return value if isinstance(value, Markup) else printable(value)
 
 
 def _asset(name: str) -> Markup:

@@ -50,16 +50,14 @@ def fetch(groups: Sequence[Sequence[Example]], lookup: RowLookup) -> list[Rows]:
             "columns are 'file' and 'row'."
         )
     names = list(map(str, table.columns[2:]))
-    files, numbers, *cells = (column.array for _, column in table.items())
-    files, numbers = list(files), list(map(cell_text, numbers))
+    files, numbers, *cells = (column.astype(object).to_numpy() for _, column in table.items())
     spans = (slice(*span) for span in pairwise(accumulate(map(len, groups), initial=0)))
-    columns = [np.asarray(column.astype(object)) for column in cells]
     return [
         Rows(
             examples,
             file_names(files[span]),
-            numbers[span],
-            {name: column[span] for name, column in zip(names, columns, strict=True)},  # type: ignore[misc]
+            list(map(cell_text, numbers[span])),
+            {name: column[span] for name, column in zip(names, cells, strict=True)},
         )
         for examples, span in zip(groups, spans, strict=True)
     ]

@@ -36,8 +36,11 @@ def timeline(found: SourceAudit) -> Timeline | None:
 
 def lanes(audit: Audit) -> list[tuple[SourceAudit | None, Timeline]]:
     """The periods of the table (None) and of the worst sources, on one axis."""
-    every = [(None, (), audit.findings), *((s, s.timeline, s.findings) for s in audit.sources)]
-    times = [time for _, *parts in every for time in _times(*parts)]  # type: ignore[arg-type]
+    every: list[tuple[SourceAudit | None, Sequence[Stretch], Sequence[Finding]]] = [
+        (None, (), audit.findings),
+        *((found, found.timeline, found.findings) for found in audit.sources),
+    ]
+    times = [time for _, stretches, findings in every for time in _times(stretches, findings)]
     ends = [extreme(times, key=_number) for extreme in (min, max)] if times else []
     marked = [each for each in every if _periods(each[2])][:MOST_LANES]
     return [(found, chart) for found, a, b in marked if (chart := _lay_out(a, b, ends))]
