@@ -52,10 +52,10 @@ def _lay_out(
     if not times:
         return None
     first, last = min(times, key=_number), max(times, key=_number)
-    start, width = _number(first), _number(last) - _number(first)
+    start, width = _number(first), _number(last) - _number(first) or 1
 
-    def at(*times: Any) -> Any:
-        return tuple((_number(time) - start) / (width or 1) for time in times)
+    def at(early: Any, late: Any) -> tuple[float, float]:
+        return (_number(early) - start) / width, (_number(late) - start) / width
 
     return Timeline(
         moment(first),
@@ -73,7 +73,8 @@ def _periods(findings: Iterable[Finding]) -> list[Period]:
 
 
 def _times(stretches: Sequence[Stretch], findings: Sequence[Finding]) -> list[Any]:
-    return [time for each in (*stretches, *_periods(findings)) for time in (each.start, each.end)]
+    spans: list[Stretch | Period] = [*stretches, *_periods(findings)]
+    return [time for each in spans for time in (each.start, each.end)]
 
 
 def _number(time: Any) -> float:
