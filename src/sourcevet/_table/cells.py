@@ -30,13 +30,12 @@ _NUMBER = re.compile(r"(?:\+|(-))?0*(\d+?)(?:\.0*|,0{1,2}|[.,](\d*[1-9])0*)?")
 
 def is_text(column: pd.Series) -> bool:
     """Whether the column's type holds nothing but strings."""
-    return (
-        column.dtype != object and types.is_string_dtype(column.dtype) and column.dtype.type is str
-    )
+    return column.dtype.type is str
 
 
 def is_number(column: pd.Series) -> bool:
-    return types.is_numeric_dtype(column) and not types.is_bool_dtype(column)
+    dtype = column.dtype
+    return dtype.type is not str and types.is_numeric_dtype(dtype) and dtype.kind != "b"
 
 
 def is_nested(column: pd.Series) -> bool:
@@ -109,11 +108,14 @@ def spelling_key(text: str) -> str:
 def strays(column: pd.Series, read: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The cells that were not `read`, and do not stand for a missing value either."""
     stray = ~read
-    if is_number(column) or column.dtype.kind in "Mm":
+    if not stray.any() or is_number(column) or column.dtype.kind in "Mm":
         return np.zeros(len(column), bool)
-    if stray.any():
-        codes, text = distinct(column[stray])
-        stray[~read] = ~is_among(text, NO_AMOUNT)[codes]
+    if is_text(column):  # most gaps are empty, and pandas is slow to find that out
+        lengths = pc.binary_length(arrow(column).filter(stray))
+        if not pc.max(lengths).as_py():
+            return np.zeros(len(column), bool)
+    codes, text = distinct(column[stray])
+    stray[~read] = ~is_among(text, NO_AMOUNT)[codes]
     return stray
 
 

@@ -115,6 +115,8 @@ class Reading:
                 f"{self.writers.cell(self.column, foreign)}. Convert it to the model's unit."
             )
         notes = [f"Column {name}: {remark}" for remark in self.remarks]
+        if not self.stray.any():
+            return notes
         amount = "date" if self.values.dtype.kind == "M" else "number"
         for rows, what in [
             (foreign, "in another unit"),
@@ -129,9 +131,12 @@ class Reading:
 
 
 def read_numbers(
-    column: pd.Series, writers: Writers | None = None, learned: Notation | None = None
+    column: pd.Series,
+    writers: Writers | None = None,
+    learned: Notation | None = None,
+    parsed: Numbers | None = None,
 ) -> Reading:
-    writers, numbers = writers or Writers.one(len(column)), parse_numbers(column)
+    writers, numbers = writers or Writers.one(len(column)), parsed or parse_numbers(column)
     values, known = numbers.values, learned and learned.decimal
     unsure, doubt = np.zeros(len(values), bool), None
     if writers.use_points and known != "comma" and not numbers.has_commas:

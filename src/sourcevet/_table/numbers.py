@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from sourcevet._table.cells import arrow, distinct, is_number, is_text, matches, typed_by_hand
 
-_SAMPLE = 200  # the quick way is tried on these first, as a cast goes on to the end if it fails
+_SAMPLE = 50
 _GAPS = pa.array(["", "?", "NA", "N/A", "n/a", "null", "NULL", "#N/A", "-"], pa.large_string())
 _PLAIN = r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))"
 _WITH_COMMA = r"(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][-+]?\d+)?|[1-9]\d{0,2}(\.\d{3}){2,}"
@@ -61,33 +62,40 @@ def parse_numbers(column: pd.Series) -> Numbers:
     if is_number(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
         return Numbers(values, lambda: np.zeros(len(values), np.int8))
-    return (is_text(column) and _plain(arrow(column))) or _written(column)
+    return plain_numbers(column) or _written(column)
 
 
-def _plain(cells: pa.Array) -> Numbers | None:
-    """The quick way, for a column that holds only gaps and numbers with at most one mark."""
-    first = cells[:_SAMPLE]
-    has_commas = bool(pc.any(pc.match_substring(first, ",")).as_py())
-
-    def cast(some: pa.Array) -> NDArray[np.float64]:
-        if (gaps := pc.is_in(some, _GAPS)).true_count:
-            some = pc.if_else(gaps, None, some)
-        return _floats(pc.replace_substring(some, ",", ".") if has_commas else some)
+def plain_numbers(column: pd.Series) -> Numbers | None:
+    """The quick way, for text that holds only gaps and numbers with at most one mark."""
+    if not is_text(column):
+        return None
+    cells = arrow(column)
 
     def marks() -> NDArray[np.int8]:
         text = cells.fill_null("")
         return _marks(text, np.asarray(pc.match_substring(text, ",")))
 
-    try:
-        if len(cells) > 50 * _SAMPLE:
-            cast(first)
-        return Numbers(cast(cells), marks, has_commas)
-    except pa.ArrowInvalid:
-        return None
+    for prepare in (_as_they_are, _without_gaps, _with_points):
+        with suppress(pa.ArrowInvalid):
+            _floats(prepare(cells[:_SAMPLE]))  # a cast goes on to the end even if it fails
+            return Numbers(_floats(prepare(cells)), marks, has_commas=prepare is _with_points)
+    return None
+
+
+def _as_they_are(cells: pa.Array) -> pa.Array:
+    return cells
+
+
+def _without_gaps(cells: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(cells, _GAPS), pa.scalar(None, cells.type), cells)
+
+
+def _with_points(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring(_without_gaps(cells), ",", ".")
 
 
 def _floats(cells: pa.Array) -> NDArray[np.float64]:
-    return np.asarray(pc.cast(cells, pa.float64()), np.float64)
+    return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _marks(digits: pa.Array, comma: NDArray[np.bool_]) -> NDArray[np.int8]:

@@ -13,6 +13,7 @@ from sourcevet._table.cells import MISSING, distinct, is_among, is_nested
 from sourcevet._table.dates import may_hold_dates
 from sourcevet._table.kinds import Kind, kind_of_words
 from sourcevet._table.notation import Notation, Reading, read_dates, read_numbers
+from sourcevet._table.numbers import plain_numbers
 from sourcevet._wording import quote
 from sourcevet.files import _limits
 from sourcevet.files._habits import Context
@@ -64,12 +65,13 @@ def _as_amounts(
     column: pd.Series, kind: Kind | None, context: Context, learned: Notation | None
 ) -> Reading | None:
     """The column as numbers or dates, if it is to be or the sources show that it is."""
-    if kind == "date" or (kind is None and may_hold_dates(column)):
+    plain = plain_numbers(column) if kind in (None, "number") else None
+    if kind == "date" or (kind is None and not plain and may_hold_dates(column)):
         dates = read_dates(column, context.writers, learned)
         if kind or carries(dates.read, dates.stray, context):
             return dates
     if kind in (None, "number"):
-        numbers = read_numbers(column, context.writers, learned)
+        numbers = read_numbers(column, context.writers, learned, plain)
         if kind or (
             numbers.read.any() and carries(numbers.read, numbers.stray, context, numbers.values)
         ):

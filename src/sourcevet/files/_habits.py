@@ -16,7 +16,7 @@ from sourcevet._table.numbers import parse_numbers
 from sourcevet.files._format import Format
 from sourcevet.files._stack import Stack
 
-_CELLS_TO_LOOK_AT = 200_000
+_CELLS_TO_LOOK_AT = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,8 @@ def _decimal_marks(values: pd.DataFrame, groups: list[NDArray[np.intp]]) -> Side
         return np.zeros(len(values), np.int8)
     each = _CELLS_TO_LOOK_AT // len(texts) // (groups[0].max() + 1)
     rows = np.flatnonzero(pd.Series(groups[0]).groupby(groups[0]).cumcount() <= each)
-    cells = pa.concat_arrays([_typed(column, rows) for column in texts])
+    at = pa.array(rows)
+    cells = pa.concat_arrays([_typed(column, at) for column in texts]).fill_null("")
     marked = np.flatnonzero(matches(cells, r".{0,20}\d[.,]\d.{0,20}"))
     marks = parse_numbers(pd.Series(pd.array(cells.take(marked), dtype="str"))).marks()
     # Every row joins in with no vote, so that it learns what its group's cells show.
@@ -63,9 +64,12 @@ def _decimal_marks(values: pd.DataFrame, groups: list[NDArray[np.intp]]) -> Side
     return first_known(*shown)[: len(values)]
 
 
-def _typed(column: pd.Series, rows: NDArray[np.intp]) -> pa.Array:
+def _typed(column: pd.Series, rows: pa.Array) -> pa.Array:
     """These rows' text. A number that a workbook stores as one shows no habit."""
     if column.dtype == object:
-        cells = [cell if isinstance(cell, str) else "" for cell in column.to_numpy()[rows]]
+        cells = [
+            cell if isinstance(cell, str) else "" for cell in column.to_numpy()[np.asarray(rows)]
+        ]
         return pa.array(cells, pa.large_string())
-    return arrow(column).take(rows).cast(pa.large_string()).fill_null("")
+    cells = arrow(column).take(rows)
+    return cells if cells.type == pa.large_string() else cells.cast(pa.large_string())
