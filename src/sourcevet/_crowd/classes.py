@@ -1,24 +1,62 @@
-"""Shared answers that are classes or grades: Dawid and Skene's model, with shrunk confusions."""
+"""The consensus of shared answers that are classes or grades.
+
+With B and Q the two accounts in `confusions`, and the offsets and f of `prior`, an item that n
+voices answered has
+
+    E(k) = 3/4 log sum_g P(g | k) prod_j Q_j(a_j | k, g)  +  1/4 sum_j log B_j(a_j | k)
+
+    P(k | everything) proportional to exp((E(k) + offset_k + trust log f_k) / (n + 1) ^ damping)
+
+Each account is fitted alone, by expectation and maximisation. Q predicts answers better, but
+answers cannot say which class a kind of item belongs to, and it may drift: so B keeps a share.
+Sources err on the same items, so n of them are worth far fewer: `damping` is 1/2, and less only
+as far as the answers show themselves to be independent.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import softmax
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.special import comb
 
 from sourcevet._crowd.answers import Answers, Inference
+from sourcevet._crowd.confusions import LEAST_ERROR, TYPICAL_ANSWERS, Kinds, Rules, Skill
+from sourcevet._crowd.copies import find_copies
+from sourcevet._crowd.prior import Prior, hints_of, known_of, softmax
+from sourcevet._crowd.tally import Tally
+
+SKILL_SHARE = 0.25
+# Kinds of item in a class, and in all classes together.
+KINDS, MOST_KINDS = 5, 50
+# With more classes than this, confusions cannot be learned. Accuracy can, on a few folded ones.
+MOST_CLASSES, FOLDED_CLASSES = 128, 32
+# A source that gave one class only, this many times or more, is a labelling rule.
+FEWEST_FIRINGS = 20
+# Skill settles in a few rounds. Kinds go on until beliefs rest, or so many entries were computed.
+FEWEST_ROUNDS, MOST_ROUNDS, TOLERANCE, MOST_WORK = 15, 100, 1e-4, 60_000_000
+# The say at the start of a source outside the majority.
+OUTSIDER = 0.1
+# In naming the classes, trusted sources and the majority are worth so many gold items of each.
+TRUSTED_WORTH, MEMBERS_WORTH = 10, 3
+# A fit explains most dependence away. Real crowds leave a correlation of about this, or more.
+DEPENDENT = 0.04
 
 
 @dataclass(frozen=True)
 class Classes:
-    """The share of each class, and each source's chance of each answer given each class."""
+    """The accounts name classes as most answers do, and `latent` has each true class's name."""
 
-    shares: NDArray
-    confusions: NDArray
-    copies: tuple[NDArray[np.intp], ...] = ()
+    voice: NDArray[np.intp]
+    skill: Skill
+    kinds: Kinds | None
+    rules: Rules | None
+    prior: Prior
+    latent: NDArray[np.intp]
+    damping: float
 
     @classmethod
     def fit(
@@ -32,40 +70,171 @@ class Classes:
         members: NDArray[np.bool_] | None,
         seed: int,
     ) -> Classes:
-        """Fit by expectation and maximisation, starting from the members' vote."""
-        cell = answers.source * classes + answers.target
-        given = sparse.csr_array(
-            (np.ones(len(cell)), (cell, answers.item)), shape=(sources * classes, answers.items)
-        )
-        belief = np.full((answers.items, classes), 1e-3)
-        say = 1.0 if members is None else 0.01 + (members | trusted)[answers.source]
-        np.add.at(belief, (answers.item, answers.target), say)
-        belief /= belief.sum(1, keepdims=True)
-        eye = np.eye(classes)
-        for _ in range(20):
-            belief[answers.gold_items] = eye[answers.gold]
-            counts = (given @ belief).reshape(sources, classes, classes)
-            right = (np.einsum("jkk->j", counts) + 3) / (counts.sum((1, 2)) + 4)
-            right = right[:, None, None]
-            counts += 2 * classes * (right * eye + (1 - right) * (1 - eye) / max(classes - 1, 1))
-            model = cls(belief.mean(0) + 1e-9, counts / counts.sum(1, keepdims=True))
-            belief = softmax(model._evidence(answers)[1], axis=1)
-        return model
+        """`members` is the majority of sources. Nothing is random, so `seed` has no effect."""
+        members = np.ones(sources, bool) if members is None else members
+        if classes > MOST_CLASSES:
+            return _fit_folded(answers, classes, trusted, members)
+        return _fit(answers, classes, ordered, trusted, members)
 
-    def _evidence(self, answers: Answers) -> tuple[NDArray, NDArray]:
-        own = np.log(self.confusions[answers.source, answers.target])
-        total = np.tile(np.log(self.shares), (answers.items, 1))
-        if answers.prior is not None:
-            total = (total + np.log(answers.prior + 1e-3)) / 2
-        np.add.at(total, answers.item, own)
-        return own, total
+    @property
+    def copies(self) -> tuple[NDArray[np.intp], ...]:
+        """The groups of sources that are near copies of each other, and share one vote."""
+        shared = np.flatnonzero(np.bincount(self.voice) > 1)
+        return tuple(np.flatnonzero(self.voice == voice) for voice in shared)
 
     def infer(self, answers: Answers) -> Inference:
-        """Give each item's consensus, and what the rest say of each answer."""
-        own, total = self._evidence(answers)
-        total[answers.gold_items] = -np.inf
-        total[answers.gold_items, answers.gold] = 0
-        belief = softmax(total, axis=1)
-        others = softmax(total[answers.item] - own, axis=1)
-        doubt = 1 - belief[answers.item, answers.target]
-        return Inference(belief.argmax(1), belief.max(1), others, doubt, {})
+        """`others` leaves out all that the source, or a copy of it, says of the item."""
+        tally = Tally.of(answers, len(self.latent), self.voice)
+        accounts = [self.skill] if self.kinds is None else [self.skill, self.kinds]
+        logs = np.hstack([_logs(account, self.rules, tally) for account in accounts])
+        rest, hints = known_of(answers, tally.classes), hints_of(answers)
+        if hints is not None:
+            rest += self.prior.trust * hints
+        total, voices, item = tally.by_item @ logs, tally.voices, tally.ballot_item
+        but_one = total[item] - tally.by_ballot @ logs
+        others = self._belief(but_one, voices[item] - 1, rest[:, item]).T[tally.ballot]
+        belief = self._belief(total, voices, rest)
+        doubt = 1 - belief[answers.target, answers.item].astype(float)
+        return Inference(belief.argmax(0), belief.max(0).astype(float), others, doubt, {})
+
+    def _belief(self, total: NDArray, voices: NDArray, rest: NDArray) -> NDArray:
+        """Classes by items, from each item's sums of log B and of log Q, side by side."""
+        evidence, by_kind = np.split(total.T.copy(), [len(self.latent)])
+        if self.kinds is not None:
+            by_kind = by_kind.reshape(*self.kinds.shares.shape, -1)
+            by_kind += np.log(self.kinds.shares)[..., None]
+            top = by_kind.max(0)
+            by_kind -= top
+            by_class = top + np.log(np.exp(by_kind, out=by_kind).sum(0))
+            evidence = SKILL_SHARE * evidence + (1 - SKILL_SHARE) * by_class
+        evidence += self.prior.offsets[:, None]
+        return softmax((evidence[self.latent] + rest) / (voices + 1).astype("f4") ** self.damping)
+
+
+def _logs(account: Skill | Kinds, rules: Rules | None, tally: Tally) -> NDArray[np.float32]:
+    """Cells by kinds and classes: the logarithm of the account's table, or of a rule's own."""
+    table = account.table(tally).reshape(len(tally.cells), -1, tally.classes)
+    if rules is not None:
+        _, here, there = np.intersect1d(tally.cells, rules.cells, True, return_indices=True)
+        table[here] = rules.ratios[there, None]
+    return np.log(table, out=table).reshape(len(table), -1)
+
+
+def _fit(
+    answers: Answers,
+    classes: int,
+    ordered: bool,
+    trusted: NDArray[np.bool_],
+    members: NDArray[np.bool_],
+) -> Classes:
+    """Fit skill from the members' vote, name the classes, and fit kinds from both."""
+    voice = find_copies(answers, len(members), classes)
+    tally, hints = Tally.of(answers, classes, voice), hints_of(answers)
+    vote = tally.votes(np.where(members | trusted, 1, OUTSIDER))
+    fired = np.bincount(answers.source)[tally.source]
+    rule = (np.bincount(tally.source)[tally.source] == 1) & (fired >= FEWEST_FIRINGS)
+    ruled = tally.by_item @ ~rule == 0
+    lone = (tally.voices == 1) & ~ruled
+    lone[answers.gold_items] = False
+
+    def shares(belief: NDArray) -> NDArray:
+        """Rules and lone answers cannot tell how common a class is: left free, one takes all."""
+        return (np.where(ruled | lone, vote, belief).sum(1) + 1 / classes) / (answers.items + 1)
+
+    def telling(prior: Prior) -> NDArray:
+        """A lone answer tells of its source only as far as the features can check it."""
+        return np.where(lone, min(prior.trust, 1), 1).astype(np.float32)
+
+    def fit_skill(belief: NDArray, known: NDArray | float) -> tuple[Skill, Rules, Prior, NDArray]:
+        prior = Prior(np.zeros(classes, np.float32))
+        for _ in range(FEWEST_ROUNDS):
+            counts = tally.counts(belief * telling(prior))
+            skill = Skill.beyond_chance(tally, counts, trusted, ordered)
+            rules = Rules.fit(tally, counts, rule, belief.mean(1) + 1e-6)
+            prior = prior.towards(belief, shares(belief), hints)
+            belief = softmax(tally.sums(_logs(skill, rules, tally)) + prior.logs(hints) + known)
+        return skill, rules, prior, belief
+
+    skill, rules, prior, belief = fit_skill(vote, 0.0)
+    latent = _named(belief, answers, tally, trusted, members)
+    true = np.argsort(latent)
+    known, hints = known_of(answers, classes)[true], None if hints is None else hints[true]
+    if (latent != np.arange(classes)).any():
+        vote = belief
+    if len(answers.gold):
+        skill, rules, prior, belief = fit_skill(belief, known)
+
+    joint = (belief + vote) / 2 * _by_ease(vote, int(np.clip(MOST_KINDS // classes, 1, KINDS)))
+    work = joint.size + len(tally.cells) * len(joint) * classes
+    for _ in range(np.clip(MOST_WORK // work, FEWEST_ROUNDS, MOST_ROUNDS)):
+        kinds = Kinds.fit(tally, joint * telling(prior), trusted, ordered)
+        prior = prior.towards(belief, shares(belief), hints)
+        joint = tally.sums(_logs(kinds, rules, tally)).reshape(joint.shape)
+        joint += np.log(kinds.shares)[..., None]
+        joint += prior.logs(hints) + known
+        softmax(joint.reshape(-1, answers.items))
+        before, belief = belief, joint.sum(0)
+        if np.abs(belief - before).sum(0).mean() < TOLERANCE:
+            break
+    damping = np.clip(_dependence(tally, belief) / DEPENDENT, 0, 1) / 2
+    return Classes(voice, skill, kinds, rules, prior, latent, float(damping))
+
+
+def _fit_folded(
+    answers: Answers,
+    classes: int,
+    trusted: NDArray[np.bool_],
+    members: NDArray[np.bool_],
+) -> Classes:
+    """Fit on the classes' codes modulo a few, and take out the agreement that this adds by luck."""
+    fold = np.arange(classes) % FOLDED_CLASSES
+    prior = answers.prior
+    if prior is not None:
+        prior = prior @ np.eye(FOLDED_CLASSES, dtype=prior.dtype)[fold]
+    folded = replace(answers, target=fold[answers.target], gold=fold[answers.gold], prior=prior)
+    few = _fit(folded, FOLDED_CLASSES, False, trusted, members)
+    accuracy = (FOLDED_CLASSES * few.skill.accuracy - 1) / (FOLDED_CLASSES - 1)
+    skill = Skill(np.maximum(accuracy, max(LEAST_ERROR, 2 / classes)), None)
+    # A class's share matters little: the commoner it is, the likelier it is as an error too.
+    flat = Prior(np.zeros(classes, np.float32), few.prior.trust)
+    return Classes(few.voice, skill, None, None, flat, np.arange(classes), few.damping)
+
+
+def _by_ease(vote: NDArray, kinds: int) -> NDArray[np.float32]:
+    """Kinds start as steps from contested to unanimous items: a binomial in the vote's share."""
+    step, ease = np.arange(kinds, dtype=np.float32)[:, None, None], vote.clip(0.05, 0.95)
+    return comb(kinds - 1, step).astype(np.float32) * ease**step * (1 - ease) ** step[::-1]
+
+
+def _named(
+    belief: NDArray,
+    answers: Answers,
+    tally: Tally,
+    trusted: NDArray[np.bool_],
+    members: NDArray[np.bool_],
+) -> NDArray[np.intp]:
+    """Match each true class with a fitted one, as answers fit just as well with classes swapped.
+
+    Gold, trusted sources and the majority decide. Each source counts once, however busy it is.
+    """
+    match = 1 + np.eye(tally.classes)
+    np.add.at(match, answers.gold, belief[:, answers.gold_items].T)
+    counts = tally.counts(belief)
+    confusions = counts / ((tally.by_source @ counts)[tally.source] + TYPICAL_ANSWERS)
+    for who, worth in ((trusted, TRUSTED_WORTH), (members, MEMBERS_WORTH)):
+        said = tally.by_given @ (confusions * who[tally.source, None])
+        match += worth * said / np.maximum(said.sum(0), 1)
+    return min_weight_full_bipartite_matching(sparse.csr_array(match), maximize=True)[1]
+
+
+def _dependence(tally: Tally, belief: NDArray) -> float:
+    """An upper bound on the correlation, given the class, of two voices being right on an item."""
+    counts = tally.counts(belief)
+    right = np.eye(tally.classes, dtype=np.float32)[tally.given]
+    accuracy = (tally.by_source @ (counts * right)) / np.maximum(tally.by_source @ counts, 1e-9)
+    residual, item = right - accuracy[tally.source], tally.ballot_item
+    squares = np.einsum("bk,bk->b", (tally.by_ballot @ residual) ** 2, belief.T[item])
+    squares = np.bincount(item, squares, belief.shape[1])
+    products = (belief * tally.sums(residual) ** 2).sum(0) - squares
+    bound = products.sum() + 2 * np.linalg.norm(products)
+    return bound / max(squares @ (tally.voices - 1), 1e-9)

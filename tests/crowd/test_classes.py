@@ -1,0 +1,302 @@
+"""The consensus of classes and grades, on simulated crowds whose truth is known."""
+
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sourcevet._crowd.answers import Answers
+from sourcevet._crowd.classes import SKILL_SHARE, Classes
+from sourcevet._crowd.confusions import BASE_ANSWERS
+
+NONE = np.zeros(0, np.intp)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def noisy(rng, truth, accuracy, classes):
+    wrong = (truth + rng.integers(1, classes, len(truth))) % classes
+    return np.where(rng.random(len(truth)) < accuracy, truth, wrong)
+
+
+def wide(columns):
+    """A column for each source, with -1 where it gives no answer."""
+    table = np.array(columns)
+    source, item = np.nonzero(table >= 0)
+    return Answers(source, item, table[source, item], table.shape[1], NONE, NONE)
+
+
+def crowd(rng, truth, accuracy, classes, each):
+    """Each item is answered by `each` sources, drawn evenly."""
+    source = rng.random((len(truth), len(accuracy))).argsort(1)[:, :each].ravel()
+    item = np.repeat(np.arange(len(truth)), each)
+    given = noisy(rng, truth[item], accuracy[source], classes)
+    return Answers(source, item, given, len(truth), NONE, NONE)
+
+
+def fit(answers, *, sources=None, classes=None, ordered=False, trusted=(), members=None):
+    each = np.arange(sources or answers.source.max() + 1)
+    return Classes.fit(
+        answers,
+        sources=len(each),
+        classes=classes or answers.target.max() + 1,
+        ordered=ordered,
+        trusted=np.isin(each, trusted),
+        members=None if members is None else np.isin(each, members),
+        seed=0,
+    )
+
+
+def score(answers, truth, **options):
+    return (fit(answers, **options).infer(answers).label == truth).mean()
+
+
+def voted(answers, truth):
+    """The accuracy of a vote that breaks ties at random."""
+    votes = np.zeros((answers.items, answers.target.max() + 1))
+    np.add.at(votes, (answers.item, answers.target), 1)
+    leads = votes == votes.max(1, keepdims=True)
+    return (leads[np.arange(len(truth)), truth] / leads.sum(1)).mean()
+
+
+def only(answers, rows):
+    return replace(
+        answers, source=answers.source[rows], item=answers.item[rows], target=answers.target[rows]
+    )
+
+
+def test_belief_is_the_formula_computed_by_loops(rng):
+    answers = crowd(rng, rng.integers(0, 3, 60), np.linspace(0.4, 0.9, 6), 3, 4)
+    answers = replace(answers, prior=rng.dirichlet(np.ones(3), 60))
+    model = fit(answers)
+    model = replace(model, damping=0.4, prior=replace(model.prior, trust=0.7))
+    kinds, strength = model.kinds, BASE_ANSWERS * 1.5**0.5
+    counts = dict(zip(kinds.cells, kinds.counts.reshape(len(kinds.cells), -1, 3), strict=True))
+
+    def chance(skill, j, a, k):
+        return skill.accuracy[j] if a == k else (1 - skill.accuracy[j]) * skill.errors[a, k]
+
+    def by_kind(j, a, k):
+        seen = [counts.get(3 * j + b, 0 * kinds.shares)[:, k] for b in range(3)]
+        return (seen[a] + strength * chance(kinds.base, j, a, k)) / (sum(seen) + strength)
+
+    result = model.infer(answers)
+    for item in range(60):
+        rows = answers.item == item
+        said = list(zip(answers.source[rows], answers.target[rows], strict=True))
+        odds = (answers.prior[item] + 0.01 / 3) ** 0.7 * np.exp(model.prior.offsets)
+        for k in range(3):
+            odds[k] *= np.prod([chance(model.skill, j, a, k) for j, a in said]) ** SKILL_SHARE
+            mixed = kinds.shares[:, k] @ np.prod([by_kind(j, a, k) for j, a in said], axis=0)
+            odds[k] *= mixed ** (1 - SKILL_SHARE)
+        odds **= 5**-0.4
+        assert 1 - result.doubt[rows] == pytest.approx(
+            odds[answers.target[rows]] / odds.sum(), abs=1e-4
+        )
+
+
+def test_others_is_the_belief_without_any_answer_of_the_source(rng):
+    answers = crowd(rng, rng.integers(0, 3, 200), np.linspace(0.5, 0.9, 6), 3, 3)
+    answers = only(answers, np.r_[0:600, 0:600:2])
+    answers.target[600:] = rng.integers(0, 3, 300)
+    model, own = fit(answers), answers.source == 2
+    others, items = model.infer(answers).others[own], answers.item[own]
+    without = model.infer(only(answers, ~own))
+    assert others.max(1) == pytest.approx(without.confidence[items], abs=1e-4)
+    assert (others.argmax(1) == without.label[items]).all()
+
+
+def test_the_fit_does_not_leak_a_guess_into_others(rng):
+    truth = rng.integers(0, 2, 3000)
+    answers = crowd(rng, truth, np.r_[[0.5] * 50, [0.8] * 100], 2, 3)
+    others = fit(answers).infer(answers).others
+    guessed = answers.source < 50
+    assert (others.argmax(1) == answers.target)[guessed].mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_blocks_and_unseen_sources_change_nothing(rng):
+    answers = crowd(rng, rng.integers(0, 3, 300), np.linspace(0.5, 0.9, 8), 3, 3)
+    model = fit(only(answers, answers.source < 7), sources=8)
+    whole, late = model.infer(answers), answers.item >= 200
+    block = only(answers, late)
+    part = model.infer(replace(block, item=block.item - 200, items=100))
+    assert part.others == pytest.approx(whole.others[late], abs=1e-5)
+    assert part.confidence == pytest.approx(whole.confidence[200:], abs=1e-5)
+    assert 0.5 < model.skill.accuracy[7] < 0.9
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_independent_sources_come_near_the_best_possible(rng, classes):
+    truth, accuracy = rng.integers(0, classes, 3000), np.linspace(0.4, 0.95, 20)
+    answers = crowd(rng, truth, accuracy, classes, 4)
+    weight = np.log(accuracy * (classes - 1) / (1 - accuracy))
+    best = np.zeros((3000, classes))
+    np.add.at(best, (answers.item, answers.target), weight[answers.source])
+    result = fit(answers).infer(answers)
+    right = result.label == truth
+    assert right.mean() > (best.argmax(1) == truth).mean() - 0.015
+    assert result.confidence.mean() == pytest.approx(right.mean(), abs=0.05)
+    quality = np.bincount(answers.source, 1 - result.doubt) / np.bincount(answers.source)
+    assert quality == pytest.approx(accuracy, abs=0.08)
+
+
+def test_confidence_allows_for_items_that_mislead_everybody(rng):
+    truth = rng.integers(0, 2, 2000)
+    ease = rng.beta(2.5, 0.8, 2000)
+    answers = wide([noisy(rng, truth, ease, 2) for _ in range(9)])
+    model = fit(answers)
+    result, undamped = model.infer(answers), replace(model, damping=0.0).infer(answers)
+    right = (result.label == truth).mean()
+    assert right > voted(answers, truth) - 0.015
+    assert abs(result.confidence.mean() - right) < undamped.confidence.mean() - right - 0.03
+
+
+def test_sources_with_one_answer_for_everything_are_not_followed(rng):
+    truth = (rng.random(1000) < 0.6).astype(int)
+    lazy = [noisy(rng, np.ones(1000, int), keep, 2) for keep in (1, 1, 0.98, 0.98)]
+    assert score(wide(lazy + [noisy(rng, truth, 0.85, 2) for _ in range(3)]), truth) > 0.92
+
+
+def test_a_steadily_wrong_source_still_tells(rng):
+    truth = rng.integers(0, 3, 1500)
+    good = [noisy(rng, truth, 0.7, 3) for _ in range(3)]
+    shifted = (noisy(rng, truth, 0.97, 3) + 1) % 3
+    assert score(wide([*good, shifted]), truth) > score(wide(good), truth) + 0.08
+
+
+@pytest.mark.parametrize("swap", [[1, 0], [1, 0, 2, 3], [1, 2, 0]])
+@pytest.mark.parametrize("anchor", ["gold", "trusted", "members"])
+def test_an_anchor_outweighs_most_answers(rng, swap, anchor):
+    swap, classes = np.array(swap), len(swap)
+    truth = rng.integers(0, classes, 600)
+    answers = wide([noisy(rng, swap[truth] if j < 7 else truth, 0.87, classes) for j in range(10)])
+    assert score(answers, swap[truth]) > 0.95
+    options = {"gold": {}, "trusted": {"trusted": [9]}, "members": {"members": [7, 8, 9]}}[anchor]
+    if anchor == "gold":
+        answers = replace(answers, gold_items=np.arange(40), gold=truth[:40])
+    assert score(answers, truth, **options) > 0.95
+
+
+def test_gold_is_never_overruled_and_one_odd_item_swaps_nothing(rng):
+    truth = rng.integers(0, 2, 300)
+    answers = wide([noisy(rng, truth, 0.9, 2) for _ in range(15)])
+    answers = replace(answers, gold_items=np.array([0]), gold=1 - truth[:1])
+    result, first = fit(answers).infer(answers), answers.item == 0
+    assert (result.label[0], result.confidence[0]) == (1 - truth[0], 1)
+    assert (result.doubt[first] == (answers.target[first] == truth[0])).all()
+    assert (result.label[1:] == truth[1:]).all()
+
+
+def test_a_trusted_source_wins_a_tie(rng):
+    truth = rng.integers(0, 2, 200)
+    answers = wide([noisy(rng, truth, 0.97, 2), noisy(rng, truth, 0.7, 2)])
+    assert score(answers, truth, trusted=[0]) > 0.95
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_near_copies_share_a_vote(rng, classes):
+    truth = rng.integers(0, classes, 800)
+    judge = noisy(rng, truth, 0.7, classes)
+    copies = [noisy(rng, judge, 0.97, classes) for _ in range(6)]
+    answers = wide(copies + [noisy(rng, truth, 0.8, classes) for _ in range(4)])
+    model = fit(answers)
+    assert [list(group) for group in model.copies] == [[0, 1, 2, 3, 4, 5]]
+    assert (model.infer(answers).label == truth).mean() > 0.88 > voted(answers, truth) + 0.1
+
+
+@pytest.mark.parametrize("accuracy", [1, 0.98, 0.93])
+@pytest.mark.parametrize("rest", ["none", "fair", "guessing", "swapping"])
+def test_sources_that_are_right_together_are_no_copies(rng, accuracy, rest):
+    truth = rng.integers(0, 3, 800)
+    others = {
+        "none": [],
+        "fair": [noisy(rng, truth, 0.7, 3) for _ in range(6)],
+        "guessing": [rng.integers(0, 3, 800) for _ in range(30)],
+        "swapping": [noisy(rng, np.array([1, 0, 2])[truth], 0.8, 3) for _ in range(4)],
+    }[rest]
+    assert fit(wide([noisy(rng, truth, accuracy, 3) for _ in range(5)] + others)).copies == ()
+
+
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.85, 0.15], [0.4, 0.3, 0.2, 0.1]])
+def test_rules_that_give_one_class_or_abstain_beat_their_vote(rng, shares):
+    truth = rng.choice(len(shares), 3000, p=shares)
+    rules = []
+    for j in range(16):
+        given = j % len(shares)
+        fires = np.where(truth == given, 0.3, rng.choice([0.005, 0.02, 0.12]))
+        rules.append(np.where(rng.random(3000) < fires, given, -1))
+    fired = np.max(rules, axis=0) >= 0
+    answers, truth = wide([rule[fired] for rule in [*rules, rules[0]]]), truth[fired]
+    assert score(answers, truth) > voted(answers, truth) + 0.01
+    assert [list(group) for group in fit(answers).copies] == [[0, 16]]
+
+
+def test_features_are_trusted_as_far_as_they_deserve(rng):
+    truth = rng.integers(0, 3, 2000)
+    answers = crowd(rng, truth, np.linspace(0.5, 0.8, 10), 3, 2)
+    scores = 1.5 * (rng.normal(size=(2000, 3)) + 1.5 * np.eye(3)[truth])
+    alone, trust = score(answers, truth), {}
+    for name, said in {"true": scores, "timid": scores / 2, "lost": scores[::-1]}.items():
+        helped = replace(answers, prior=np.exp(said) / np.exp(said).sum(1, keepdims=True))
+        trust[name] = fit(helped).prior.trust
+        assert score(helped, truth) > alone + (-0.02 if name == "lost" else 0.1)
+    assert trust == pytest.approx({"true": 1, "timid": 2, "lost": 0}, rel=0.25, abs=0.1)
+
+
+def test_order_helps_with_grades_and_a_harsh_rater():
+    gains = []
+    for rng in map(np.random.default_rng, range(4)):
+        level = rng.uniform(-0.5, 6.5, 150)
+        habits = [(0, 0.4), (0, 0.6), (0, 0.8), (-1, 0.4), (0, 3)]
+        grades = [np.rint(level + rng.normal(*habit, 150)).clip(0, 6) for habit in habits]
+        answers, truth = wide(np.array(grades, int)), np.rint(level).astype(int)
+        ordered = score(answers, truth, ordered=True)
+        gains.append([ordered - score(answers, truth), ordered - voted(answers, truth)])
+    assert (np.mean(gains, axis=0) > [0, 0.02]).all()
+
+
+def test_many_classes_and_sources_fit_in_little_memory(rng):
+    truth, accuracy = rng.integers(0, 10_000, 4000), np.linspace(0.1, 0.9, 20)
+    answers = crowd(rng, truth, accuracy, 10_000, 4)
+    tracemalloc.start()
+    model = fit(answers, sources=100_000, classes=10_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+    assert model.skill.accuracy[:20] == pytest.approx(accuracy, abs=0.08)
+    block = replace(only(answers, answers.item < 200), items=200)
+    assert (model.infer(block).label == truth[:200]).mean() > voted(block, truth[:200]) + 0.03
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_small_table_gets_probabilities(seed):
+    rng = np.random.default_rng(seed)
+    sources, items, classes = rng.integers(1, 5, 3)
+    rows = rng.choice([1, 3, 100])
+    source, item = rng.integers(0, sources, rows), rng.integers(0, items, rows)
+    gold = rng.integers(0, classes, rng.integers(0, items + 1))
+    prior = np.eye(classes)[rng.integers(0, classes, items)] if seed % 2 else None
+    given = rng.integers(0, rng.integers(classes) + 1, rows)
+    answers = Answers(source, item, given, items, np.arange(len(gold)), gold, prior)
+    result = fit(answers, sources=sources, classes=classes, ordered=seed % 3 == 0).infer(answers)
+    assert result.others.sum(1) == pytest.approx(1, abs=1e-5)
+    assert ((result.doubt >= 0) & (result.doubt <= 1)).all()
+    assert (result.label[: len(gold)] == gold).all()
+
+
+def test_lone_answers_are_the_consensus(rng):
+    truth = (rng.random(600) < 0.1).astype(int)
+    answers = crowd(rng, truth, np.full(6, 0.9), 2, 1)
+    assert score(answers, answers.target) == 1
+
+
+def test_a_few_shared_items_do_not_turn_lone_answers_into_the_commonest_class(rng):
+    truth = (rng.random(4000) < 0.1).astype(int)
+    answers = crowd(rng, truth, np.full(8, 0.97), 2, 3)
+    answers = only(answers, (answers.item < 200) | (np.arange(12_000) % 3 == 0))
+    assert score(answers, truth) > voted(answers, truth) - 0.005
+    assert 1 - fit(answers).infer(answers).doubt.mean() == pytest.approx(0.97, abs=0.03)
