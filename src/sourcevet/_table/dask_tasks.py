@@ -16,7 +16,9 @@ try:
     from dask.base import get_scheduler
     from dask.dataframe.dask_expr import new_collection
     from dask.dataframe.dask_expr._expr import Blockwise
+    from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine as ParquetEngine
     from dask.sizeof import sizeof
+    from dask.utils import natural_sort_key
 except ImportError as error:
     raise InputError(
         f"Dask is needed here, and it is missing ({error}). Run: pip install 'sourcevet[dask]'"
@@ -33,7 +35,9 @@ __all__ = [
     "fold",
     "literal",
     "partitions",
-    "read_each",
+    "natural_sort_key",
+    "ParquetEngine",
+    "read_parquet",
     "shuffle_method",
     "task",
     "weigh_by_fields",
@@ -63,9 +67,9 @@ def partitions(frame: Any) -> list[Task]:
         return frame.to_delayed()
 
 
-def as_frame(parts: Sequence[Task], meta: Any) -> Any:
+def as_frame(parts: Sequence[Task], meta: Any, divisions: list[int] | None = None) -> Any:
     with dask.config.set({"dataframe.convert-string": False}):
-        return dd.from_delayed(list(parts), meta=meta, verify_meta=False)
+        return dd.from_delayed(list(parts), meta=meta, divisions=divisions, verify_meta=False)
 
 
 def as_array(parts: Sequence[Task], lengths: Sequence[int], kind: Any) -> Any:
@@ -115,10 +119,19 @@ def beside(frame: Any, column: Any) -> Any:
     return new_collection(_Beside(frame.expr, _Aside(column.expr)))
 
 
-def read_each(read: Callable[..., Any], pieces: Sequence[Any], meta: Any) -> Any:
-    """A frame of `read(piece, columns)`, for the columns that a computation needs."""
+def read_parquet(paths: list[str], engine: type, groups: int) -> Any:
+    """Every stored column in its own type, with up to so many row `groups` in a partition."""
     with dask.config.set({"dataframe.convert-string": False}):
-        return dd.from_map(read, pieces, meta=meta, enforce_metadata=False)
+        return dd.read_parquet(
+            paths,
+            engine=engine,
+            index=False,
+            categories=[],
+            dtype_backend="pyarrow",
+            split_row_groups=groups,
+            parquet_file_extension=None,
+            dataset={"partitioning": None},  # it would read the folder site=007 as 7
+        )
 
 
 def fold(summaries: Sequence[Task], stage: str, progress: Progress) -> Any:

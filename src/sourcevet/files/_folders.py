@@ -6,23 +6,22 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from sourcevet._errors import InputError
-from sourcevet._table.table import Progress
-from sourcevet.files._cells import as_written
 from sourcevet.files._output import check_access
 from sourcevet.files._paths import PathLike, as_paths, find_deliveries
-from sourcevet.files._pieces import Piece
+from sourcevet.files._sheet import Sheet
+from sourcevet.files._written import TEXT, as_arrow, as_text
+
+if TYPE_CHECKING:
+    from sourcevet._table.table import Progress
 
 _PART = re.compile(r"sourcevet-\d+\.parquet")
 
@@ -95,25 +94,21 @@ def _atomic_folder(path: PathLike) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def write_parts(
-    make: Callable[..., pa.Table],
-    parts: Iterable[Sequence[Any]],
-    path: PathLike,
-    progress: Progress,
-) -> int:
-    """Write the table that `make` gives for each part's arguments, and count the rows."""
+def write_parts(tables: Iterable[Any], path: PathLike, progress: Progress) -> int:
+    """Write the Arrow table that each Dask task gives, and count the rows."""
     from sourcevet._table.dask_tasks import compute, task
 
     with _atomic_folder(path) as draft:
         tasks = [
-            task(partial(_write, make), str(draft / f"sourcevet-{number:06}.parquet"), *part)
-            for number, part in enumerate(parts)
+            task(_write, table, str(draft / f"sourcevet-{number:06}.parquet"))
+            for number, table in enumerate(tables)
         ]
         return sum(compute(tasks, "Writing", progress))
 
 
-def _write(make: Callable[..., pa.Table], path: str, *arguments: Any) -> int:
-    table = make(*arguments)
+def _write(table: pa.Table, path: str) -> int:
+    import pyarrow.parquet as pq
+
     if len(table):
         with open(path, "wb") as file:
             pq.write_table(table, file)
@@ -122,52 +117,35 @@ def _write(make: Callable[..., pa.Table], path: str, *arguments: Any) -> int:
     return len(table)
 
 
-def common_schema(types: Mapping[str, Sequence[pa.DataType]]) -> pa.Schema:
+def common_schema(sheets: Iterable[Sheet]) -> pa.Schema:
     """One type for each column, so that the parts can be read together. Text holds any mix."""
+    types = defaultdict(set)
+    for sheet in sheets:
+        for name, kind in sheet.values.dtypes.items():
+            types[name].add(kind.pyarrow_dtype)
     return pa.schema({name: _common_type(kinds) for name, kinds in types.items()})
 
 
-def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType:
-    values = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
+def _common_type(kinds: Iterable[pa.DataType]) -> pa.DataType:
     try:
-        schemas = [pa.schema({"": kind}) for kind in values]
+        schemas = [pa.schema({"": kind}) for kind in kinds]
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     except pa.ArrowException:
         return pa.large_string()
 
 
-def kept_rows(schema: pa.Schema, source: str | None, piece: Piece, keep: pd.Series) -> pa.Table:
-    """The rows to `keep`, with a last column that names their file if a `source` is given."""
-    tables, mask = [], keep.to_numpy()
-    for span in piece.spans:
-        start = span.position - piece.position
-        chosen = mask[start : start + span.stop - span.start]
-        if chosen.any():
-            rows = span.table(schema.names).filter(chosen)
-            table = pa.table(
-                [_as_type(rows, field, span.file.name) for field in schema], schema=schema
-            )
-            if source is not None:
-                table = table.append_column(source, pa.repeat(span.file.source, len(table)))
-            tables.append(table)
-    return pa.concat_tables(tables or [schema.empty_table()])
+def as_table(schema: pa.Schema, sheet: Sheet) -> pa.Table:
+    return pa.table([_as_type(sheet, field) for field in schema], schema=schema)
 
 
-def _as_type(rows: pa.Table, field: pa.Field, file: str) -> pa.Array | pa.ChunkedArray:
-    if field.name not in rows.column_names:
-        return pa.nulls(len(rows), field.type)
-    cells = rows[field.name]
+def _as_type(sheet: Sheet, field: pa.Field) -> pa.Array:
+    if field.name not in sheet.values:
+        return pa.nulls(len(sheet.rows), field.type)
+    column = sheet.values[field.name]
     try:
-        return cells.cast(field.type)
+        return (as_text if field.type == TEXT else as_arrow)(column).cast(field.type)
     except pa.ArrowException:
-        if field.type != pa.large_string():
-            raise InputError(
-                f"{file} stores {field.name!r} as {cells.type}, which does not fit the other "
-                f"files' {field.type}. Give the column one type in all files."
-            ) from None
-    text = as_written(cells.to_pandas(types_mapper=pd.ArrowDtype))
-    return pa.array(text.mask(np.asarray(cells.is_null())), field.type)
-
-
-def with_index(frame: pd.DataFrame) -> pa.Table:
-    return pa.Table.from_pandas(frame.reset_index(), preserve_index=False)
+        raise InputError(
+            f"{sheet.name} stores {field.name!r} as {column.dtype}, which does not fit the other "
+            f"files' {field.type}. Give the column one type in all files."
+        ) from None

@@ -1,35 +1,37 @@
-"""From Parquet files of any size to the Dask frames that `audit` takes, and back to files.
-
-Dask is an extra, so it is imported where it is used.
-"""
+"""From Parquet files of any size to the Dask frames that `audit` takes, and back to files."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from sourcevet._errors import InputError
-from sourcevet._table.encoding import MOST_LEVELS
+from sourcevet._errors import InputError, option
+from sourcevet._table.dask_tasks import as_frame, fold, partitions, task
 from sourcevet._table.kinds import Kind
 from sourcevet._table.table import Progress, quiet
 from sourcevet._wording import count, quote
-from sourcevet.files import _folders, _label_maps, _labels
-from sourcevet.files._cells import distinct
-from sourcevet.files._dataset import summary_lines
-from sourcevet.files._features import read_features, spread
+from sourcevet.files import _folders, _limits
+from sourcevet.files._dask_files import Files, Part
+from sourcevet.files._dataset import Dataset, summary_lines
+from sourcevet.files._doubts import Doubts
 from sourcevet.files._format import Format
-from sourcevet.files._habits import Context
-from sourcevet.files._names import unused
+from sourcevet.files._gold import gold_file
+from sourcevet.files._labels import MOST_SPELLINGS
+from sourcevet.files._names import find, unused
 from sourcevet.files._paths import PathLike
-from sourcevet.files._pieces import Catalogue, Piece, catalogue
-from sourcevet.files._roles import check_rows, given_kinds, ignore_unshared, role_columns
-from sourcevet.files._spellings import lookalike_note
-from sourcevet.files._survey import MOST_PAIRS, Recipe, Roles, Survey, gathered, map_present
+from sourcevet.files._recipe import Firsts, Recipe, Roles
+from sourcevet.files._roles import check_rows, role_columns
+from sourcevet.files._sheet import Sheet
+from sourcevet.files._sources import understand
+from sourcevet.files._spellings import as_ids
+from sourcevet.files._stack import read_stack
+from sourcevet.files._written import as_arrow
 
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 4_000_000
@@ -37,206 +39,182 @@ SAMPLE_CELLS = 4_000_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Partitioned:
-    """Like a `Dataset`, but `X`, `y`, `sources` and `items` are lazy Dask frames."""
+    """Like a `Dataset`, but `X`, `y`, `sources`, `items` and `times` are lazy Dask frames."""
 
     X: Any
     y: Any
     sources: Any
     items: Any
+    times: Any
+    gold: pd.Series | None
     kinds: dict[str, Kind]
     task: str
     task_reason: str
     notes: tuple[str, ...]
     source_ids: list[str]
-    _catalogue: Catalogue
-    _roles: Roles
+    _files: Files
+    effort: None = None
 
     @property
     def files(self) -> list[str]:
-        return [sheet.name for sheet in self._catalogue.headers.sheets]
+        return [sheet.name for sheet in self._files.headers.sheets]
 
     def rows(self, positions: Sequence[int]) -> pd.DataFrame:
         """The file and row number of the rows at `positions`, and their values as they came."""
-        from sourcevet._table.dask_tasks import compute, literal, task
+        wanted, order = np.unique(np.asarray(positions, np.intp), return_inverse=True)
+        return self._files.fetch(wanted, "Fetching rows", quiet).located(order.tolist())
 
-        wanted, order = np.unique(np.asarray(positions, np.int64), return_inverse=True)
-        pieces, names = self._catalogue.pieces, list(self._catalogue.types)
-        shares = np.split(wanted, np.searchsorted(wanted, [each.position for each in pieces[1:]]))
-        tasks = [
-            task(_pick, literal(piece), names, at)
-            for piece, at in zip(pieces, shares, strict=True)
-            if len(at)
-        ]
-        frames = compute(tasks, "Fetching rows", quiet) if tasks else [pd.DataFrame(columns=names)]
-        return self._catalogue.stack(wanted, gathered(frames)).located(order.tolist())
-
-    def write_kept(self, keep: Any, path: PathLike, progress: Progress = quiet) -> int:
+    def write_kept(
+        self, keep: Any, path: PathLike, progress: Progress = quiet, weights: Any = None
+    ) -> int:
         """Write the rows to `keep`, as they came, to a folder of Parquet files. Count them.
 
-        If files were the sources, a last column names them.
+        If files were the sources, a further column names them. A last one holds any `weights`.
         """
-        from sourcevet._table.dask_tasks import literal, partitions
-
-        schema = _folders.common_schema(self._catalogue.types)
-        source = self._roles.source if self._roles.by_file else None
-        parts = zip(map(literal, self._catalogue.pieces), partitions(keep), strict=True)
-        return _folders.write_parts(
-            partial(_folders.kept_rows, schema, source), parts, path, progress
-        )
+        schema = _folders.common_schema(self._files.headers.sheets)
+        source = None if self.sources.name in schema.names else self.sources.name
+        tables = self._files.map(partial(_as_table, schema, source), schema.names)
+        marks = partitions(_together(keep=keep, weight=weights))
+        kept = (task(_kept, *both) for both in zip(tables, marks, strict=True))
+        return _folders.write_parts(kept, path, progress)
 
     def write_consensus(self, consensus: Any, path: PathLike, progress: Progress = quiet) -> int:
         """Write an audit's lazy consensus to a folder of Parquet files. Count its rows."""
-        from sourcevet._table.dask_tasks import partitions
+        tables = (task(_indexed, self.items.name, each) for each in partitions(consensus))
+        return _folders.write_parts(tables, path, progress)
 
-        parts = zip(partitions(consensus), strict=True)
-        return _folders.write_parts(_folders.with_index, parts, path, progress)
+    def doubtful(self, doubt: Any, expected: Any, progress: Progress = quiet) -> pd.DataFrame:
+        """As `Dataset.doubtful`. The rows come to the client."""
+        marks = partitions(_together(doubt=doubt, expected=expected))
+        doubts = fold([task(Doubts.of, each) for each in marks], "Weighing", progress)
+        stack = self._files.fetch(np.sort(doubts.positions), "Fetching rows", progress)
+        rows = stack.values
+        if self.sources.name not in rows:
+            names = {part.file: part.source for part in self._files.parts}
+            rows[self.sources.name] = np.array([names[s.name] for s in stack.sheets])[stack.files]
+        return doubts.beside(rows.set_axis(np.sort(doubts.positions)))
 
     def summary(self) -> list[str]:
         """What was understood, in a few lines however wide the table is."""
-        sizes = sum(map(len, self._catalogue.pieces)), len(self.source_ids), len(self.files)
+        sizes = self._files.parts[-1].positions.stop, len(self.source_ids), len(self.files)
         return summary_lines(*sizes, self.y.name, self.task, self.task_reason, self.kinds)
 
     def __repr__(self) -> str:
         return "\n".join(self.summary())
 
 
-def _pick(piece: Piece, names: list[str], positions: np.ndarray) -> pd.DataFrame:
-    return piece.read(names).values.iloc[positions - piece.position].set_axis(positions)
-
-
 def read_partitioned(
-    paths: PathLike | Iterable[PathLike],
-    *,
-    label: str,
-    source: str | None = None,
-    item: str | None = None,
-    ignore: Iterable[str] = (),
-    kinds: Mapping[str, Kind] | None = None,
-    task: str = "auto",
-    map_labels: Mapping[str, str] | None = None,
-    map_labels_in: Mapping[str, Mapping[str, str]] | None = None,
-    labels_as_given: bool = False,
-    format: Format | None = None,
-    progress: Progress = quiet,
+    paths: PathLike | Iterable[PathLike], *, progress: Progress = quiet, **options: Any
 ) -> Partitioned:
-    """Read Parquet files and folders as `read_sources` does, but on Dask workers.
+    """Read Parquet files and folders as `read_sources` does, with its options, on Dask workers.
 
-    It reads the files once. Classes are settled on every row, and the kinds of columns on a sample.
+    How they are written is settled on a sample, which holds every source and every class.
     """
-    from sourcevet._table import dask_tasks
+    if options.pop("wide", None) is not None:
+        raise InputError(f"{option('wide')} does not work through Dask. Give a row for each label.")
+    options["format"] = options.get("format") or Format()
+    files = Files.of(paths)
+    named = {role: options.get(role) for role in ("label", "source", "item", "time")}
+    found = role_columns(files.headers, named)
+    notes = check_rows(files.headers, by_file="source" not in found)
+    within = options.get("map_labels_in") or {}
+    roles = Roles(found["label"], found.get("source"), found.get("item"), within)
+    sample, remarks = _sample(files, roles, options, progress)
+    recipe, names = Recipe.of(sample, roles, options.get("map_labels") or {}), files.headers.values
 
-    format, everywhere, within = format or Format(), map_labels or {}, map_labels_in or {}
-    files = catalogue(paths)
-    roles = _roles(files, label, source, item, [ignore] if isinstance(ignore, str) else ignore)
-    notes = [*files.headers.notes, *check_rows(files.headers, by_file=roles.by_file)]
+    def lazy(read: Callable[[Part, Sheet], Any], columns: Collection[Any], like: Any) -> Any:
+        """Known divisions let Dask see that these frames line up."""
+        starts = [part.positions.start for part in files.parts]
+        tasks = files.map(partial(_numbered, read, like[:0]), [*columns, roles.source])
+        return as_frame(tasks, like[:0], [*starts, files.parts[-1].positions.stop - 1])
 
-    rows = sum(map(len, files.pieces))
-    rate = min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, len(roles.features))) / rows
-    # A long list in a cell is many features, and makes for short pieces.
-    rate = min(rate, max(2_000 / rows, 1 / len(files.pieces)))
-    pieces = map(dask_tasks.literal, files.pieces)
-    surveys = [dask_tasks.task(partial(Survey.of, roles, rate), piece) for piece in pieces]
-    survey: Survey = dask_tasks.fold(surveys, "Reading", progress)
-    _label_maps.check_mapped_sources(within, survey.sources.tolist())
-
-    sample = survey.rows()
-    context = _context(files, sample.index.to_numpy(), sample, roles.source, format)
-    values = spread(context.stack.values[roles.features])
-    given = given_kinds(files.headers, values, kinds or {})
-    notes += ignore_unshared(files.headers, values, given)
-    features = read_features(values, given, context)
-    levels = {
-        name: features.X[name].value_counts().index[: 2 * MOST_LEVELS].tolist()
-        for name, kind in features.kinds.items()
-        if kind == "category"
-    }
-
-    def sampled(found: list[str]) -> list[str]:
-        where = f"In a sample of {count(len(sample), 'row')}: " if len(sample) < rows else ""
-        return [where + note for note in found]
-
-    mapped = partial(map_present, everywhere=everywhere, within=within)
-    labels, classes = _read_labels(files, survey, roles, context, mapped, task, labels_as_given)
-    label_notes = labels.notes if classes is not None else sampled(labels.notes)
-    notes = [*label_notes, *notes, *lookalike_note(survey.sources), *sampled(features.notes)]
-
-    recipe = Recipe(roles, features.kinds, levels, everywhere, within, classes, format)
-    meta = features.X
-    types = {roles.label: labels.y.dtype} | dict.fromkeys(roles.ids, "str")
-    meta = pd.concat([meta.iloc[:0], pd.DataFrame(columns=list(types)).astype(types)], axis=1)
-    frame = dask_tasks.read_each(recipe.read, files.pieces, meta)
+    spread = {name.rpartition("[")[0] for name in sample.kinds if name not in names}
+    X = lazy(partial(recipe.features, dict(sample.kinds)), [*sample.kinds, *spread], sample.X)
+    items = times = None
+    if sample.items is not None:
+        items = lazy(partial(_ids, sample.items.name), [sample.items.name], sample.items)
+    if sample.times is not None:
+        kind = {sample.times.name: "date" if sample.times.dtype.kind == "M" else "number"}
+        times = lazy(partial(recipe.features, kind), kind, sample.times.to_frame())[found["time"]]
     return Partitioned(
-        frame[list(features.kinds)],
-        frame[roles.label],
-        frame[roles.source],
-        None if roles.item is None else frame[roles.item],
-        features.kinds,
-        labels.task,
-        labels.reason,
-        tuple(notes),
-        survey.sources.tolist(),
-        files,
-        roles,
+        X=X,
+        y=lazy(recipe.labels, [roles.label], sample.y),
+        sources=lazy(roles.sources, [], sample.sources),
+        items=items,
+        times=times,
+        gold=sample.gold,
+        kinds=sample.kinds,
+        task=sample.task,
+        task_reason=sample.task_reason,
+        notes=(*notes, *remarks),
+        source_ids=sample.source_ids,
+        _files=files,
     )
 
 
-def _roles(
-    files: Catalogue, label: str, source: str | None, item: str | None, ignore: Iterable[str]
-) -> Roles:
-    asked = {"label": label, "source": source, "item": item}
-    found = role_columns(files.headers, {k: name for k, name in asked.items() if name is not None})
-    left_out = {*found.values(), *(files.headers.column(name, "--ignore") for name in ignore)}
-    return Roles(
-        found["label"],
-        found.get("source") or unused("source", files.types),
-        found.get("item"),
-        [name for name in files.types if name not in left_out],
-        by_file=source is None,
-    )
+def _sample(
+    files: Files, roles: Roles, options: dict[str, Any], progress: Progress
+) -> tuple[Dataset, list[str]]:
+    """Random rows and the first of each kind, as `read_sources` understands them, and notes."""
+    columns, parts, gold = list(files.headers.values), files.parts, options.get("gold")
+    if gold_file(gold) and roles.item:  # whichever of its columns holds the items
+        known = read_stack(gold, [roles.item], replace(options["format"], sheet=None)).values
+        gold = pd.concat([as_ids(column) for _, column in known.items()])
+    else:
+        gold = gold and find(str(gold), columns)
+    read = [roles.label, roles.source]
+    read += [] if gold is None else [roles.item, gold if isinstance(gold, str) else None]
+    firsts = fold(files.map(partial(Firsts.of, roles, gold), read), "Reading", progress)
 
-
-def _context(
-    files: Catalogue,
-    positions: np.ndarray,
-    values: pd.DataFrame,
-    source: str,
-    format: Format,
-    weights: np.ndarray | None = None,
-) -> Context:
-    codes = pd.factorize(values[source], use_na_sentinel=False)[0]
-    return Context(files.stack(positions, values), codes, format, weights)
-
-
-def _read_labels(
-    files: Catalogue,
-    survey: Survey,
-    roles: Roles,
-    sample: Context,
-    mapped: Callable[[pd.Series, pd.Series], tuple[pd.Series, list[str]]],
-    task: str,
-    as_given: bool,
-) -> tuple[_labels.Labels, pd.Series | None]:
-    """The labels and, unless they are amounts, the class of each way of writing one."""
-    if (pairs := survey.pairs) is not None:
-        values = pd.DataFrame({roles.label: pairs["label"], roles.source: pairs["source"]})
-        positions, weights = pairs["position"].to_numpy(), pairs["rows"].to_numpy()
-        context = _context(files, positions, values, roles.source, sample.format, weights)
-        written, notes = mapped(values[roles.label], values[roles.source])
-        labels = _labels.read_labels(
-            written, values[roles.source], context, task, as_given=as_given
-        )
-        if labels.task != "regression":
-            codes, text = distinct(written)
-            classes = labels.y.set_axis(text.take(codes))
-            labels = labels._replace(notes=[*notes, *labels.notes])
-            return labels, classes[~classes.index.duplicated()]
-    sources = sample.stack.values[roles.source]
-    written, _ = mapped(sample.stack.values[roles.label], sources)
-    labels = _labels.read_labels(written, sources, sample, task, as_given=as_given)
-    if pairs is None and labels.task != "regression":
+    rows = parts[-1].positions.stop
+    width = files.size // _limits.CELL_BYTES // rows  # a long list in a cell is many features
+    size = min(rows, SAMPLE_ROWS, max(2_000, SAMPLE_CELLS // max(1, width)))
+    drawn = np.random.default_rng(0).choice(rows, size, replace=False)
+    starts = [part.positions.start for part in parts if part.rows]
+    positions = np.unique(np.concatenate([drawn, starts, firsts.positions]).astype(np.intp))
+    sample = understand(files.fetch(positions, "Sampling", progress), **options)
+    if firsts.labels is None and sample.task != "regression":
         raise InputError(
-            f"Column {quote(roles.label)} has more than the limit of {_labels.MOST_SPELLINGS:,} "
-            f"labels, or of {MOST_PAIRS:,} pairs of a source and a label. Check --label, or add "
-            "--task regression if the labels are amounts."
+            f"Column {quote(roles.label)} has more than the limit of {MOST_SPELLINGS:,} labels. "
+            f"Check {option('label')}, or add {option('task', 'regression')} if they are amounts."
         )
-    return labels, None
+    if len(sample.y) < len(positions):
+        raise InputError(
+            "Some files hold the same rows, which would count twice through Dask. Leave out the "
+            "earlier of them."
+        )
+    where = f"In a sample of {count(len(positions), 'row')}: " if len(positions) < rows else ""
+    return sample, [where + note for note in sample.notes]
+
+
+def _numbered(read: Callable[[Part, Sheet], Any], like: Any, part: Part, sheet: Sheet) -> Any:
+    if not part.rows:
+        return like
+    found = read(part, sheet).set_axis(pd.RangeIndex(part.positions.start, part.positions.stop))
+    return found.rename(like.name) if found.ndim == 1 else found
+
+
+def _ids(name: str, _part: Part, sheet: Sheet) -> pd.Series:
+    return as_ids(sheet.values[name])
+
+
+def _together(**columns: Any) -> Any:
+    """One frame, so that what the columns come from is computed once."""
+    (name, first), *rest = ((name, each) for name, each in columns.items() if each is not None)
+    return first.to_frame(name).assign(**dict(rest))
+
+
+def _as_table(schema: pa.Schema, source: str | None, part: Part, sheet: Sheet) -> pa.Table:
+    table = _folders.as_table(schema, sheet)
+    return table.append_column(source, pa.repeat(part.source, len(table))) if source else table
+
+
+def _kept(table: pa.Table, marks: pd.DataFrame) -> pa.Table:
+    if "weight" in marks:
+        table = table.append_column(unused("weight", table.column_names), pa.array(marks["weight"]))
+    return table.filter(marks["keep"].to_numpy())
+
+
+def _indexed(item: str, frame: pd.DataFrame) -> pa.Table:
+    frame = frame.reset_index(names=unused(item, list(frame.columns)))
+    return pa.table({name: as_arrow(column) for name, column in frame.items()})
