@@ -24,17 +24,21 @@ def option(name: str, value: object = None) -> str:
 
     `option("decimal", "comma")` is `decimal='comma'`, unless a program has said otherwise.
     """
-    return _spellings[-1](name, value)
+    return spelling()(name, value)
+
+
+def spelling() -> Spelling:
+    return _spellings[-1]
 
 
 @contextmanager
-def options_spelled(spelling: Spelling) -> Iterator[None]:
+def options_spelled(own: Spelling) -> Iterator[None]:
     """Let a program that has its own names for the arguments put them in every message."""
-    _spellings.append(spelling)
+    _spellings.append(own)
     try:
         yield
     finally:
-        _spellings.remove(spelling)
+        _spellings.remove(own)
 
 
 class InputError(ValueError):

@@ -39,7 +39,9 @@ def test_it_says_what_it_read_and_what_it_found():
     assert result.exit_code == 0
     assert "Read 400 rows of 5 sources" in result.stderr
     assert "number (1): x" in result.stderr
-    assert result.stdout.splitlines()[1].split()[:3] == ["zenith", "rejected", "80"]
+    lines = result.stdout.splitlines()
+    assert lines[0].startswith("1. Drop zenith (80 rows")
+    assert ["zenith", "rejected", "80"] in [line.split()[:3] for line in lines]
 
 
 def test_every_output_at_once(table):

@@ -2,6 +2,7 @@ import re
 
 from sourcevet import Audit, SourceAudit
 from sourcevet.cli import _terminal
+from sourcevet.cli._verdicts import print_audit
 
 EVIDENCE = "Where age >= 50 it gives 'yes' to most rows, " * 4 + "and the majority does not."
 
@@ -13,11 +14,12 @@ def audit_of(*sources):
 
 def test_the_table_is_short_for_ten_thousand_sources(capsys):
     verdicts = ["rejected"] * 500 + ["trusted"] * 9500
-    _terminal.print_audit(audit_of(*((f"s{n}", verdict) for n, verdict in enumerate(verdicts))))
+    print_audit(audit_of(*((f"s{n}", verdict) for n, verdict in enumerate(verdicts))))
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) < 55
-    assert lines[1].split()[:2] == ["s0", "rejected"]
-    assert lines[2].strip() == EVIDENCE
+    assert lines[0] == "1. Drop 500 sources (5,000 rows)"
+    assert lines[1].strip() == f"s0: {EVIDENCE}"
+    assert sum(EVIDENCE in line for line in lines) == 20
     assert "9,975 more sources: 480 rejected and 9,495 trusted" in lines[-3]
     assert lines[-1].startswith("Rejected 500 of 10,000 sources")
 
@@ -26,14 +28,14 @@ def test_on_a_narrow_screen_the_whole_sentence_is_wrapped(capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "50")
-    _terminal.print_audit(audit_of(("a", "rejected")))
-    lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("    ")]
+    print_audit(audit_of(("a", "rejected")))
+    lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("   ")]
     assert max(map(len, lines)) <= 50
-    assert " ".join(lines).split() == EVIDENCE.split()
+    assert " ".join(lines).split() == ["a:", *EVIDENCE.split()]
 
 
 def test_markup_and_escape_codes_stay_text(capsys):
-    _terminal.print_audit(audit_of(("[red]a[/] :smile:", "rejected"), ("\x1b[2J\rb", "trusted")))
+    print_audit(audit_of(("[red]a[/] :smile:", "rejected"), ("\x1b[2J\rb", "trusted")))
     out = capsys.readouterr().out
     assert "[red]a[/] :smile:" in out
     assert r"\x1b[2J\rb" in out

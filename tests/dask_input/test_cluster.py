@@ -19,7 +19,7 @@ from distributed import Client, LocalCluster, get_client
 
 from sourcevet import Audit, audit
 from sourcevet.cli import _cluster, main
-from sourcevet.files import _limits, _pieces
+from sourcevet.files import _limits
 
 AUDIT = "audit data --label label --source source --item item --json"
 OUTPUTS = "--keep {0}.parquet --consensus {0}-agreed.parquet --verdicts {0}.csv --report {0}.html"
@@ -41,7 +41,6 @@ def cluster():
 @pytest.fixture
 def data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_pieces, "PIECE_ROWS", 800)
     make(items=True).to_parquet("data", partition_cols=["source"], index=False)
 
 

@@ -1,4 +1,6 @@
-"""Parquet read in pieces, on threads, against the same files read whole."""
+"""Parquet read through Dask, on threads, against the same files read whole."""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,15 +8,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from sourcevet import InputError, files
-from sourcevet.files import _folders, _limits, _partitioned, _pieces, _survey
+from sourcevet.files import _dask_files, _limits, _partitioned, _recipe
 
 NAMES = {"label": "label", "source": "who"}
 
 
 @pytest.fixture(autouse=True)
-def small_pieces(tmp_path, monkeypatch):
+def small_partitions(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_pieces, "PIECE_ROWS", 130)
+    monkeypatch.setattr(_dask_files, "PARTITION_BYTES", 10_000)
     (tmp_path / "in").mkdir()
 
 
@@ -47,9 +49,8 @@ def assert_read_alike(path="in", **options):
     return lazy, whole
 
 
-@pytest.mark.parametrize("group", [50, 600])
-def test_one_file_with_small_or_huge_row_groups(group):
-    table().to_parquet("in/all.parquet", row_group_size=group)
+def test_one_file_with_many_row_groups():
+    table().to_parquet("in/all.parquet", row_group_size=70)
     assert_read_alike(**NAMES, item="item", kinds={"x": "category"}, ignore=["day"])
 
 
@@ -79,7 +80,7 @@ def test_one_file_a_source_with_columns_that_differ(tmp_path):
 def test_another_coding_is_refused_until_it_is_mapped():
     rows = table()
     rows.loc[rows["who"] == "b", "label"] = ["Y", "N"] * 75
-    rows.to_parquet("in/all.parquet")
+    rows.to_parquet("in/all.parquet", row_group_size=140)
     with pytest.raises(InputError, match="--map-labels N=no,Y=yes"):
         files.read_partitioned("in", **NAMES)
     assert_read_alike(**NAMES, map_labels={"Y": "yes"}, map_labels_in={"b": {"N": "no"}})
@@ -87,23 +88,57 @@ def test_another_coding_is_refused_until_it_is_mapped():
         files.read_partitioned("in", **NAMES, map_labels_in={"c": {"N": "no"}})
 
 
-@pytest.mark.parametrize("most_pairs", [10, 10_000])
-def test_amounts(monkeypatch, most_pairs):
-    monkeypatch.setattr(_survey, "MOST_PAIRS", most_pairs)
-    table().assign(label=lambda rows: rows["x"] * 2).to_parquet("in/all.parquet")
+@pytest.mark.parametrize("most", [10, 10_000])
+def test_amounts(monkeypatch, most):
+    monkeypatch.setattr(_recipe, "MOST_SPELLINGS", most)
+    table().assign(label=lambda rows: (rows["x"] * 2).mask(rows["item"] < 9, -999)).to_parquet(
+        "in/all.parquet", row_group_size=140
+    )
     assert assert_read_alike(**NAMES)[0].task == "regression"
 
 
 def test_classes_outside_the_sample_are_known(monkeypatch):
     monkeypatch.setattr(_partitioned, "SAMPLE_ROWS", 60)
-    table().assign(label=np.arange(600) % 50).to_parquet("in/all.parquet")
-    lazy = files.read_partitioned("in", **NAMES)
-    assert lazy.task == "classification"
+    table().assign(label=np.arange(600) % 50).to_parquet("in/all.parquet", row_group_size=140)
+    lazy = files.read_partitioned("in", **NAMES, task="classification")
     assert lazy.y.compute().tolist() == (np.arange(600) % 50).tolist()
 
 
+def test_gold_times_weights_and_the_queue_are_as_in_memory(tmp_path):
+    rows = table().assign(known=lambda t: np.where(t["item"] % 50 == 7, "no", None))
+    for at in range(12):  # Dask puts part-2 before part-10, and takes brackets for a pattern
+        rows[at * 50 : at * 50 + 50].to_parquet(f"in/part[{at}].parquet")
+    rows[:0].to_parquet("in/part[12].parquet")
+    rows.to_parquet("whole.parquet")
+    (tmp_path / "gold.csv").write_text("item,gold\n3,yes\n199,no\n")
+    options = NAMES | {"item": "item", "time": "day"}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_partitioned, "SAMPLE_ROWS", 10)
+        for gold in ("gold.csv", "known"):
+            lazy = files.read_partitioned("in", **options, gold=gold)
+            whole = files.read_sources("whole.parquet", **options, gold=gold)
+            assert lazy.gold.to_dict() == whole.gold.to_dict()
+    pd.testing.assert_series_equal(lazy.times.compute(), whole.times)
+    assert lazy.rows([101, 599]).iloc[:, :2].to_numpy().tolist() == [
+        [str(Path("in/part[2].parquet")), 2],
+        [str(Path("in/part[11].parquet")), 50],
+    ]
+    ours, theirs = (each.doubtful(each.X["x"] / 4, each.y) for each in (lazy, whole))
+    assert ours["doubt"].tolist() == sorted(rows["x"][rows["x"] >= 2] / 4, reverse=True)
+    same = ["who", "x", "item", "label", "expected", "doubt"]
+    assert list(ours) == list(theirs)
+    assert ours[same].astype(str).equals(theirs[same].astype(str))
+    lazy.write_kept(lazy.X["x"] > 0, "kept", weights=lazy.X["x"] * 2)
+    kept = pd.read_parquet("kept")
+    assert (
+        kept["weight"].tolist()
+        == (2 * kept["x"]).tolist()
+        == (2 * rows["x"][rows["x"] > 0]).tolist()
+    )
+
+
 def test_bad_files_are_named(tmp_path):
-    table().to_parquet("in/all.parquet")
+    table().to_parquet("in/all.parquet", row_group_size=140)
     with pytest.raises(InputError, match="Did you mean 'label'"):
         files.read_partitioned("in", label="lable")
     (tmp_path / "in/cut.parquet").write_bytes((tmp_path / "in/all.parquet").read_bytes()[:5000])
@@ -116,7 +151,7 @@ def test_bad_files_are_named(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_CELLS", "MOST_BYTES"])
 def test_only_parquet_past_a_limit_is_beyond_memory(monkeypatch, limit):
-    table().to_parquet("in/all.parquet")
+    table().to_parquet("in/all.parquet", row_group_size=140)
     table().to_csv("all.csv")
     assert not files.is_beyond_memory("in")
     monkeypatch.setattr(_limits, limit, 599)
@@ -127,7 +162,7 @@ def test_only_parquet_past_a_limit_is_beyond_memory(monkeypatch, limit):
 
 
 def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch):
-    table().to_parquet("in/all.parquet")
+    table().to_parquet("in/all.parquet", row_group_size=140)
     lazy = files.read_partitioned("in", **NAMES)
     lazy.write_kept(lazy.sources != "b", "kept")
     lazy.write_kept(lazy.sources == "b", "kept")
@@ -136,7 +171,7 @@ def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch):
     def fill_the_disk(table, file):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(_folders.pq, "write_table", fill_the_disk)
+    monkeypatch.setattr(pq, "write_table", fill_the_disk)
     with pytest.raises(InputError, match="No space left"):
         lazy.write_kept(lazy.sources != "b", "kept")
     assert pd.read_parquet("kept")["who"].tolist() == ["b"] * 150

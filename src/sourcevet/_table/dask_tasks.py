@@ -26,6 +26,7 @@ except ImportError as error:
 
 __all__ = [
     "Array",
+    "ParquetEngine",
     "Task",
     "as_array",
     "as_frame",
@@ -34,9 +35,8 @@ __all__ = [
     "dd",
     "fold",
     "literal",
-    "partitions",
     "natural_sort_key",
-    "ParquetEngine",
+    "partitions",
     "read_parquet",
     "shuffle_method",
     "task",

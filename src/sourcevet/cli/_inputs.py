@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
 from functools import wraps
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from sourcevet._errors import InputError
+from sourcevet._errors import InputError, NoMajorityError
 from sourcevet._wording import listing, quote
 from sourcevet.cli import _terminal
 
@@ -48,9 +48,12 @@ class Inputs:
     """The values of `input_options`."""
 
     files: tuple[Path, ...]
-    label: str
+    label: str | None
     source: str | None
     item: str | None
+    wide: str | None
+    gold: str | None
+    time: str | None
     ignore: tuple[str, ...]
     trust: tuple[str, ...]
     task: str
@@ -65,8 +68,16 @@ class Inputs:
     format: Format
 
     def __post_init__(self) -> None:
-        if self.filter == "exact" and (self.trust or self.task == "regression"):
-            raise click.UsageError("--filter exact is for classes, and takes no --trust.")
+        if self.filter == "exact" and (self.trust or self.gold or self.time):
+            raise click.UsageError("--filter exact takes no --trust, --gold or --time.")
+
+    @property
+    def paths(self) -> list[Path]:
+        """All that is read, and so must not be written."""
+        return [
+            *self.files,
+            *([Path(self.gold)] if self.gold and os.path.isfile(self.gold) else []),
+        ]
 
     @property
     def trusted(self) -> list[str] | None:
@@ -76,7 +87,7 @@ class Inputs:
         """Check that `outputs` can be written, read the files, and say what was understood."""
         from sourcevet import files
 
-        files.check_outputs(outputs, self.files)
+        files.check_outputs(outputs, self.paths)
         return self._read(lambda _progress, **options: files.read_sources(self.files, **options))
 
     def load_partitioned(self) -> Partitioned:
@@ -102,6 +113,9 @@ class Inputs:
                 label=self.label,
                 source=self.source,
                 item=self.item,
+                wide=self.wide,
+                gold=self.gold,
+                time=self.time,
                 ignore=self.ignore,
                 kinds=self.kind,
                 task=self.task,
@@ -111,33 +125,59 @@ class Inputs:
                 format=self.format,
             )
         _terminal.print_reading(data)
-        if self.source is None and len(data.source_ids) == 1:
+        if self.source is None and len(data.files) == len(data.source_ids) == 1:
             raise InputError(
                 "Without --source, each file is one source, and one cannot be compared with any "
                 "other. Add --source COL for the column that says who supplied each row, or give "
                 "one file for each source."
             )
+        if self.filter == "exact" and data.task != "classification":
+            raise InputError(f"--filter exact is for classes, and the task is {data.task}.")
         check_sources("--trust", self.trusted or [], data)
         return data
 
     def audit(self, data: Dataset | Partitioned) -> Audit:
-        """Run the chosen filter, under a progress bar."""
+        """Run the chosen filter, under a progress bar. Without a majority, it has `camps`."""
         import sourcevet
 
-        rows = data.X, data.y, data.sources
         with _terminal.progress() as progress:
+            rows = data.X, settled_labels(data), data.sources
             shared: dict[str, Any] = {"items": data.items, "kinds": data.kinds}
             shared |= {"delta": self.delta, "progress": progress}
-            if self.filter == "exact":
-                return sourcevet.pac.audit(*rows, **shared)
-            return sourcevet.audit(
-                *rows,
-                trusted=self.trusted,
-                task=self.task,
-                random_state=self.seed,
-                n_jobs=self.jobs,
-                **shared,
-            )
+            try:
+                if self.filter == "exact":
+                    found = sourcevet.pac.audit(*rows, **shared)
+                else:
+                    known = {"gold": data.gold, "times": data.times}
+                    found = sourcevet.audit(
+                        *rows,
+                        trusted=self.trusted,
+                        task=data.task,
+                        random_state=self.seed,
+                        n_jobs=self.jobs,
+                        **{name: given for name, given in known.items() if given is not None},
+                        **shared,
+                    )
+            except NoMajorityError as error:
+                found = error.audit
+        return as_read(found, data)
+
+
+def settled_labels(data: Dataset | Partitioned) -> Any:
+    """The reader has decided which labels are classes. A categorical is not asked about again."""
+    return data.y.astype("category") if data.task == "classification" else data.y
+
+
+def as_read(audit: Audit, data: Dataset | Partitioned) -> Audit:
+    """The audit with what only the files tell: why this task, and each source's speed and skips."""
+    effort = {} if data.effort is None else data.effort.to_dict("index")
+    sources = (
+        replace(found, **{name: v for name, v in effort.get(found.source, {}).items() if v == v})
+        for found in audit.sources
+    )
+    return replace(
+        audit, task_reason=data.task_reason, sources=tuple(sources) if effort else audit.sources
+    )
 
 
 def check_sources(option: str, ids: Sequence[str], data: Dataset | Partitioned) -> None:
@@ -181,7 +221,11 @@ def _check_jobs(_context: click.Context, _option: object, jobs: int) -> int:
 
 _INPUT_OPTIONS = [
     click.argument("files", metavar="FILE...", nargs=-1, required=True, type=Existing()),
-    click.option("--label", metavar="COL", required=True, help="The column of labels."),
+    click.option(
+        "--label",
+        metavar="COL",
+        help="The column of labels, or the question in a labelling tool's export.",
+    ),
     click.option(
         "--source",
         metavar="COL",
@@ -192,16 +236,29 @@ _INPUT_OPTIONS = [
         metavar="COL",
         help="The column that names the thing labelled, where several sources label the same one.",
     ),
+    click.option(
+        "--wide",
+        metavar="PATTERN",
+        help="The columns, such as 'rater *', that each hold one source's labels.",
+    ),
+    click.option(
+        "--gold",
+        metavar="FILE_OR_COL",
+        help="Known labels: a file of items and labels, or a column.",
+    ),
+    click.option(
+        "--time", metavar="COL", help="Each row's date or order, to find and cut out bad periods."
+    ),
     click.option("--ignore", metavar="COL", multiple=True, help="Leave a column out. Repeatable."),
     click.option(
         "--trust", metavar="ID", multiple=True, help="A source known to be good. Repeatable."
     ),
     click.option(
         "--task",
-        type=click.Choice(["auto", "classification", "regression"]),
+        type=click.Choice(["auto", "classification", "regression", "ordinal", "multilabel"]),
+        metavar="TASK",
         default="auto",
-        show_default=True,
-        help="Whether the labels are classes or amounts.",
+        help="classification, regression, ordinal (grades) or multilabel (tags).  [default: auto]",
     ),
     click.option(
         "--filter",
@@ -265,12 +322,12 @@ _FORMAT_OPTIONS = [
     click.option(
         "--decimal",
         type=click.Choice(["point", "comma"]),
-        help="The decimal mark, where a number such as 1,234 leaves it open.",
+        help="The decimal mark in numbers such as 1,234.",
     ),
     click.option(
         "--dates",
         type=click.Choice(["dmy", "mdy"]),
-        help="Day or month first, where a date such as 01/02/2024 leaves it open.",
+        help="Day or month first in dates such as 01/02/2024.",
     ),
     click.option("--sheet", metavar="NAME", help="The sheet to read in Excel workbooks."),
     click.option(

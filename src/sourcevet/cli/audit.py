@@ -5,14 +5,17 @@ from __future__ import annotations
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sourcevet._errors import InputError, NoMajorityError
 from sourcevet._wording import count
 from sourcevet.cli import _cluster, _terminal
+from sourcevet.cli._endings import TRIPPED
 from sourcevet.cli._inputs import OUTPUT, Inputs, check_report, check_sources, input_options
+from sourcevet.cli._report import shown_columns, write_report
+from sourcevet.cli._verdicts import print_audit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,12 +41,22 @@ ROWS = click.Path(readable=False, path_type=Path)  # through Dask, a folder
     metavar="ID",
     help="Make the report one source's page, without the others' names or rows.",
 )
-@click.option("--keep", metavar="OUT", type=ROWS, help="Write the kept rows, as they came.")
-@click.option("--verdicts", metavar="OUT", type=OUTPUT, help="Write one row for each source.")
 @click.option(
-    "--consensus", metavar="OUT", type=ROWS, help="Write each item's agreed label. Needs --item."
+    "--report-column", metavar="COL", multiple=True, help="Let that page show a column. Repeatable."
 )
-@click.option("--fail-on-rejected", is_flag=True, help="Exit with 1 if any source is rejected.")
+@click.option("--keep", metavar="OUT", type=ROWS, help="Write the kept rows, as they came.")
+@click.option("--weights", is_flag=True, help="Add each row's training weight to --keep.")
+@click.option(
+    "--relabel",
+    metavar="OUT",
+    type=OUTPUT,
+    help="Write the rows whose label is likely wrong, the most doubtful first.",
+)
+@click.option("--verdicts", metavar="OUT", type=OUTPUT, help="Write one row for each source.")
+@click.option("--consensus", metavar="OUT", type=ROWS, help="Write each item's agreed label.")
+@click.option(
+    "--fail-on-rejected", is_flag=True, help="Exit with 1 if a source is rejected or lapsed."
+)
 @click.option(
     "--dask",
     is_flag=True,
@@ -60,7 +73,10 @@ def audit(
     as_json: bool,
     report: Path | None,
     report_source: str | None,
+    report_column: tuple[str, ...],
     keep: Path | None,
+    weights: bool,
+    relabel: Path | None,
     verdicts: Path | None,
     consensus: Path | None,
     fail_on_rejected: bool,
@@ -70,20 +86,28 @@ def audit(
 ) -> None:
     """Give a verdict on every source, with the evidence.
 
-    Each FILE is CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not, or a folder of them. Each
-    OUT is written as its name ends: .csv, .tsv, .xlsx, .parquet, .jsonl or .csv.gz. Through Dask,
-    --keep and --consensus write a folder of Parquet files.
+    Each FILE is CSV, TSV, Excel, Parquet, JSON Lines or a labelling tool's export, or a folder of
+    them. Each OUT is written as its name ends: .csv, .tsv, .xlsx, .parquet, .jsonl or .csv.gz.
+    Through Dask, --keep and --consensus write a folder of Parquet files.
     """
-    from sourcevet import Finding, files
+    for wrong, message in (
+        (report_source is not None and not report, "--report-source needs --report OUT.html."),
+        (report_column and report_source is None, "--report-column needs --report-source ID."),
+        (weights and not keep, "--weights needs --keep OUT."),
+        (worker_memory and scheduler, "--worker-memory is for local workers, not --scheduler."),
+        (
+            inputs.filter == "exact" and (consensus or relabel or weights),
+            "--consensus, --relabel and --weights need the default filter.",
+        ),
+    ):
+        if wrong:
+            raise click.UsageError(message)
 
-    if report_source is not None and report is None:
-        raise click.UsageError("--report-source needs --report OUT.html.")
-    if consensus and (inputs.item is None or inputs.filter == "exact"):
-        raise click.UsageError("--consensus needs --item COL, and the default filter.")
-    if worker_memory and scheduler:
-        raise click.UsageError("--worker-memory is for the command's own workers, not --scheduler.")
+    from sourcevet import files
+
+    single, of_rows = [report, verdicts, relabel], [keep, consensus]
     files.check_table(verdicts)
-
+    files.check_table(relabel)
     with ExitStack() as stack:
         data: Dataset | Partitioned
         if dask or scheduler or worker_memory or files.is_beyond_memory(inputs.files):
@@ -92,85 +116,79 @@ def audit(
                     "--filter exact holds every row in memory, and cannot work through Dask. Use "
                     "the default filter, or a sample of the rows."
                 )
-            files.check_outputs([report, verdicts], inputs.files)
-            files.check_folders([keep, consensus], inputs.files, [report, verdicts])
+            files.check_outputs(single, inputs.paths)
+            files.check_folders(of_rows, inputs.paths, single)
             stack.enter_context(_cluster.connect(scheduler, inputs.jobs, worker_memory))
             data = inputs.load_partitioned()
         else:
             files.check_table(keep)
             files.check_table(consensus)
-            data = inputs.load(outputs=[report, keep, verdicts, consensus])
+            data = inputs.load(outputs=[*single, *of_rows])
             files.check_table(keep, data.X.shape)
+        if consensus and data.items is None:
+            raise InputError("--consensus needs --item COL, to say which rows label one thing.")
         check_sources("--report-source", [] if report_source is None else [report_source], data)
+        shown = shown_columns(report_column, data)
 
-        try:
-            result = inputs.audit(data)
-        except NoMajorityError as error:
-            result = error.audit
+        result = inputs.audit(data)
 
         if report:
-            from sourcevet.report import render
-
-            rows = partial(_audited_values, data)
-            told = result.noting(*map(Finding.saying, _renamings(inputs)))
-            files.write_text(render(told, rows=rows, only=report_source), report)
-        _save(result.to_frame().reset_index(), verdicts)
+            write_report(result, inputs, data, report, only=report_source, show=shown)
+        if verdicts:
+            _save(_verdicts(result), verdicts)
         if not result.camps:
-            _save_rows(data, result, keep, consensus)
+            _save_rows(data, result, keep, result.weights if weights else None, consensus)
+            if relabel:
+                _save(data.doubtful(result.doubt, result.expected), relabel)
 
     if as_json:
         click.echo(result.to_json())
     else:
-        _terminal.print_audit(result)
+        print_audit(result)
     if report:
         _terminal.say(f"Wrote the report to {report}.", err=True)
     if result.camps:
         raise NoMajorityError(result)
-    if fail_on_rejected and result.rejected:
-        raise SystemExit(1)
+    if fail_on_rejected and (result.rejected or result.lapsed):
+        raise SystemExit(TRIPPED)
 
 
-def _renamings(inputs: Inputs) -> list[str]:
-    """A report's reader did not see the command, and will find other labels in the files."""
-    maps = [*(("every source", renames) for renames in inputs.map_labels), *inputs.map_labels_in]
-    return [
-        f"Labels of {source} were renamed before the audit (old=new): {renames}."
-        for source, renames in maps
-    ]
-
-
-def _audited_values(data: Dataset | Partitioned, positions: list[int]) -> pd.DataFrame:
-    """A report gets sent on, and an ignored column may be an answer key or a price."""
-    rows = data.rows(positions)
-    shown = rows.columns.isin([*data.kinds, getattr(data.items, "name", None)])
-    shown[:2] = True  # the file and the row
-    return rows.loc[:, shown]
+def _verdicts(result: Audit) -> pd.DataFrame:
+    table = result.to_frame()
+    for name in ("weight", "gold_score", "seconds", "skipped"):
+        values = [getattr(found, name) for found in result.sources]
+        if any(value is not None for value in values):
+            table[name] = values
+    return table.reset_index()
 
 
 def _save_rows(
-    data: Dataset | Partitioned, result: Audit, keep: Path | None, consensus: Path | None
+    data: Dataset | Partitioned,
+    result: Audit,
+    keep: Path | None,
+    weights: Any,
+    consensus: Path | None,
 ) -> None:
     from sourcevet import files
 
     if isinstance(data, files.Dataset):
         if keep:
-            _save(data.kept(result.keep), keep)
+            _save(data.kept(result.keep, weights), keep)
         if consensus:
             _save(result.consensus.reset_index(), consensus)
         return
-    for path, write, lazy in (
-        (keep, data.write_kept, result.keep),
-        (consensus, data.write_consensus, result.consensus),
+    for path, write in (
+        (keep, partial(data.write_kept, result.keep, weights=weights)),
+        (consensus, partial(data.write_consensus, result.consensus)),
     ):
         if path:
             with _terminal.progress() as progress:
-                rows = write(lazy, path, progress)
+                rows = write(path, progress)
             _terminal.say(f"Wrote {count(rows, 'row')} to the folder {path}.", err=True)
 
 
-def _save(table: pd.DataFrame, path: Path | None) -> None:
+def _save(table: pd.DataFrame, path: Path) -> None:
     from sourcevet import files
 
-    if path:
-        files.write_table(table, path)
-        _terminal.say(f"Wrote {count(len(table), 'row')} to {path}.", err=True)
+    files.write_table(table, path)
+    _terminal.say(f"Wrote {count(len(table), 'row')} to {path}.", err=True)

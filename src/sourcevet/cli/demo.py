@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from sourcevet._errors import InputError
 from sourcevet._wording import count
 from sourcevet.cli import _terminal
 from sourcevet.cli._inputs import OUTPUT, check_report
+from sourcevet.cli._verdicts import print_audit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +55,6 @@ def demo(report: Path | None, save: Path | None) -> None:
     audits them, and compares models trained with and without vetting. It needs no network.
     """
     from sourcevet import audit, files
-    from sourcevet.report import render
 
     files.check_outputs([report])
     table, test, corrupted = _deliveries()
@@ -68,7 +69,7 @@ def demo(report: Path | None, save: Path | None) -> None:
     _terminal.say()
 
     result = audit(table.drop(columns=["vendor", "digit"]), table["digit"], table["vendor"])
-    _terminal.print_audit(result)
+    print_audit(result)
     _terminal.say()
     choices = {
         "everything": table,
@@ -82,7 +83,11 @@ def demo(report: Path | None, save: Path | None) -> None:
     )
     _terminal.say()
     if report:
-        files.write_text(render(result, rows=table), report)
+        from sourcevet.report import render
+
+        names = [f"{vendor}.csv" for vendor in VENDORS]
+        page = render(result, rows=partial(_as_saved, table), files=names, label="digit")
+        files.write_text(page, report)
         _terminal.say(f"Wrote the report to {report}.")
     if save:
         _terminal.say(f"Saved {count(len(VENDORS), 'file')}. To audit them yourself:")
@@ -113,6 +118,13 @@ def _deliveries() -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
         attacked = FixedSet(corruption, [vendor]).attack(X, y, vendors, task="classification")
         X, y, corrupted[vendor] = attacked.X, attacked.y, attacked.description
     return X.assign(vendor=vendors, digit=y)[["vendor", "digit", *X]], test, corrupted
+
+
+def _as_saved(table: pd.DataFrame, positions: list[int]) -> pd.DataFrame:
+    """Rows under their file's name, and the number that a spreadsheet shows beside them."""
+    rows = table.drop(columns="vendor")
+    placed = rows.assign(file=table["vendor"] + ".csv", row=table.groupby("vendor").cumcount() + 2)
+    return placed[["file", "row", *rows]].iloc[positions].reset_index(drop=True)
 
 
 def _accuracy(train: pd.DataFrame, test: pd.DataFrame) -> float:

@@ -10,6 +10,7 @@ import click
 from sourcevet._errors import InputError, NoMajorityError
 from sourcevet.cli import _terminal
 from sourcevet.cli._inputs import OUTPUT, Inputs, input_options
+from sourcevet.cli._verdicts import print_audit
 
 if TYPE_CHECKING:
     from sourcevet.files import Dataset
@@ -71,11 +72,11 @@ def train(
             why_none = f"{certificate.conclusion} The model is trained on all kept rows."
             trained = _default(inputs, data, None, max_bad, loss_scale)
     except NoMajorityError as error:
-        _terminal.print_audit(error.audit)
+        print_audit(error.audit)
         raise
     model.save(trained, out)
 
-    _terminal.print_audit(trained.audit)
+    print_audit(trained.audit)
     _terminal.say()
     for line in repr(trained.certificate).split("\n") if trained.certificate else [why_none]:
         _terminal.say(line)

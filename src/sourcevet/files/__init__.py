@@ -4,24 +4,29 @@ Data moves one way:
 
     paths -> one Sheet a file -> one Stack of rows as they came -> numbers, dates, labels -> Dataset
 
-Parquet data larger than memory takes the same steps on Dask workers, a piece at a time.
+Parquet data larger than memory takes the same steps on Dask workers, a partition at a time.
 """
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from sourcevet.files._dataset import Dataset
 from sourcevet.files._folders import check_folders
+from sourcevet.files._footers import is_beyond_memory
 from sourcevet.files._format import Format
 from sourcevet.files._label_maps import parse_label_map
 from sourcevet.files._output import atomic, check_outputs, write_text
-from sourcevet.files._partitioned import Partitioned, read_partitioned
-from sourcevet.files._pieces import is_beyond_memory
 from sourcevet.files._sources import read_sources
 from sourcevet.files._table import Table, read_table
 from sourcevet.files._writing import check_table, write_table
 
+if TYPE_CHECKING:
+    from sourcevet.files._partitioned import Partitioned as Partitioned
+    from sourcevet.files._partitioned import read_partitioned as read_partitioned
+
 __all__ = [
     "Dataset",
     "Format",
-    "Partitioned",
     "Table",
     "atomic",
     "check_folders",
@@ -29,9 +34,14 @@ __all__ = [
     "check_table",
     "is_beyond_memory",
     "parse_label_map",
-    "read_partitioned",
     "read_sources",
     "read_table",
     "write_table",
     "write_text",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("Partitioned", "read_partitioned"):  # they need Dask, which is an extra
+        return getattr(import_module("sourcevet.files._partitioned"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

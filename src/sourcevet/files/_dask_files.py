@@ -15,8 +15,17 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sourcevet._errors import InputError
-from sourcevet._table.dask_tasks import ParquetEngine, Task, compute, literal, natural_sort_key, partitions, read_parquet, task
+from sourcevet._errors import InputError, Spelling, options_spelled, spelling
+from sourcevet._table.dask_tasks import (
+    ParquetEngine,
+    Task,
+    compute,
+    literal,
+    natural_sort_key,
+    partitions,
+    read_parquet,
+    task,
+)
 from sourcevet._table.table import Progress
 from sourcevet.files import _limits
 from sourcevet.files._footers import Footer, find_tables, is_parquet
@@ -67,7 +76,7 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Files:
-    """`headers` has each file's columns and no rows. Each of the `runs` is a frame of like files."""
+    """`headers` has each file's columns and no rows. Each run is one frame of like files."""
 
     headers: Stack
     runs: list[tuple[Any, list[Part]]]
@@ -84,7 +93,9 @@ class Files:
                 )
         tables.sort(key=lambda each: natural_sort_key(os.path.abspath(each.path)))  # as Dask will
         runs = list(_runs(tables))
-        sheets = with_shared_names([_header(*file, frame) for frame, _, run in runs for file in run])
+        sheets = with_shared_names(
+            [_header(*file, frame) for frame, _, run in runs for file in run]
+        )
         named = zip(sheets, source_names([sheet.name for sheet in sheets]), strict=True)
         found, position = [], 0
         for frame, step, run in runs:
@@ -92,7 +103,9 @@ class Files:
             for (delivery, footer), (sheet, source) in zip(run, named, strict=False):
                 ours = list(sheet.values.columns)
                 names = dict(zip(_stored(footer, frame), ours, strict=False))
-                added = dict(zip(ours[len(names) :], _added(delivery, footer).values(), strict=True))
+                added = dict(
+                    zip(ours[len(names) :], _added(delivery, footer).values(), strict=True)
+                )
                 for at in range(0, len(footer.groups) if any(footer.groups) else 0, step):
                     first, size = 1 + sum(footer.groups[:at]), sum(footer.groups[at : at + step])
                     places = range(first, first + size), range(position, position + size)
@@ -110,7 +123,7 @@ class Files:
 
     def map(self, call: Callable[[Part, Sheet], Any], names: Collection[str]) -> list[Task]:
         """A task for each partition, which reads those of the columns that its file has."""
-        tasks, shared = [], literal(partial(_on_sheet, call))
+        tasks, shared = [], literal(partial(_on_sheet, spelling(), call))
         for frame, parts in self.runs:
             stored = [own for own, name in parts[0].names.items() if name in names]
             read = partitions(frame[stored or list(frame.columns[:1])])
@@ -137,10 +150,7 @@ def _runs(tables: list[Delivery]) -> Iterator[tuple[Any, int, list[tuple[Deliver
 
     for _, files in groupby(((each, Footer.of(each.path)) for each in tables), likeness):
         run = list(files)
-        largest = max(
-            f.in_memory * max([0, *f.groups]) / max(1, sum(f.groups))
-            for _, f in run
-        )
+        largest = max(f.in_memory * max([0, *f.groups]) / max(1, sum(f.groups)) for _, f in run)
         step = max(1, int(PARTITION_BYTES / max(1, largest)))
         names = [glob.escape(os.path.abspath(delivery.path)) for delivery, _ in run]
         yield read_parquet(names, _Engine, step), step, run
@@ -174,8 +184,9 @@ def _call(call: Callable[..., Any], *arguments: Any) -> Any:
     return call(*arguments)
 
 
-def _on_sheet(call: Callable[[Part, Sheet], Any], part: Part, read: pd.DataFrame) -> Any:
-    return call(part, part.sheet(read))
+def _on_sheet(clients: Spelling, call: Callable[..., Any], part: Part, read: pd.DataFrame) -> Any:
+    with options_spelled(clients):
+        return call(part, part.sheet(read))
 
 
 def _pick(positions: NDArray[np.intp], part: Part, sheet: Sheet) -> Sheet:

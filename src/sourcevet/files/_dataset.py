@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from sourcevet._table.kinds import KINDS, Kind
 from sourcevet._table.notation import Notation
 from sourcevet._wording import count, listing, quote
+from sourcevet.files._doubts import Doubts
 from sourcevet.files._format import Format
 from sourcevet.files._habits import Context
+from sourcevet.files._names import unused
 from sourcevet.files._stack import Stack
 from sourcevet.files._unambiguous import thousands, unambiguous
 
@@ -57,10 +59,11 @@ class Dataset:
         """The file and row number of the rows at `positions`, and their values as they came."""
         return self._stack.located(positions)
 
-    def kept(self, keep: ArrayLike) -> pd.DataFrame:
+    def kept(self, keep: ArrayLike, weights: ArrayLike | None = None) -> pd.DataFrame:
         """The rows to `keep`, as they came. If files were the sources, a last column names them.
 
         Only cells such as 1,234 and 01/02/24 are respelled, to keep their meaning in another file.
+        Any `weights` follow in the column "weight".
         """
         values, roles = self._stack.values, [self.y, self.sources, self.items, self.times]
         unread = values.columns.difference([*self.X, *(x.name for x in roles if x is not None)])
@@ -70,7 +73,17 @@ class Dataset:
         values = unambiguous(values, read)
         if self.sources.name not in values.columns:
             values = values.assign(**{self.sources.name: self.sources})
+        if weights is not None:
+            values = values.assign(**{unused("weight", list(values.columns)): np.asarray(weights)})
         return values[np.asarray(keep, bool)].reset_index(drop=True)
+
+    def doubtful(self, doubt: ArrayLike, expected: ArrayLike) -> pd.DataFrame:
+        """The rows whose label is more likely wrong than right, the most doubtful first.
+
+        They are as `kept` gives them, with two more columns, and a million at most.
+        """
+        doubts = Doubts.of(pd.DataFrame({"expected": expected, "doubt": doubt}))
+        return doubts.beside(self.kept(np.ones(len(self.y), bool)))
 
     def summary(self) -> list[str]:
         """What was understood, in a few lines however wide the table is."""

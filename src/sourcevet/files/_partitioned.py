@@ -80,14 +80,14 @@ class Partitioned:
 
     def write_consensus(self, consensus: Any, path: PathLike, progress: Progress = quiet) -> int:
         """Write an audit's lazy consensus to a folder of Parquet files. Count its rows."""
-        tables = (task(_indexed, self.items.name, each) for each in partitions(consensus))
+        tables = (task(_indexed, each) for each in partitions(consensus))
         return _folders.write_parts(tables, path, progress)
 
-    def doubtful(self, doubt: Any, expected: Any, progress: Progress = quiet) -> pd.DataFrame:
+    def doubtful(self, doubt: Any, expected: Any) -> pd.DataFrame:
         """As `Dataset.doubtful`. The rows come to the client."""
         marks = partitions(_together(doubt=doubt, expected=expected))
-        doubts = fold([task(Doubts.of, each) for each in marks], "Weighing", progress)
-        stack = self._files.fetch(np.sort(doubts.positions), "Fetching rows", progress)
+        doubts = fold([task(Doubts.of, each) for each in marks], "Weighing", quiet)
+        stack = self._files.fetch(np.sort(doubts.positions), "Fetching rows", quiet)
         rows = stack.values
         if self.sources.name not in rows:
             names = {part.file: part.source for part in self._files.parts}
@@ -215,6 +215,5 @@ def _kept(table: pa.Table, marks: pd.DataFrame) -> pa.Table:
     return table.filter(marks["keep"].to_numpy())
 
 
-def _indexed(item: str, frame: pd.DataFrame) -> pa.Table:
-    frame = frame.reset_index(names=unused(item, list(frame.columns)))
-    return pa.table({name: as_arrow(column) for name, column in frame.items()})
+def _indexed(frame: pd.DataFrame) -> pa.Table:
+    return pa.table({name: as_arrow(column) for name, column in frame.reset_index().items()})

@@ -80,7 +80,9 @@ class Firsts:
         labels = None
         if self.labels is not None and other.labels is not None:
             labels = _few(_earlier(self.labels, other.labels))
-        return Firsts(_earlier(self.sources, other.sources), _earlier(self.gold, other.gold), labels)
+        return Firsts(
+            _earlier(self.sources, other.sources), _earlier(self.gold, other.gold), labels
+        )
 
     @property
     def positions(self) -> NDArray[np.intp]:
