@@ -19,7 +19,7 @@ from distributed import Client, LocalCluster, get_client
 
 from sourcevet import Audit, audit
 from sourcevet.cli import _cluster, main
-from sourcevet.files import _limits
+from sourcevet.files import _limits, _partitioned
 
 AUDIT = "audit data --label label --source source --item item --json"
 OUTPUTS = "--keep {0}.parquet --consensus {0}-agreed.parquet --verdicts {0}.csv --report {0}.html"
@@ -108,6 +108,7 @@ def test_trust_and_a_workers_error_cross_the_cluster(cluster, data):
 
 def test_past_the_limit_it_starts_a_private_cluster_and_ends_it(data, monkeypatch):
     monkeypatch.setattr(_limits, "MOST_ROWS", 2_999)
+    monkeypatch.setattr(_partitioned, "SAMPLE_ROWS", 1_000)
     before, seen, start = set(multiprocessing.active_children()), {}, _cluster._start
 
     def listening():
