@@ -40,6 +40,7 @@ SAVED = {
     "details": "Source,ACME\nLabel,v2\n\n" + CLEAN,
     "group names": "Who,What,What,Answer\n" + CLEAN,
     "units": f"{HEAD}\n,cm,-,\n{BODY}",
+    "no units": f"{HEAD}\n,-,-,\n{BODY}",
     "empty rows": CLEAN.replace("no\n", "no\n\n,,,\n  \n"),
     "two byte-order marks": "\ufeff" * 2 + CLEAN,
     "space after a quote": CLEAN.replace('TX"', 'TX" '),

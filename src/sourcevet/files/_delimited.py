@@ -119,9 +119,8 @@ def _find_layout(file: Contents, wanted: Collection[str], format: Format) -> _La
 
 def _named(header: list[str]) -> int:
     """How many cells a row must have."""
-    if tuple(header[-2:]) == _LEFT_OPEN:
-        return len(header) - 2
-    return next((at for at in range(len(header), 0, -1) if not is_blank(header[at - 1])), 0)
+    named = next((at for at in range(len(header), 0, -1) if not is_blank(header[at - 1])), 0)
+    return named - 2 if tuple(header[:named][-2:]) == _LEFT_OPEN else named
 
 
 def _unpadded(body: bytes, mark: bytes) -> bytes:

@@ -144,6 +144,7 @@ def _is_units(body: pd.DataFrame) -> bool:
             if len(cell) > 12 or not (above_number or re.fullmatch(r"\[\D+\]|\(\D+\)", cell)):
                 return False
             words = True
+        words |= cell == "-"  # no unit
     return words
 
 

@@ -112,4 +112,5 @@ def moments(written: Iterable[Any]) -> pd.Series:
 
 
 def seconds(written: Iterable[Any]) -> pd.Series:
-    return pd.to_numeric(pd.Series(list(written), dtype=object), errors="coerce").astype(float)
+    numbers = pd.to_numeric(pd.Series(list(written), dtype=object), errors="coerce").astype(float)
+    return numbers.where(np.isfinite(numbers))

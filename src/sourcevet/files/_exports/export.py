@@ -39,7 +39,7 @@ class Export:
     def question(self, label: str | None) -> str:
         """The column that `label` means or, without it, the one question that has labels."""
         questions, columns = self.layout.questions, list(self.stack.values.columns)
-        where = listing((sheet.name for sheet in self.stack.sheets), 1)
+        where = next(sheet.name for sheet in self.stack.sheets if isinstance(sheet, Answers))
         if label is None:
             chosen = [name for name, kind in questions.items() if kind in (LABELS, GRADES)]
         elif found := find(label, list(questions)) or find(label, columns):
