@@ -124,6 +124,9 @@ ECHOES = {
     "code": lambda rng, y: 10 - 3 * y,
     "noisy code": lambda rng, y: y + rng.normal(0, 0.02, N),
     "only if": lambda rng, y: np.where(y, rng.random(N), np.nan),
+    "or zero": lambda rng, y: y * rng.uniform(100, 900, N),
+    "with slips": lambda rng, y: np.where(y ^ (rng.random(N) < 0.02), "p", "q"),
+    "score": lambda rng, y: (2 * y - 1) * rng.random(N),
     "patchy": lambda rng, y: np.where(rng.random(N) < 0.3, None, np.where(y, "p", "q")),
     "sentence": lambda rng, y: [f"case {i} was {['lost', 'won'][v]} here" for i, v in enumerate(y)],
     "reason": lambda rng, y: (3 * y + rng.integers(0, 3, N)).astype(str).astype(object) + "r",
@@ -166,6 +169,20 @@ def test_a_feature_that_decides_the_label_stays(rng, bad):
     assert not read(X.assign(kind=kind, mass=kind + X.u), y, sources).ignored
     assert not read(X, (X.u > 0) ^ (sources < bad), sources).roles
     assert not read(X, 3 * X.u, sources, "regression").ignored
+
+
+def test_a_cause_stays_where_one_source_has_another_columns_sign_wrong(rng):
+    X, _, sources = plain(rng)
+    y = 3 * X.u + X.v
+    assert not read(X.assign(v=X.v * np.where(sources, 1, -1)), y, sources, "regression").roles
+
+
+def test_a_stamp_that_cannot_be_told_from_a_feature_is_doubted(rng):
+    X, y, sources = plain(rng)
+    X, y, sources = ordered(X, y, sources, y)
+    X["created"] = seconds(rng)
+    assert read(X, y ^ (rng.random(N) < 0.1), sources).doubts[0].columns == ("created",)
+    assert read(*ordered(X, y, sources, rng.random(N))).doubts[0].columns == ("created",)
 
 
 def test_given_kinds_are_final(rng):
@@ -223,3 +240,4 @@ def test_copies_are_one_case_despite_their_ids(rng, dealt_again):
     X, sources = X.iloc[rows].assign(n=np.arange(N)), sources[rows]
     schema = read(X, y[rows], rng.permutation(sources) if dealt_again else sources)
     assert (schema.cases(X) == rows).all()
+    assert schema.roles == {"n": "column_counts_rows"}

@@ -50,6 +50,11 @@ class Glimpse:
     def __len__(self) -> int:
         return len(self.source)
 
+    def only(self, rows: NDArray[np.bool_]) -> Glimpse:
+        """Some of the rows, with one of each source at least."""
+        marks = self.source[rows], self.place[rows], self.first[rows]
+        return Glimpse(take(self.X, rows), self.y[rows], *marks, self.task)
+
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
         return np.bincount(self.source)

@@ -20,6 +20,7 @@ from sourcevet._table.kinds import Kind, as_text
 
 FEWEST_ROWS = 100
 MISSED = 0.02  # "Nearly every": this share of the errors that are made without the column.
+CLOSE = 0.85  # The share of the label's variance that a loose restatement still explains.
 MOST_VALUES = 50
 _ANSWERS = {"yes", "no", "true", "false"}  # Any column may hold these.
 
@@ -35,20 +36,19 @@ def restatements(
     names = [name for name in examined if name in columns]
     spelled = [n for n in names if kinds[n] in ("category", "text") and _spells(seen, n)]
     tied = {name: _tie(seen, columns[name], kinds[name]) for name in names if name not in spelled}
-    deciding = {name: mirrors for name, mirrors in tied.items() if mirrors is not None}
-    others = [name for name in columns if name not in deciding and name not in spelled]
-    if not others:
-        return dict.fromkeys([*spelled, *(n for n in deciding if deciding[n])], False)
-    found = dict.fromkeys(spelled, True)
-    if not deciding:
-        return found
-    guess = _guess(seen, [columns[n] for n in others], [kinds[n] for n in others])
-    if guess is None and all(kinds[name] != "text" for name in others):
-        return found | {name: False for name, mirrors in deciding.items() if mirrors}
-    astray = np.zeros(len(seen), dtype=bool) if guess is None else _astray(seen, *guess)
-    for name, mirrors in deciding.items():
-        missed = _missed(seen, np.unique(columns[name], return_inverse=True)[1], seen.label)
-        found[name] = bool(mirrors or (astray.any() and missed[astray].mean() <= MISSED))
+    mirrors = [name for name, both_ways in tied.items() if both_ways]
+    deciding = [name for name, both_ways in tied.items() if both_ways is False]
+    others = {n: v for n, v in columns.items() if n not in (*spelled, *mirrors, *deciding)}
+    found = dict.fromkeys(spelled, bool(others))
+    if mirrors or deciding:
+        told = "text" in map(kinds.get, others) or _guess(seen, others, kinds) is not None
+        found |= dict.fromkeys(mirrors, told) | dict.fromkeys(deciding if told else (), False)
+    fits = {n: _fit(seen, columns[n], kinds[n]) for n in tied if n not in mirrors}
+    close = {name: fit for name, fit in fits.items() if np.mean(fit**2) > CLOSE}
+    if close and (
+        guess := _guess(seen, {n: v for n, v in others.items() if n not in close}, kinds)
+    ):
+        found |= {name: True for name, fit in close.items() if _taken_along(seen, fit, *guess)}
     return found
 
 
@@ -73,13 +73,16 @@ def _spells(seen: Glimpse, name: str) -> bool:
 def _tie(seen: Glimpse, values: Values, kind: Kind) -> bool | None:
     """True if column and label give each other, False if only the column gives the label."""
     known = ~np.isnan(values)
-    if known.sum() < FEWEST_ROWS / 2:
+    if known.sum() < FEWEST_ROWS / 2 or kind == "text":
         return None
     if seen.task == "regression":
         return True if kind == "number" and _same_order(seen, values, known) else None
     codes = np.unique(values, return_inverse=True)[1]
-    readings = [known.astype(np.intp)] if not known.all() else []
-    if codes.max() < max(MOST_VALUES, 2 * seen.label.max()) and 5 * codes.max() < len(seen):
+    # A column may be filled in for one class only, and empty or 0 for the other.
+    blank = ~known if not known.all() else codes == np.bincount(codes).argmax()
+    readings = [blank.astype(np.intp)] if kind != "category" or not known.all() else []
+    few = kind == "category" or codes.max() < max(MOST_VALUES, 2 * seen.label.max())
+    if few and 5 * codes.max() < len(seen):
         readings.append(codes)
     elif kind == "number" and seen.label.max() < MOST_VALUES:
         readings.append(_clusters(values, seen.label.max() + 1))
@@ -135,13 +138,15 @@ def _same_order(seen: Glimpse, values: Values, known: NDArray[np.bool_]) -> bool
     return bool(np.mean(a * b) ** 2 > 0.998)
 
 
-def _guess(seen: Glimpse, columns: list[Values], kinds: list[Kind]) -> tuple[Values, Values] | None:
-    """A rough guess at one of the label's scores from these columns, if they tell it, and that."""
+def _guess(
+    seen: Glimpse, columns: Mapping[str, Values], kinds: Mapping[str, Kind]
+) -> tuple[Values, int] | None:
+    """A rough guess at the score that these columns tell best, if they tell any, and its number."""
     terms = []
-    for values, kind in zip(columns, kinds, strict=True):
-        if kind == "category":
+    for name, values in columns.items():
+        if kinds[name] == "category":
             terms += [values == code for code in pd.Series(values).value_counts().index[:10]]
-        elif kind != "text":
+        elif kinds[name] != "text":
             ranks = pd.Series(values).rank().to_numpy()
             terms += [ranks, np.abs(ranks - len(ranks) / 2)]
     if not terms:
@@ -150,12 +155,32 @@ def _guess(seen: Glimpse, columns: list[Values], kinds: list[Kind]) -> tuple[Val
     z = design.T @ seen.scores / np.sqrt(len(seen))
     z[np.abs(z) < -ndtri(1e-4 / z.size)] = 0
     best = np.abs(z).max(axis=0).argmax()
-    return (design @ z[:, best], seen.scores[:, best]) if z.any() else None
+    return (design @ z[:, best], int(best)) if z.any() else None
 
 
-def _astray(seen: Glimpse, guess: Values, score: Values) -> NDArray[np.bool_]:
-    """The rows of sources whose labels follow the guess far less than the usual source's do."""
+def _fit(seen: Glimpse, values: Values, kind: Kind) -> Values:
+    """For each row, the mean scores of the rows with the same value, or a near one."""
+    codes = np.unique(values, return_inverse=True)[1]
+    if kind != "category":
+        codes = np.where(np.isnan(values), MOST_VALUES, codes * MOST_VALUES // (codes.max() + 1))
+    sizes = np.bincount(codes)[codes]
+    sums = np.column_stack([np.bincount(codes, score)[codes] for score in seen.scores.T])
+    return sums / sizes[:, None] * (sizes >= 3)[:, None]
+
+
+def _taken_along(seen: Glimpse, fits: Values, guess: Values, which: int) -> bool:
+    """Whether a column still gives the labels of the sources that contradict all other columns.
+
+    The others must add nothing to it. Otherwise it is a cause, and one of them has a wrong sign.
+    """
+    score, fit = seen.scores[:, which], fits[:, which]
     products = seen.within(guess) * seen.within(score)
     means = seen.sums(products) / seen.sizes
-    usual, error = np.median(means), products.std() / np.sqrt(seen.sizes)
-    return np.asarray(means < np.minimum(usual / 2, usual - 4 * error))[seen.source]
+    opposed = (means * np.sign(np.median(means)) < -4 * products.std() / np.sqrt(seen.sizes))[
+        seen.source
+    ]
+    if not opposed.any():
+        return False
+    left, guess = (score - fit)[~opposed], guess[~opposed]
+    adds_nothing = (left @ guess) ** 2 <= (1 - CLOSE) * (left @ left) * (guess @ guess) + 1e-9
+    return bool(adds_nothing and np.mean((score - fit)[opposed] ** 2) < 1 - CLOSE)

@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from sourcevet._table.glimpse import Glimpse, standardised
-from sourcevet._table.kinds import Kind, column_kinds
+from sourcevet._table.hashing import mix, row_hashes
+from sourcevet._table.kinds import Kind, as_text, column_kinds
+from sourcevet._table.repeats import Repeats
 from sourcevet._table.restated import restatements
 
 # Each is also the kind of the finding that reports it.
@@ -37,6 +39,7 @@ LEAKS = ("column_counts_rows", "column_names_source", "column_names_batch", "col
 DOUBTS = ("column_runs_with_label", "column_decides_label")
 
 MANY = 30  # Fewer rows, or distinct values, than this show no pattern.
+FEWEST_BATCHES = 8
 MOST_EXAMINED = 60
 CLEAR = 3.0  # Standard errors beyond which something is not taken for chance.
 
@@ -44,6 +47,7 @@ _ID_NAME = re.compile(
     r"(^|[\W_])(?i:id|key|batch|serial)([\W_](?i:no|number))?$|[a-z]I[Dd]$"
     r"|^(?i:index|row|no\.?|#|unnamed: \d+)$"
 )
+_TIME_NAME = re.compile(r"(?i)timestamp|created|epoch|(^|[\W_])(ts|date|at)$")
 
 
 def roles_of(seen: Glimpse, kinds: dict[str, Kind], named: Set[str]) -> dict[str, Role]:
@@ -62,6 +66,12 @@ def roles_of(seen: Glimpse, kinds: dict[str, Kind], named: Set[str]) -> dict[str
     values = {n: seen.values(n, kind) for n, kind in readable.items() if kind != "ignored"}
     final = {name for name in named if kinds.get(name) != "ignored"}
     examined = _likeliest(seen, {n: v for n, v in values.items() if n not in final})
+    columns = [_Column(name, readable[name], values[name], seen) for name in examined]
+    roles |= {column.name: "column_counts_rows" for column in columns if column.serial}
+    values = {name: held for name, held in values.items() if roles.get(name) not in LEAKS}
+    examined = [name for name in examined if name in values]
+    if (copies := _own_copies(seen, {name: readable[name] for name in values})).any():
+        seen, values = seen.only(~copies), {name: held[~copies] for name, held in values.items()}
     for name in examined:
         if role := _Column(name, readable[name], values[name], seen).role():
             roles[name] = role
@@ -73,6 +83,16 @@ def roles_of(seen: Glimpse, kinds: dict[str, Kind], named: Set[str]) -> dict[str
         for name, kind in kinds.items()
         if name in roles
     }
+
+
+def _own_copies(seen: Glimpse, kinds: Mapping[str, Kind]) -> NDArray[np.bool_]:
+    """Rows that a source sent before. They would make every column look like a batch."""
+    X = seen.X[list(kinds)]
+    identity = row_hashes(X)
+    again = pd.Series(identity + mix(seen.source)).duplicated().to_numpy()
+    if not again.any():
+        return again
+    return again & ~Repeats.of(X, kinds, seen.source, len(seen)).separate(identity)
 
 
 def _likeliest(seen: Glimpse, values: Mapping[str, NDArray[np.float64]]) -> list[str]:
@@ -101,8 +121,6 @@ class _Column:
     def role(self) -> Role | None:
         if self.kind == "text" or not self.distinct:
             return "column_names_source" if self.constant_in_each else None
-        if self.kind == "number" and self.serial:
-            return "column_counts_rows"
         measured = self.kind != "category" and not self.named_as_id
         if self.constant_in_each:
             if measured and self.trend_across_sources:
@@ -114,21 +132,27 @@ class _Column:
             real = measured and (self.label_follows or self.trend_across_sources)
             if not real or self.sorts_labels:
                 return "column_names_batch"
-        return self._role_in_order() if self.distinct > MANY else None
-
-    def _role_in_order(self) -> Role | None:
-        """A table that is sorted by its labels gives them away in whatever follows its order."""
         if self.kind == "category" or self.named_as_id:
-            return "column_names_batch" if self.in_runs and self.sorts_labels else None
-        stamp = self.kind == "date" or (self.even and self.distinct > len(self.seen) / 20)
-        if self.in_order and stamp and self.sorts_labels:
+            return self._role_of_name()
+        return self._role_of_measurement() if self.distinct > MANY else None
+
+    def _role_of_name(self) -> Role | None:
+        """Boxes that were packed from a sorted table each hold one label."""
+        if self.distinct < FEWEST_BATCHES or not self.in_runs or not self.sorts_labels:
+            return None
+        numbered = as_text(self.seen.X[self.name]).str.contains(r"\d").mean() > 0.9
+        return "column_names_batch" if numbered else None
+
+    def _role_of_measurement(self) -> Role | None:
+        """A table that is sorted by its labels gives them away in whatever follows its order."""
+        clock = self.kind == "date" or bool(_TIME_NAME.search(self.name))
+        stamp = self.in_order and (clock or (self.distinct > len(self.seen) / 20 and self.even))
+        if stamp and self.sorts_labels:
             return "column_counts_rows"
         # The table may just as well be sorted by a real feature, or the label really drift.
-        if self.in_order and self.kind == "date":
+        if stamp and (clock or self.distinct > len(self.seen) / 2):
             return "column_runs_with_label" if self.label_follows else None
-        if self.in_runs or self.kind == "date":
-            return "column_runs_with_label" if self.sorts_labels else None
-        return None
+        return "column_runs_with_label" if (clock or self.in_runs) and self.sorts_labels else None
 
     @cached_property
     def codes(self) -> NDArray[np.intp]:
@@ -161,7 +185,7 @@ class _Column:
         """Whole numbers that repeat far less than measurements in their range would."""
         rows = self.known & self.seen.first
         values = self.values[rows]
-        if len(values) < MANY or (values % 1).any():
+        if self.kind != "number" or len(values) < MANY or (values % 1).any():
             return False
         distinct = len(np.unique(values))
         if self.named_as_id and distinct > 0.9 * len(values):
@@ -218,7 +242,10 @@ class _Column:
         seen = self.seen
         scores = seen.scores[np.lexsort((self.tiebreak, self.codes, seen.source))]
         jumps = (np.diff(scores, axis=0) ** 2).sum(axis=1) * (np.diff(seen.source) == 0)
-        changes = seen.sums(np.append(jumps, 0))
+        jumps = np.append(jumps, 0)
+        # Even sorted labels change once, which in a small source is much.
+        largest = pd.Series(jumps).groupby(seen.source).max().to_numpy()
+        changes = seen.sums(jumps) - largest * (seen.sizes >= 10)
         by_chance = 2 * seen.sums((seen.within(seen.scores) ** 2).sum(axis=1))
         # The usual source must have labels that vary. A fine measurement orders amounts roughly.
         mixed = by_chance > seen.sizes * seen.scores.shape[1] / 2

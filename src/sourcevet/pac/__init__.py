@@ -1,8 +1,8 @@
 """The exact filter and its guarantees.
 
 After Konstantinov, Frantar, Alistarh and Lampert, "On the Sample Complexity of Adversarial
-Multi-Source PAC Learning" (ICML 2020). Equation numbers point into that paper's appendix, and
-`docs/paper.md` holds the proofs of what is added here.
+Multi-Source PAC Learning" (ICML 2020). Equation numbers point into that paper's appendix. What is
+added here is proved in `docs/paper.md`, whose notation the rates' own derivations follow.
 """
 
 from sourcevet.pac._algorithms import Solution, audit, discrepancy, filter_sources, learn

@@ -2,7 +2,13 @@
 
 With two classes, an error on a flipped label is a right answer on the true one. So fitting one
 source's rows together with the other's flipped rows seeks the rule that tells them furthest
-apart. A learner need not find it, so the result only bounds the discrepancy from below.
+apart. A learner need not find it, so the result only bounds the discrepancy from below. Clean
+sources still pass, but the certificate's proof needs the true discrepancy.
+
+Without a VC dimension, each pair's two rules are fitted on every second row and scored on the
+others, at least m / 2 of each source. A clean source is scored on at most 4(N - 1) rules from clean
+pairs, which are independent of those rows. So Hoeffding's rate for that many rules and rows lets
+all clean sources pass with probability at least 1 - delta / 2, for any learner.
 """
 
 from __future__ import annotations

@@ -1,4 +1,32 @@
-"""The data-dependent rate of eq. 51, made two-sided, estimated by Monte Carlo, and capped."""
+"""The data-dependent rate of eq. 51, made two-sided, estimated by Monte Carlo, and capped.
+
+For random signs sigma and the rows' weights w, let Rad_A = E sup_h sum w sigma loss(h) over the
+sources A. Let Est_A be the mean over J draws of sup_h sum w sigma (1/2 - loss(h)), whose
+expectation is Rad_A as the signs are symmetric. With t_A = sqrt(log(4 / delta) / 2 n_A),
+
+    s(A, delta) = 2 (Est_A + t_A / sqrt(J)) + 3 t_A.
+
+Proof. One row moves each of sup(R - R_A), sup(R_A - R) and Rad_A by at most its w, and one sign
+moves Est_A by at most w / J. By McDiarmid's inequality, each of these fails with probability at
+most delta / 4:
+
+    sup(R - R_A) <= E sup(R - R_A) + t_A        E Rad_A <= Rad_A + t_A
+    sup(R_A - R) <= E sup(R_A - R) + t_A        Rad_A <= Est_A + t_A / sqrt(J)
+
+By symmetrisation, both expected suprema are at most 2 E Rad_A. Eq. 51 has log(2 / delta) because
+it counts one side and knows Rad_A exactly.
+
+The clean set is unknown. By Jensen's inequality, terms with independent signs cannot lower an
+expected supremum, so k Rad_A <= |T| Rad_T for any k of the sources T that pass, and
+
+    s* = 2 (|T| / k) (Est_T + t_T / sqrt(J)) + 3 max_A t_A.
+
+The first three events are needed for each set that could be preserved, and the fourth once, for T.
+T may hold corrupt rows, so its signs must be unknown to the adversary.
+
+The smaller of two rates, each at delta / 2, is a rate. Without that cap it is the rate of
+Corollaries 2 and 3, which is valid, but which an adversary can make vacuous.
+"""
 
 from __future__ import annotations
 

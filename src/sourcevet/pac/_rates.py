@@ -19,7 +19,11 @@ GHOSTS = 64  # rows of the proof's ghost sample for each real row; any number gi
 
 @dataclass(frozen=True, repr=False)
 class Hoeffding(DistributionFree):
-    """sqrt(log(2H / delta) / 2n), for H = `hypotheses` ** `power` rules fixed in advance."""
+    """sqrt(log(2H / delta) / 2n), for H = `hypotheses` ** `power` rules fixed in advance.
+
+    One rule's mean loss strays by more than t with probability at most 2 exp(-2 n t^2), where n
+    is the effective rows. The rate is a union bound over the rules.
+    """
 
     hypotheses: int
     power: int = 1
@@ -80,6 +84,7 @@ class VC(DistributionFree):
 
     def deviation(self, effective: float, rows: float, log_delta: float) -> float:
         points, d = (GHOSTS + 1) * rows, self.dimension
+        # Sauer's lemma allows (e p / d)^d labellings of p >= d points, and below that 2^p < e^p.
         sauer = d * (1 + log(points / d)) if points >= d else points
         return _ghost_bound(sauer, effective, log_delta)
 
@@ -96,5 +101,25 @@ class VC(DistributionFree):
 
 
 def _ghost_bound(log_labellings: float, effective: float, log_delta: float) -> float:
+    """Eq. 59 with constants, for a class that labels p points in at most L(p) ways.
+
+    With n effective rows out of M, and c ghosts for each row,
+
+        s = (1 / sqrt(c) + (1 + 1/c) sqrt(log(4 L((c + 1) M) / delta))) / sqrt(2n).
+
+    Proof. Draw c m_i further clean rows for each source, with weighted mean loss R'. For a fixed
+    rule, R' has variance at most 1 / 4cn, so by Chebyshev's inequality it is within
+    eta = 1 / sqrt(2cn) of the risk with probability at least 1/2. For a rule that witnesses D > s,
+
+        P(D > s) <= 2 P(sup |R_A - R'| > s - eta).
+
+    Condition on each source's (c + 1) m_i rows as an unordered collection. The rules have at most
+    L((c + 1) M) patterns of losses on them, and each source's real rows are a uniform draw without
+    replacement, independently across sources. For one pattern, R_A less its conditional mean is
+    c (R_A - R') / (c + 1). Hoeffding's bound holds without replacement too, so that exceeds t in
+    size with probability at most 2 exp(-2 n t^2). In all,
+
+        P(D > s) <= 4 L((c + 1) M) exp(-2n (c / (c + 1))^2 (s - eta)^2) = delta.
+    """
     union = sqrt(log(4) + log_labellings - log_delta)
     return (1 / sqrt(GHOSTS) + (1 + 1 / GHOSTS) * union) / sqrt(2 * effective)

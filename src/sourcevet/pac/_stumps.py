@@ -34,7 +34,8 @@ class Stumps(HypothesisClass):
     def rate(self, sample: Sample) -> Growth:
         # A column splits n rows in at most 2(n + 1) ways as numbers, as many as dates, and n + 1
         # as a category. Counting all five keeps the bound true whichever kind the data suggests.
-        # One more class stands for any that a bad source invents.
+        # That covers every threshold and level, seen or not, and whichever columns are left out.
+        # One more class stands for any that a bad source invents: on clean rows, all are wrong.
         classes = len(sample.classes)
         return Growth(5 * classes * (classes + 1) * max(1, sample.rows.X.shape[1]))
 
