@@ -160,8 +160,8 @@ def test_what_describes_a_source_still_reaches_the_users_estimator():
 
 
 class FromZero(LogisticRegression):
-    def fit(self, X, y, sample_weight=None):
-        if set(y) != set(range(len(set(y)))):
+    def fit(self, X, y, sample_weight=None, eval_set=()):
+        if {*y, *eval_set[0][1]} != set(range(len(set(y)))):
             raise ValueError("Expected labels from 0 with no gap.")
         return super().fit(X, y, sample_weight)
 
@@ -169,7 +169,8 @@ class FromZero(LogisticRegression):
 @pytest.mark.parametrize("lost", [0, 1])
 def test_an_estimator_that_counts_from_zero_survives_a_lost_class(audited, lost):
     audited.weights, truth = (0, 1, 1, 1), np.array([1 - lost, 2])[Y]
-    model = fitted(FromZero(class_weight={lost: 1e6}), y=np.where(SOURCES == 0, lost, truth))
+    y = np.where(SOURCES == 0, lost, truth)
+    model = fitted(FromZero(class_weight={lost: 1e6}), y=y, eval_set=[(X, y)])
     model = pickle.loads(pickle.dumps(model))
     assert model.score(X, truth) > 0.8
     assert not model.predict_proba(X)[:, lost].any()

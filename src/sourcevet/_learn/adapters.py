@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from sourcevet._errors import InputError
-from sourcevet._learn.wrapping import fit_weighted
+from sourcevet._learn.wrapping import fit_weighted, take_as_given
 
 
 def fit_classes(
@@ -33,7 +33,14 @@ def fit_classes(
         if name.endswith("class_weight") and isinstance(value, dict)
     }
     learner = clone(learner).set_params(**by_number)
+    if pairs := arguments.get("eval_set"):
+        arguments = {**arguments, "eval_set": [_numbered(*pair, classes) for pair in pairs]}
     return Renumbered(fit_weighted(learner, X, numbers, weights, arguments), classes)
+
+
+def _numbered(X: Any, y: Any, classes: NDArray) -> tuple[Any, NDArray]:
+    known = np.flatnonzero(np.isin(y, classes))
+    return take_as_given(X, known), np.searchsorted(classes, np.asarray(y)[known])
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +75,16 @@ class Tagger:
     @classmethod
     def fit(
         cls,
+        classes: NDArray,
         learner: Any,
         X: Any,
         y: NDArray,
         weights: NDArray | None,
         arguments: Mapping[str, Any],
-        classes: NDArray,
     ) -> Tagger:
         has = indicators(y, classes)
-        learned = has.any(axis=0) & ~has.all(axis=0)
+        share = has.mean(axis=0)
+        learned = (share > 0) & (share < 1)
         if not learned.any():
             raise InputError("Every kept row has the same tags, so there is nothing to learn.")
         wanted, tags = has[:, learned].astype(int), get_tags(learner)
@@ -86,7 +94,7 @@ class Tagger:
             fit_weighted(clone(learner), X, target, weights, arguments)
             for target in ([wanted] if together else wanted.T)
         ]
-        return cls(classes, learned, has.all(axis=0), fitted)
+        return cls(classes, learned, share == 1, fitted)
 
     def predict(self, X: Any) -> NDArray:
         has = self._columns([each.predict(X) for each in self.estimators_]) > 0.5

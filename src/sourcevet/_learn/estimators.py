@@ -132,7 +132,7 @@ class VettedClassifier(ClassifierMixin, Vetted):
     def _teach(self, learner: Any, labels: NDArray, *lessons: Any) -> Any:
         if has_tags(pd.Series(labels)):
             self.classes_ = np.array(sorted(set().union(*labels)))
-            return Tagger.fit(learner, *lessons, self.classes_)
+            return Tagger.fit(self.classes_, learner, *lessons)
         self.classes_ = np.unique(labels)
         numbered = np.array_equal(self.classes_, np.arange(len(self.classes_)))
         return (fit_classes if numbered else fit_weighted)(learner, *lessons)

@@ -225,7 +225,7 @@ class _Column:
         """In order, or else each value's rows stand together."""
         pairs = len(np.unique(self.seen.source * len(self.seen) + self.codes))
         runs = np.count_nonzero(self.steps) + len(self.seen.sizes)
-        return self.in_order or runs <= 1.05 * pairs < len(self.seen) / 2
+        return self.in_order or bool(runs <= 1.05 * pairs < len(self.seen) / 2)
 
     @property
     def even(self) -> bool:

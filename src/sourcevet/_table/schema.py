@@ -88,4 +88,4 @@ class Schema:
 def _telling(X: Features, kinds: Mapping[str, Kind]) -> Features:
     """The columns that tell rows apart. Where all are ignored, ids are all that there is."""
     ignored = [name for name, kind in kinds.items() if kind == "ignored"]
-    return X.drop(columns=ignored) if 0 < len(ignored) < len(kinds) else X  # type: ignore[union-attr]
+    return X.drop(columns=ignored) if 0 < len(ignored) < len(kinds) else X
