@@ -37,13 +37,15 @@ MOST_CLASSES, FOLDED_CLASSES = 128, 32
 # A source that gave one class only, this many times or more, is a labelling rule.
 FEWEST_FIRINGS = 20
 # Skill settles in a few rounds. Kinds go on until beliefs rest, or so many entries were computed.
-FEWEST_ROUNDS, MOST_ROUNDS, TOLERANCE, MOST_WORK = 15, 100, 1e-4, 60_000_000
+FEWEST_ROUNDS, MOST_ROUNDS, TOLERANCE, MOST_WORK = 15, 100, 1e-4, 20_000_000
 # The say at the start of a source outside the majority.
 OUTSIDER = 0.1
 # In naming the classes, trusted sources and the majority are worth so many gold items of each.
 TRUSTED_WORTH, MEMBERS_WORTH = 10, 3
 # A fit explains most dependence away. Real crowds leave a correlation of about this, or more.
 DEPENDENT = 0.04
+# Entries computed at a time, so that they stay in the processor's cache.
+CACHED = 200_000
 
 
 @dataclass(frozen=True)
@@ -91,14 +93,22 @@ class Classes:
         if hints is not None:
             rest += self.prior.trust * hints
         total, voices, item = tally.by_item @ logs, tally.voices, tally.ballot_item
-        but_one = total[item] - tally.by_ballot @ logs
-        others = self._belief(but_one, voices[item] - 1, rest[:, item]).T[tally.ballot]
-        belief = self._belief(total, voices, rest)
-        doubt = 1 - belief[answers.target, answers.item].astype(float)
-        return Inference(belief.argmax(0), belief.max(0).astype(float), others, doubt, {})
+        belief = np.empty((answers.items, tally.classes), np.float32)
+        others = np.empty((len(item), tally.classes), np.float32)
+        step = max(CACHED // logs.shape[1], 1)
+        for some in _slices(answers.items, step):
+            belief[some] = self._belief(total[some], voices[some], rest[:, some])
+        for some in _slices(len(item), step):
+            at = item[some]
+            but_one = total.take(at, 0) - tally.by_ballot[some] @ logs
+            others[some] = self._belief(but_one, voices[at] - 1, rest.take(at, 1))
+        label = belief.argmax(1)
+        confidence = belief[np.arange(answers.items), label].astype(float)
+        doubt = 1 - belief[answers.item, answers.target].astype(float)
+        return Inference(label, confidence, others.take(tally.ballot, 0), doubt, {})
 
     def _belief(self, total: NDArray, voices: NDArray, rest: NDArray) -> NDArray:
-        """Classes by items, from each item's sums of log B and of log Q, side by side."""
+        """Items by classes, from each item's sums of log B and of log Q, side by side."""
         evidence, by_kind = np.split(total.T.copy(), [len(self.latent)])
         if self.kinds is not None:
             by_kind = by_kind.reshape(*self.kinds.shares.shape, -1)
@@ -108,7 +118,11 @@ class Classes:
             by_class = top + np.log(np.exp(by_kind, out=by_kind).sum(0))
             evidence = SKILL_SHARE * evidence + (1 - SKILL_SHARE) * by_class
         evidence += self.prior.offsets[:, None]
-        return softmax((evidence[self.latent] + rest) / (voices + 1).astype("f4") ** self.damping)
+        return softmax((evidence[self.latent] + rest) / (voices + 1).astype("f4") ** self.damping).T
+
+
+def _slices(length: int, step: int) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, length, step)]
 
 
 def _logs(account: Skill | Kinds, rules: Rules | None, tally: Tally) -> NDArray[np.float32]:

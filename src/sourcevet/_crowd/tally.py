@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -33,13 +34,17 @@ class Tally:
     @classmethod
     def of(cls, answers: Answers, classes: int, voice: NDArray[np.intp]) -> Tally:
         """`voice` numbers each source's voice."""
-        sources = len(voice)
-        cells, cell = np.unique(answers.source * classes + answers.target, return_inverse=True)
-        ballots, ballot, size = np.unique(
-            answers.item * sources + voice[answers.source], return_inverse=True, return_counts=True
-        )
+        sources, rows = len(voice), len(answers.item)
+        cell, cells = pd.factorize(answers.source * classes + answers.target, sort=True)
         source, given = np.divmod(cells, classes)
-        vote, width = (1 / size[ballot]).astype(np.float32), len(cells)
+        key = answers.item * sources + voice[answers.source]
+        order = np.argsort(key, kind="stable")
+        starts = np.flatnonzero(np.diff(key[order], prepend=-1, append=-1))
+        size, ballot = np.diff(starts), np.empty(rows, np.intp)
+        ballot[order] = np.repeat(np.arange(len(size)), size)
+        entries = np.repeat(1 / size.astype(np.float32), size), cell[order]
+        item_starts = np.r_[0, np.bincount(answers.item, minlength=answers.items).cumsum()]
+        width = len(cells)
         ones, each = np.ones(width, np.float32), np.arange(width)
         return cls(
             classes,
@@ -47,9 +52,9 @@ class Tally:
             source,
             given,
             ballot,
-            ballots // sources,
-            sparse.csr_array((vote, (answers.item, cell)), (answers.items, width)),
-            sparse.csr_array((vote, (ballot, cell)), (len(ballots), width)),
+            answers.item[order[starts[:-1]]],
+            sparse.csr_array((*entries, item_starts), (answers.items, width)),
+            sparse.csr_array((*entries, starts), (len(size), width)),
             sparse.csr_array((ones, (source, each)), (sources, width)),
             sparse.csr_array((ones, (given, each)), (classes, width)),
         )
