@@ -16,11 +16,11 @@ import click
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from . import crowds, dealt, sites, speed
+from . import consensus, crowds, dealt, sites, speed
 from .methods import METHODS
 from .problem import NotApplicable
 
-SUITES = {"dealt": dealt, "crowds": crowds, "sites": sites, "speed": speed}
+SUITES = {"dealt": dealt, "crowds": crowds, "consensus": consensus, "sites": sites, "speed": speed}
 VERDICTS = ["caught", "bad", "wronged", "honest", "no_majority"]
 
 results_option = click.option(
