@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sourcevet import Audit, InputError, NoMajorityError, SourceAudit
 from sourcevet import adversaries as adv
 from sourcevet._table.rows import as_rows
+from sourcevet._table.schema import Schema
 from sourcevet.adversaries._splitting import bounded, held_out, things
 
 FLIP = {"flip": adv.Flip()}
@@ -46,7 +47,12 @@ SHARP = rejecting(lambda wrong: wrong > 0.1)
 
 
 def stress(*data, **options):
-    defaults = {"corruptions": FLIP, "estimator": LogisticRegression(), "auditor": SHARP}
+    defaults = {
+        "corruptions": FLIP,
+        "estimator": LogisticRegression(),
+        "auditor": SHARP,
+        "n_jobs": 1,
+    }
     return adv.stress(*(data or table()), **defaults | options)
 
 
@@ -60,6 +66,33 @@ def test_costs_match_the_closed_form():
     (caught,) = stress(*table(5000), **options).trials
     assert (caught.outcome, caught.caught, caught.accused, caught.cost) == ("caught", 2, 0, 0)
     assert caught.unvetted_cost == missed.unvetted_cost
+
+
+def test_the_model_is_trained_at_the_weights_even_if_nobody_is_rejected():
+    def weighing(X, y, sources, items, **options):
+        weights = np.where(SHARP(X, y, sources, items).keep, 1, 0.25)
+        return replace(BLIND(X, y, sources, items), weights=weights)
+
+    # Neighbours take no weights, so a quarter of the wrong rows stay: 0.1 in 0.7.
+    options = {"estimator": KNeighborsClassifier(1), "bad_share": 0.4}
+    (trial,) = stress(*table(5000), auditor=weighing, **options).trials
+    assert trial.outcome == "slips through"
+    assert trial.cost == pytest.approx(100 / 7, abs=3)
+
+
+def test_a_lapse_hits_one_period_of_each_bad_source():
+    X, y, sources = table()
+    times = np.random.default_rng(0).permutation(1000)
+    attacked = adv.FixedSet(adv.Lapse(0.1, 0.4), [1, 3]).attack(X, y, sources, times=times)
+    rank = pd.Series(times).groupby(sources).rank().to_numpy()
+    assert np.array_equal(attacked.y != y, np.isin(sources, [1, 3]) & (rank > 80) & (rank <= 100))
+    assert np.array_equal(attacked.times, times)
+
+
+def test_processes_give_what_one_gives():
+    menu = {f"flip {share}": adv.Flip(share / 8) for share in range(1, 9)}
+    options = {"corruptions": menu, "estimator": LogisticRegression()}
+    assert adv.stress(*table(), **options, n_jobs=2) == adv.stress(*table(), **options, n_jobs=1)
 
 
 def test_the_cost_of_an_offset_matches_the_closed_form():
@@ -142,7 +175,7 @@ def test_nothing_held_out_shares_an_item_or_features_with_the_rest(seed):
     values = rng.normal(size=900)[rng.integers(900, size=400)]
     items = pd.Series(rng.integers(500, size=400)).mask(rng.random(400) < 0.2)
     rows = as_rows(values[:, None], values, values, items)
-    hidden = held_out(things(rows, {"x0": "number"}), rng)
+    hidden = held_out(things(rows, Schema({"x0": "number"})), rng)
     assert 60 <= hidden.sum() <= 80
     assert not set(values[hidden]) & set(values[~hidden])
     assert not set(items[hidden].dropna()) & set(items[~hidden].dropna())
@@ -180,6 +213,8 @@ def test_the_same_seed_gives_the_same_result():
         (table(), {"corruptions": {"offset": adv.Offset()}}, "is for regression"),
         (table(), {"corruptions": ["offset"]}, "no corruption 'offset' for classification"),
         (table(), {"trusted": range(5)}, "5 of them trusted"),
+        (table(), {"corruptions": {"lapse": adv.Lapse()}}, "needs each row's time"),
+        (table(), {"task": "multilabel"}, "not for sets of tags"),
         (table(sources=2), {}, "needs three"),
         (table(rows=40), {}, "at least 100 rows"),
     ],

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ from sourcevet._table.table import Block, Progress, S, Threads, merged, rows_a_b
 
 T = TypeVar("T")
 Derive = Callable[[Block], pd.DataFrame]
-Part = Rows | pd.DataFrame  # the second is what `_flat` makes, once shuffled
+Part: TypeAlias = Rows | pd.DataFrame  # the second is what `_flat` makes, once shuffled
 
 BLOCKS_A_PART = 2
 FEWEST_PARTS = 16

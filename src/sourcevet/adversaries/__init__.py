@@ -8,7 +8,7 @@ what they deliver:
     audit(attacked.X, attacked.y, attacked.sources).rejected  # compare with attacked.bad
 """
 
-from sourcevet.adversaries._disguises import Both, Repeat, Tilt, WildValue
+from sourcevet.adversaries._disguises import Both, Lapse, Repeat, Tilt, WildValue
 from sourcevet.adversaries._features import Backdoor, UnitMistake
 from sourcevet.adversaries._informed import Frame, Puppets, Push, Widen
 from sourcevet.adversaries._labels import (
@@ -49,6 +49,7 @@ __all__ = [
     "Flip",
     "Forgery",
     "Frame",
+    "Lapse",
     "Mirror",
     "Negate",
     "Noise",

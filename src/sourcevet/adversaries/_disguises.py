@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._errors import InputError
+from sourcevet._errors import InputError, option
 from sourcevet._table.kinds import as_number
 from sourcevet._table.rows import Rows
 from sourcevet._wording import count, quote, shorten
@@ -85,6 +85,32 @@ class WildValue:
         values[_few(own, self.rows, rng)] = wild
         rows = replace(own, X=written(own.X, name, pd.Series(values)))
         return Forgery(rows, f"{shorten(name)} is {wild:.3g} in {count(self.rows, 'row')} of each")
+
+
+@dataclass(frozen=True)
+class Lapse:
+    """Each source is good but for a period with this `share` of its rows. It needs `times`.
+
+    The period begins after the share `start` of its rows, and by default lasts to the end.
+    `corruption` is `Flip` or `Negate` unless given.
+    """
+
+    share: float = 0.25
+    start: float | None = None
+    corruption: Corruption | None = None
+
+    def __call__(self, scene: Scene, rng: np.random.Generator) -> Forgery:
+        own, start = scene.own, 1 - self.share if self.start is None else self.start
+        if own.times is None:
+            raise InputError(f"A lapse needs each row's time. Give {option('times')}.")
+        if not (0 < self.share <= 1 and 0 <= start < 1):
+            raise InputError("`share` and `start` must lie between 0 and 1. For 25%, pass 0.25.")
+        place = own.times.groupby(own.sources.to_numpy()).rank(method="first", pct=True)
+        hit = place.between(start, start + self.share + 1e-9, inclusive="right").to_numpy()
+        theirs = scene.owning(np.flatnonzero(scene.is_own)[hit])
+        wrong = (self.corruption or inversion(scene))(theirs, rng)
+        period = f"from {start:.0%} to {min(1, start + self.share):.0%} of each source's time"
+        return Forgery(spliced(own, hit, wrong.rows), f"{period}, {wrong.description}")
 
 
 @dataclass(frozen=True)

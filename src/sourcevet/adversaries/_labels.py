@@ -182,5 +182,5 @@ class Custom:
             named = set(X.columns) == set(given.columns)
             X = X[given.columns] if named else X.set_axis(given.columns, axis="columns")
         name = getattr(self.function, "__name__", "a function")
-        rows = as_rows(X, result[1], own.sources, own.items)
+        rows = as_rows(X, result[1], own.sources, own.items, own.times)
         return Forgery(rows, f"the rows are changed by {name}")

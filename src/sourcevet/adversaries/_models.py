@@ -55,6 +55,7 @@ class Attacked:
     items: NDArray | None = field(repr=False)
     bad: frozenset[Hashable]
     description: str
+    times: NDArray | None = field(default=None, repr=False)
 
     @property
     def clean(self) -> NDArray[np.bool_]:
@@ -77,6 +78,7 @@ class Adversary:
         sources: Any,
         items: Any = None,
         *,
+        times: Any = None,
         task: str = "auto",
         kinds: Mapping[str, Kind] | None = None,
         random_state: Seed = 0,
@@ -85,7 +87,7 @@ class Adversary:
 
         The rows of preserved sources, and those without a label or a source, stay as they are.
         """
-        rows = as_rows(in_memory(X), y, sources, items)
+        rows = as_rows(in_memory(X), y, sources, items, times)
         scene = _survey(rows.take(np.flatnonzero(rows.usable)), task, kinds)
         taken = list(self.pick(scene))
         known = set(scene.rows.sources.unique())
@@ -161,10 +163,19 @@ class FlexibleSet(Adversary):
         return chosen
 
 
+def plain_task(task: str) -> str:
+    """Grades are corrupted and scored as classes."""
+    if task == "multilabel":
+        raise InputError(
+            "Corruptions are for classes, grades and amounts, and not for sets of tags."
+        )
+    return "classification" if task == "ordinal" else task
+
+
 def _survey(rows: Rows, task: str, kinds: Mapping[str, Kind] | None) -> Scene:
     if not len(rows):
         raise InputError("No row has both a label and a source, so there is nothing to corrupt.")
-    task = decide_task(rows.y, task)[0]
+    task = decide_task(rows.y, plain_task(task))[0]
     return Scene(rows, np.zeros(len(rows), dtype=bool), task, column_kinds(rows.X, kinds))
 
 
@@ -178,4 +189,5 @@ def _attacked(rows: Rows, given: Any, bad: list[Hashable], description: str) -> 
         X = X.reset_index(drop=True)
     y, sources = rows.y.to_numpy(copy=True), rows.sources.to_numpy(copy=True)
     items = None if rows.items is None else rows.items.to_numpy(copy=True)
-    return Attacked(X, y, sources, items, frozenset(bad), description)
+    times = None if rows.times is None else rows.times.to_numpy(copy=True)
+    return Attacked(X, y, sources, items, frozenset(bad), description, times)

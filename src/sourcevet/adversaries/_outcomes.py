@@ -21,13 +21,13 @@ Outcome = Literal["caught", "partly caught", "flagged", "slips through", "no maj
 class Trial:
     """What became of one corruption.
 
-    Of the `bad` sources, `caught` were rejected and `flagged` were kept as "different" in a
-    way that they are not without the corruption. `accused` counts honest sources that were
-    rejected, and are not without it.
+    Of the `bad` sources, `caught` were rejected or lapsed, and `flagged` were kept as "different"
+    in a way that they are not without the corruption. `accused` counts honest sources that were
+    rejected or lapsed, and are not without it.
 
     `unvetted_cost` and `cost` are what a model loses on held-out rows when it is trained on all
-    rows, and on the kept ones, against training on just the honest sources. `margin` is the half
-    width of a 95% interval for `cost`, from the sampling of held-out rows alone.
+    rows, and at the audit's weights, against training on just the honest sources. `margin` is the
+    half width of a 95% interval for `cost`, from the sampling of held-out rows alone.
 
     For a backdoor, `unvetted_hijacked` and `hijacked` are the shares of held-out rows that the
     trigger turns to the attacker's label. Without a majority, what needs kept rows is None.

@@ -134,7 +134,7 @@ def joined(parts: Sequence[Rows]) -> Rows:
             return sparse.vstack(pieces, format="csr")
         return None if pieces[0] is None else pd.concat(pieces, ignore_index=True)
 
-    return Rows(stack("X"), stack("y"), stack("sources"), stack("items"))
+    return Rows(stack("X"), stack("y"), stack("sources"), stack("items"), stack("times"))
 
 
 def spliced(rows: Rows, hit: NDArray[np.bool_], new: Rows) -> Rows:

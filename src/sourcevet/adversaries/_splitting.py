@@ -11,23 +11,18 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from sourcevet._errors import InputError
-from sourcevet._table.identity import could_coincide, identical_rows
-from sourcevet._table.kinds import Kind
 from sourcevet._table.rows import Rows
+from sourcevet._table.schema import Schema
 
 HELD_OUT_SHARE = 0.2
 MOST_HELD_OUT = 10_000
 FEWEST_HELD_OUT = 20
-FEWEST_PATTERNS = 100
 FEWEST_SOURCES = 10
 
 
-def things(rows: Rows, kinds: dict[str, Kind]) -> NDArray[np.intp]:
-    """Number the things labelled: rows share a number if an item or equal features link them."""
-    patterns = identical_rows(rows.X, kinds)
-    # With a few coarse features, all rows repeat each other and future rows will too.
-    if patterns.max() < FEWEST_PATTERNS and could_coincide(rows.X, kinds, patterns):
-        patterns = np.arange(len(rows))
+def things(rows: Rows, schema: Schema) -> NDArray[np.intp]:
+    """Number the things labelled: rows share a number if an item or a copy links them."""
+    patterns = schema.cases(rows.X)
     if rows.items is None:
         return patterns
     items = pd.factorize(rows.items)[0]

@@ -6,18 +6,21 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed, effective_n_jobs
 
 import sourcevet
 from sourcevet._arguments import as_ids, as_seed
-from sourcevet._errors import InputError
+from sourcevet._errors import InputError, option
 from sourcevet._majority import bare_majority
 from sourcevet._result import Audit
-from sourcevet._table.form import Form, in_memory
-from sourcevet._table.kinds import Kind, column_kinds
-from sourcevet._table.rows import Rows, as_rows
+from sourcevet._table.form import Blanks, Form, in_memory
+from sourcevet._table.kinds import Kind
+from sourcevet._table.rows import Features, Rows, as_rows
+from sourcevet._table.schema import Schema
 from sourcevet._table.table import Progress, quiet
 from sourcevet._wording import count, listing, quote
-from sourcevet.adversaries._disguises import Repeat, Tilt, WildValue
+from sourcevet.adversaries._disguises import Lapse, Repeat, Tilt, WildValue
 from sourcevet.adversaries._features import Backdoor, UnitMistake
 from sourcevet.adversaries._informed import Frame, Puppets, Push, Widen
 from sourcevet.adversaries._labels import (
@@ -30,19 +33,20 @@ from sourcevet.adversaries._labels import (
     Shuffle,
     Subgroup,
 )
-from sourcevet.adversaries._models import FixedSet
-from sourcevet.adversaries._outcomes import StressTest
+from sourcevet.adversaries._models import FixedSet, plain_task
+from sourcevet.adversaries._outcomes import StressTest, Trial
 from sourcevet.adversaries._scene import Corruption, Scene
 from sourcevet.adversaries._splitting import bounded, held_out, things
-from sourcevet.adversaries._trials import Bench
+from sourcevet.adversaries._trials import Bench, blamed
 
 MOST_ROWS = 20_000
 MOST_CELLS = 1_000_000
 FEWEST_ROWS = 2_000
+FEWEST_TRIALS_A_PROCESS = 4  # starting one costs about as much as two trials
 
 
-def standard_corruptions(task: str) -> dict[str, Corruption]:
-    """The corruptions that `stress` runs by default, by name."""
+def standard_corruptions(task: str, *, timed: bool = False) -> dict[str, Corruption]:
+    """The corruptions that `stress` runs by default, by name. If `timed`, lapses are among them."""
     practical: dict[str, Corruption]
     informed: dict[str, Corruption] = {"joint push": Push(3)}
     if task == "regression":
@@ -52,6 +56,8 @@ def standard_corruptions(task: str) -> dict[str, Corruption]:
         informed |= {"boundary push": Push(3, near_boundary=True), "base rate": Tilt()}
     practical |= {"shuffle": Shuffle(), "subgroup": Subgroup(), "backdoor": Backdoor()}
     practical |= {"unit mistake": UnitMistake(), "wild value": WildValue()}
+    if timed:
+        practical |= {"late lapse": Lapse(), "short lapse": Lapse(0.1, 0.4, Shuffle())}
     informed |= {"decoys": Widen(), "framing": Frame(), "puppets": Puppets()}
     return practical | informed | {"repeats": Repeat(times=30)}
 
@@ -66,6 +72,8 @@ def stress(
     delta: float = 0.05,
     random_state: Any = 0,
     *,
+    gold: Any = None,
+    times: Any = None,
     bad_share: float = 0.3,
     corruptions: Mapping[str, Corruption] | Sequence[str] | None = None,
     estimator: Any = None,
@@ -79,11 +87,12 @@ def stress(
 
     Sources that the audit rejects as the table stands are set aside, and the others are taken to
     be honest. A fifth of their rows is held out. Each corruption is then applied to the same
-    random sources, and models are trained on all rows, on the kept rows and on the honest rows.
+    random sources, and models are trained on all rows, at the audit's weights and on
+    the honest rows.
 
     Parameters
     ----------
-    X, y, sources, items, trusted, task, delta, random_state, kinds, n_jobs, progress
+    X, y, sources, items, trusted, task, delta, random_state, gold, times, kinds, n_jobs, progress
         As for `audit`. Trusted sources are never corrupted.
     bad_share
         The share of the sources to corrupt: at least one source, and short of half.
@@ -105,50 +114,72 @@ def stress(
         If no majority agrees even before any corruption.
     """
     if not 0 < bad_share < 0.5:
-        raise InputError(f"`bad_share` is {bad_share}, but must be above 0 and below 0.5.")
+        raise InputError(
+            f"{option('bad_share')} is {bad_share}, but must be above 0 and below 0.5."
+        )
     X, seed = in_memory(X), as_seed(random_state)
-    rows, rng = as_rows(X, y, sources, items), np.random.default_rng(seed)
+    rows, rng = as_rows(X, y, sources, items, times), np.random.default_rng(seed)
+    if not rows.X.shape[1]:
+        raise InputError("A stress test trains models, so it needs features, and there are none.")
+    plain_task(task)
     auditor, progress = auditor or sourcevet.audit, progress or quiet
-    options: dict[str, Any] = {"delta": delta, "random_state": seed, "n_jobs": n_jobs}
+    settled = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
 
-    given = rows.X, rows.y, rows.sources, rows.items
-    first = auditor(*given, trusted=trusted, task=task, kinds=kinds, progress=progress, **options)
-    menu, anchors = _menu(corruptions, first.task), as_ids(trusted)
+    def audit(table: Rows, **options: Any) -> Audit:
+        known = {"gold": gold, "times": table.times}
+        options |= {name: given for name, given in known.items() if given is not None}
+        given = table.X, table.y.astype("category") if settled else table.y, table.sources
+        return auditor(*given, table.items, delta=delta, random_state=seed, **options)
+
+    first = audit(rows, trusted=trusted, task=task, kinds=kinds, n_jobs=n_jobs, progress=progress)
+    labelled, task, anchors = first.task, plain_task(first.task), as_ids(trusted)
+    menu = _menu(corruptions, standard_corruptions(task, timed=times is not None), task)
     rows = rows.take(np.flatnonzero(first.keep))
-    kinds = column_kinds(rows.X, kinds)
+    schema = Schema.of(rows, task, kinds)
+    workers = min(effective_n_jobs(n_jobs or -1), max(1, len(menu) // FEWEST_TRIALS_A_PROCESS))
+    form, blanks = Form.of(X, rows.X), Blanks.of(rows.X, schema)
 
     def vet(table: Rows) -> Audit:
         known = table.sources[table.sources.isin(anchors)].unique().tolist() or None
-        given = table.X, table.y, table.sources, table.items
-        return auditor(*given, trusted=known, task=first.task, kinds=kinds, **options)
+        cores = n_jobs if workers == 1 else 1
+        return audit(table, trusted=known, task=labelled, kinds=schema.kinds, n_jobs=cores)
 
-    thing = things(rows, kinds)
+    def shown(features: Features) -> Any:
+        return features if estimator is None else blanks(form.restore(features))
+
+    thing = things(rows, schema)
     hidden = held_out(thing, rng)
     rest = rows.take(np.flatnonzero(~hidden))
     train = bounded(rest, most_rows or _most_rows(rows), anchors, rng)
     bad = _draw_bad(train, bad_share, anchors, rng)
-    scene = Scene(train, train.sources.isin(bad).to_numpy(), first.task, kinds)
+    scene = Scene(train, train.sources.isin(bad).to_numpy(), task, schema.kinds)
     test = rows.take(np.flatnonzero(hidden))
-    bench = Bench(scene, test, thing[hidden], estimator, Form.of(X, rows.X), vet, seed)
+    bench = Bench(scene, test, thing[hidden], estimator, shown, vet, seed)
 
-    trials, notes = [], _notes(first, rest, bench)
+    notes, attacks = _notes(first, rest, bench), []
     given = train.X, train.y, train.sources, train.items
-    for done, (name, corruption) in enumerate(menu.items()):
-        progress(f"Trying {name}", done, len(menu))
+    for name, corruption in menu.items():
         try:
             attacked = FixedSet(corruption, bad).attack(
-                *given, task=first.task, kinds=kinds, random_state=seed
+                *given, times=train.times, task=task, kinds=schema.kinds, random_state=seed
             )
         except InputError as error:
             if corruptions is not None:
                 raise
             notes.append(f"Left out {name}. {error}")
         else:
-            trials.append(bench.run(name, corruption, attacked))
+            attacks.append((name, corruption, attacked))
+    trials: list[Trial] = []
+    progress("Trying corruptions", 0, len(attacks))
+    # Processes, since small fits spend most of their time in Python.
+    side_by_side = Parallel(workers, return_as="generator", max_nbytes=None)
+    for trial in side_by_side(delayed(bench.run)(*attack) for attack in attacks):
+        trials.append(trial)
+        progress("Trying corruptions", len(trials), len(attacks))
     return StressTest(
         trials=tuple(trials),
-        task=first.task,
-        metric="mean absolute error" if first.task == "regression" else "accuracy",
+        task=task,
+        metric="mean absolute error" if task == "regression" else "accuracy",
         baseline=bench.baseline,
         sources=train.sources.nunique(),
         rows=len(train),
@@ -160,8 +191,7 @@ def stress(
     )
 
 
-def _menu(wanted: Any, task: str) -> Mapping[str, Corruption]:
-    standard = standard_corruptions(task)
+def _menu(wanted: Any, standard: dict[str, Corruption], task: str) -> Mapping[str, Corruption]:
     if wanted is None or (isinstance(wanted, Mapping) and wanted):
         return wanted or standard
     names = as_ids(wanted)
@@ -200,6 +230,8 @@ def _notes(first: Audit, rest: Rows, bench: Bench) -> list[str]:
     notes, train = [], bench.scene.rows
     if first.rejected:
         notes.append(f"Set aside, as the audit rejects them already: {listing(first.rejected)}.")
+    if first.lapsed:
+        notes.append(f"Left out the periods in which {listing(first.lapsed)} lapsed already.")
     if unusable := len(first.keep) - first.rows:
         notes.append(f"Left out {count(unusable, 'row')} without a label or a source.")
     if len(train) < len(rest):
@@ -211,9 +243,9 @@ def _notes(first: Audit, rest: Rows, bench: Bench) -> list[str]:
         )
     if bench.control.camps:
         notes.append("On the rows used here, no majority agrees even without a corruption.")
-    if bench.control.rejected:
+    if accused := blamed(bench.control):
         notes.append(
-            f"On the rows used here, the audit rejects {listing(bench.control.rejected)} even "
+            f"On the rows used here, the audit blames {listing(sorted(accused, key=str))} even "
             "without a corruption. That is not counted as an accusation."
         )
     if not bench.is_informative:

@@ -1,4 +1,4 @@
-"""Audit one attacked table, train on what is kept, and measure that on held-out rows."""
+"""Audit one attacked table, train at its weights, and measure that on held-out rows."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from sourcevet._errors import NoMajorityError
-from sourcevet._learn.wrapping import seeded
+from sourcevet._learn.lessons import Lessons
+from sourcevet._learn.wrapping import fit_weighted, seeded, takes_weights
 from sourcevet._result import Audit
-from sourcevet._table.form import Form
 from sourcevet._table.kinds import as_number, as_text
 from sourcevet._table.rows import Features, Rows, as_rows
 from sourcevet.adversaries._features import Backdoor
@@ -24,21 +24,26 @@ from sourcevet.adversaries._outcomes import Outcome, Trial
 from sourcevet.adversaries._scene import Corruption, Scene
 from sourcevet.model import DefaultClassifier, DefaultRegressor
 
+SAME_WEIGHT = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class Bench:
-    """What all trials share. `things` numbers the `test` rows, alike where they are one thing."""
+    """What all trials share. `things` numbers the `test` rows, alike where they are one thing.
+
+    The `estimator` gets features as `shown` gives them.
+    """
 
     scene: Scene
     test: Rows
     things: NDArray[np.intp]
     estimator: Any
-    form: Form
+    shown: Callable[[Features], Any]
     vet: Callable[[Rows], Audit]
     seed: int
 
     def run(self, name: str, corruption: Corruption, attacked: Attacked) -> Trial:
-        rows = as_rows(attacked.X, attacked.y, attacked.sources, attacked.items)
+        rows = as_rows(attacked.X, attacked.y, attacked.sources, attacked.items, attacked.times)
         unvetted = self._fit(rows)
         trial = Trial(
             name,
@@ -52,12 +57,8 @@ class Bench:
             audit = self.vet(rows)
         except NoMajorityError:
             return trial
-        rejected = set(audit.rejected)
-        if rejected == attacked.bad:
-            vetted = self._honest_model
-        else:
-            vetted = self._fit(rows.take(np.flatnonzero(audit.keep))) if rejected else unvetted
-        caught = len(rejected & attacked.bad)
+        named, vetted = blamed(audit), self._vetted(rows, audit, attacked, unvetted)
+        caught = len(named & attacked.bad)
         flagged = sum(self._newly_different(audit, source) for source in attacked.bad)
         cost, margin = self._cost(vetted)
         return replace(
@@ -65,7 +66,7 @@ class Bench:
             outcome=_outcome(trial.bad, caught, flagged),
             caught=caught,
             flagged=flagged,
-            accused=len(rejected - attacked.bad - set(self.control.rejected)),
+            accused=len(named - attacked.bad - blamed(self.control)),
             cost=cost,
             margin=margin,
             hijacked=self._hijacked(vetted, corruption),
@@ -93,6 +94,19 @@ class Bench:
         gain, margin = self._mean(self._losses(guess) - self._honest_losses)
         return gain > margin
 
+    def _vetted(self, rows: Rows, audit: Audit, attacked: Attacked, unvetted: Any) -> Any:
+        """The model that the estimators would train, unless it is one that is known already."""
+        lessons = Lessons.of(rows, audit, hidden=np.zeros(len(rows), bool))
+        weights = np.bincount(lessons.rows, lessons.weights, len(rows))
+        if audit.consensus is None:
+            for known, model in ((attacked.clean, self._honest_model), (1, unvetted)):
+                if np.abs(weights - known).max() < SAME_WEIGHT:
+                    return model
+        weighable = self.estimator is None or takes_weights(self.estimator)
+        lessons = lessons.thinned(weighable, np.random.default_rng(self.seed))
+        taught = replace(rows.take(lessons.rows), y=lessons.labels.infer_objects())
+        return self._fit(taught, lessons.weights if np.ptp(lessons.weights) else None)
+
     def _newly_different(self, audit: Audit, source: Hashable) -> bool:
         """Real sources may differ as they stand, which is no sign that a corruption showed."""
         if audit[source].verdict != "different":
@@ -115,15 +129,17 @@ class Bench:
             return pd.Series(as_number(y))
         return as_text(y) if self.estimator is None else y
 
-    def _fit(self, rows: Rows) -> Any:
+    def _fit(self, rows: Rows, weights: NDArray[np.float64] | None = None) -> Any:
+        if self.estimator is None:
+            default = DefaultRegressor if self.scene.task == "regression" else DefaultClassifier
+            learner = default(kinds=self.scene.kinds, random_state=self.seed)
+        else:
+            learner = seeded(clone(self.estimator), self.seed)
         y = self._labels(rows.y).to_numpy()
-        if self.estimator is not None:
-            return seeded(clone(self.estimator), self.seed).fit(self.form.restore(rows.X), y)
-        default = DefaultRegressor if self.scene.task == "regression" else DefaultClassifier
-        return default(kinds=self.scene.kinds, random_state=self.seed).fit(rows.X, y)
+        return fit_weighted(learner, self.shown(rows.X), y, weights, {})
 
     def _predict(self, model: Any, X: Features) -> NDArray:
-        return model.predict(X if self.estimator is None else self.form.restore(X))
+        return model.predict(self.shown(X))
 
     def _losses(self, predicted: Any) -> NDArray[np.float64]:
         truth = self._labels(self.test.y).to_numpy()
@@ -150,6 +166,10 @@ class Bench:
             return float(np.mean(np.abs(after - target) < np.abs(before - target) / 2))
         turned = (after == target)[before != target]
         return float(turned.mean()) if len(turned) else 0.0
+
+
+def blamed(audit: Audit) -> set[Hashable]:
+    return {*audit.rejected, *audit.lapsed}
 
 
 def _outcome(bad: int, caught: int, flagged: int) -> Outcome:

@@ -35,7 +35,7 @@ class Existing(click.Path):
     def __init__(self) -> None:
         super().__init__(readable=False, path_type=Path)
 
-    def convert(self, value: Any, *context: Any) -> Path:  # type: ignore[override]
+    def convert(self, value: Any, *context: Any) -> Path:
         path = Path(value)
         if not path.exists():
             beside = os.listdir(path.parent) if path.parent.is_dir() else []
@@ -149,15 +149,9 @@ class Inputs:
                     found = sourcevet.pac.audit(*rows, **shared)
                 else:
                     known = {"gold": data.gold, "times": data.times}
-                    found = sourcevet.audit(
-                        *rows,
-                        trusted=self.trusted,
-                        task=data.task,
-                        random_state=self.seed,
-                        n_jobs=self.jobs,
-                        **{name: given for name, given in known.items() if given is not None},
-                        **shared,
-                    )
+                    shared |= {name: given for name, given in known.items() if given is not None}
+                    shared |= {"trusted": self.trusted, "task": data.task, "n_jobs": self.jobs}
+                    found = sourcevet.audit(*rows, random_state=self.seed, **shared)
             except NoMajorityError as error:
                 found = error.audit
         return as_read(found, data)

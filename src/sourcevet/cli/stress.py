@@ -8,7 +8,7 @@ import click
 
 from sourcevet._wording import count
 from sourcevet.cli import _terminal
-from sourcevet.cli._inputs import Inputs, input_options
+from sourcevet.cli._inputs import Inputs, input_options, settled_labels
 
 if TYPE_CHECKING:
     from sourcevet import Audit
@@ -46,9 +46,11 @@ def stress(
     data = inputs.load()
     with _terminal.progress() as progress:
         result = adversaries.stress(
-            *(data.X, data.y, data.sources, data.items),
+            *(data.X, settled_labels(data), data.sources, data.items),
             trusted=inputs.trusted,
-            task=inputs.task,
+            task=data.task,
+            gold=data.gold,
+            times=data.times,
             delta=inputs.delta,
             random_state=inputs.seed,
             bad_share=bad_share,

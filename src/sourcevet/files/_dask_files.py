@@ -121,7 +121,7 @@ class Files:
     def parts(self) -> list[Part]:
         return [part for _, parts in self.runs for part in parts]
 
-    def map(self, call: Callable[[Part, Sheet], Any], names: Collection[str]) -> list[Task]:
+    def map(self, call: Callable[[Part, Sheet], Any], names: Collection[Any]) -> list[Task]:
         """A task for each partition, which reads those of the columns that its file has."""
         tasks, shared = [], literal(partial(_on_sheet, spelling(), call))
         for frame, parts in self.runs:

@@ -134,7 +134,9 @@ def read_partitioned(
     if sample.items is not None:
         items = lazy(partial(_ids, sample.items.name), [sample.items.name], sample.items)
     if sample.times is not None:
-        kind = {sample.times.name: "date" if sample.times.dtype.kind == "M" else "number"}
+        kind: dict[str, Kind] = {
+            sample.times.name: "date" if sample.times.dtype.kind == "M" else "number"
+        }
         times = lazy(partial(recipe.features, kind), kind, sample.times.to_frame())[found["time"]]
     return Partitioned(
         X=X,
@@ -157,8 +159,8 @@ def _sample(
 ) -> tuple[Dataset, list[str]]:
     """Random rows and the first of each kind, as `read_sources` understands them, and notes."""
     columns, parts, gold = list(files.headers.values), files.parts, options.get("gold")
-    if gold_file(gold) and roles.item:  # whichever of its columns holds the items
-        known = read_stack(gold, [roles.item], replace(options["format"], sheet=None)).values
+    if (path := gold_file(gold)) and roles.item:  # whichever of its columns holds the items
+        known = read_stack(path, [roles.item], replace(options["format"], sheet=None)).values
         gold = pd.concat([as_ids(column) for _, column in known.items()])
     else:
         gold = gold and find(str(gold), columns)
