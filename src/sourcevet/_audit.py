@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -10,12 +12,17 @@ import numpy as np
 import pandas as pd
 
 from sourcevet._arguments import as_ids, as_seed, check_share
-from sourcevet._errors import InputError
-from sourcevet._filter.run import Settings, run
+from sourcevet._errors import InputError, option
 from sourcevet._result import Audit
+from sourcevet._rule.reference import Reference
+from sourcevet._table.census import Census
+from sourcevet._table.form import Form, in_memory
 from sourcevet._table.kinds import Kind
-from sourcevet._table.rows import as_rows
+from sourcevet._table.labels import as_tags, has_tags, no_labels, read_labels
+from sourcevet._table.rows import as_column, as_rows
+from sourcevet._table.schema import Schema
 from sourcevet._table.table import MemoryTable, Progress, Table, Threads, quiet
+from sourcevet._vet.run import Settings, run
 
 
 def audit(
@@ -28,19 +35,23 @@ def audit(
     delta: float = 0.05,
     random_state: Any = 0,
     *,
+    gold: Mapping[Any, Any] | pd.Series | None = None,
+    times: Any = None,
+    reference: Any = None,
     kinds: Mapping[str, Kind] | None = None,
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Audit:
     """Find the sources whose labels contradict the majority, and say what is wrong with each.
 
-    It assumes that more than half of the sources are honest, unless some are `trusted`.
+    It assumes that more than half of the sources are honest, unless `trusted` or `gold` say who is.
 
     Parameters
     ----------
     X
         The features: a NumPy array, a SciPy sparse matrix, or a pandas, Polars or Dask data frame
-        with numbers, categories, dates, text and missing values.
+        with numbers, categories, dates, text and missing values. It may be None, given `items` or
+        predictions as the `reference`.
     y, sources
         The label and the source id of each row, matched to `X` by position. Rows that lack either
         are counted in the result and not kept.
@@ -49,11 +60,20 @@ def audit(
     trusted
         Sources known to be good. They set the rule, in place of the majority.
     task
-        "classification", "regression", or "auto" to decide from the labels.
+        "classification", "regression", "ordinal" for grades, "multilabel" for sets of tags, or
+        "auto" to decide from the labels.
     delta
         The accepted chance of rejecting any honest source.
     random_state
         The seed of the folds and of the sample.
+    gold
+        A mapping or Series from item to its known label.
+    times
+        Each row's time: dates, or any numbers that order the rows. A source that is bad only in
+        some periods then loses only those.
+    reference
+        An estimator to be cross-fitted as the rule, or its out-of-fold predictions for each row:
+        labels, amounts, or probabilities with the classes in sorted order or as column names.
     kinds
         Overrides what a column is read as: "number", "category", "date", "text" or "ignored".
     n_jobs
@@ -68,28 +88,102 @@ def audit(
     InputError
         If the input cannot be audited.
     """
+    return vet(**locals())
+
+
+def vet(
+    X: Any,
+    y: Any,
+    sources: Any,
+    items: Any = None,
+    trusted: Iterable[Hashable] | Hashable | None = None,
+    task: str = "auto",
+    delta: float = 0.05,
+    random_state: Any = 0,
+    *,
+    gold: Mapping[Any, Any] | pd.Series | None = None,
+    times: Any = None,
+    reference: Any = None,
+    kinds: Mapping[str, Kind] | None = None,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+    schema: Schema | None = None,
+) -> Audit:
+    """`audit`, or with a `schema` the same for a caller that has read the table and its labels."""
     check_share("delta", delta)
     if not isinstance(kinds, Mapping | None):
         raise InputError("`kinds` must map column names to kinds, such as {'zip': 'category'}.")
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
-    settings = Settings(
-        shared=items is not None,
-        trusted=as_ids(trusted),
-        task=task,
-        categorical=isinstance(getattr(y, "dtype", None), pd.CategoricalDtype),
-        delta=float(delta),
-        seed=int(np.random.RandomState(as_seed(random_state)).randint(2**31 - 10)),
-        kinds=kinds,
-        threads=Threads(n_jobs),
-        progress=progress or quiet,
-    )
-    table: Table
-    if any(hasattr(each, "__dask_graph__") for each in (X, y, sources, items)):
-        from sourcevet._table.dask_table import DaskTable
+    threads, progress = Threads(n_jobs), progress or quiet
+    categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+    with threads.limit():
+        table: Table
+        if any(hasattr(each, "__dask_graph__") for each in (X, y, sources, items, times)):
+            table, census = _on_dask(X, y, sources, items, times, task, categorical, progress)
+            form = Form(getattr(X, "columns", None))
+        else:
+            X = in_memory(X)
+            rows = as_rows(X, y, sources, items, times)
+            if schema is None:
+                rows = replace(rows, y=read_labels(rows.y, task, categorical)[0])
+            task = "multilabel" if task == "auto" and has_tags(rows.y) else task
+            table, form = MemoryTable(rows, threads, progress), Form.of(X, rows.X)
+            census = table.reduce(partial(Census.of, tags=task == "multilabel"), "Counting")
+        settings = Settings(
+            items=items is not None,
+            trusted=as_ids(trusted),
+            task=task,
+            order=y.dtype.categories if categorical else None,
+            gold=_known_answers(gold, items, task),
+            reference=Reference(reference, form, census.given_rows),
+            delta=float(delta),
+            seed=int(np.random.RandomState(as_seed(random_state)).randint(2**31 - 10)),
+            kinds=kinds,
+            schema=schema,
+            threads=threads,
+            progress=progress,
+        )
+        return run(table, census, settings)
 
-        table = DaskTable.of(X, y, sources, items, settings.progress)
-    else:
-        table = MemoryTable(as_rows(X, y, sources, items), settings.threads, settings.progress)
-    with settings.threads.limit():
-        return run(table, settings)
+
+def _on_dask(
+    X: Any,
+    y: Any,
+    sources: Any,
+    items: Any,
+    times: Any,
+    task: str,
+    as_given: bool,
+    progress: Progress,
+) -> tuple[Table, Census]:
+    from sourcevet._table.dask_table import DaskTable
+
+    def counted(labels: Any) -> tuple[Table, Census]:
+        table = DaskTable.of(X, labels, sources, items, progress, times)
+        return table, table.reduce(partial(Census.of, tags=task == "multilabel"), "Counting")
+
+    if task == "multilabel" and hasattr(y, "map_partitions"):
+        return counted(y.map_partitions(as_tags, task, meta=(y.name, object)))
+    table, census = counted(y)
+    if hasattr(y, "mask") and (none := no_labels(census.labels, task, as_given)):
+        return counted(y.mask(y.isin(none)))
+    return table, census
+
+
+def _known_answers(gold: Any, items: Any, task: str) -> pd.Series:
+    if gold is None:
+        return pd.Series([], dtype=float)
+    if items is None:
+        raise InputError(f"Gold answers are by item, so name each row's with {option('items')}.")
+    if not isinstance(gold, Mapping | pd.Series):
+        raise InputError(
+            "`gold` must map each item to its label: give a dict, or a Series by item."
+        )
+    gold = pd.Series(list(gold.values()), list(gold)) if isinstance(gold, Mapping) else gold
+    labels = as_tags(as_column(gold, "gold"), task).set_axis(gold.index).dropna()
+    labels = labels[~labels.reset_index().duplicated().to_numpy()]
+    if labels.index.has_duplicates:
+        item = labels.index[labels.index.duplicated()][0]
+        raise InputError(f"The item {item!r} has two different gold labels. Keep one.")
+    return labels

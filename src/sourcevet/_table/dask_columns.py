@@ -22,8 +22,8 @@ from sourcevet._table.dask_tasks import (
     partitions,
     weigh_by_fields,
 )
-from sourcevet._table.rows import Rows, as_column, as_features, as_rows, join
-from sourcevet._table.table import Progress, keep_mask
+from sourcevet._table.rows import Rows, as_features, as_rows, join
+from sourcevet._table.table import Progress
 from sourcevet._wording import count
 
 MOST_CATEGORIES = 100_000
@@ -77,11 +77,6 @@ class Columns:
             name: as_array([each[name].to_numpy() for each in frames], lengths, kind)
             for name, kind in empty.dtypes.items()
         }
-
-    def keep(self, dropped: list[Any], lengths: list[int]) -> Any:
-        y, sources = self.frames["y"], self.frames["sources"]
-        mask = dd.map_partitions(partial(_keep, dropped), y, sources, meta=("keep", bool))
-        return mask if self.indexed else mask.to_dask_array(lengths)
 
 
 @dataclass(frozen=True)
@@ -162,11 +157,6 @@ def _matched(names: list[str], indexed: bool, whole_items: bool, *given: Any) ->
         # A gap turned this partition's ids into floats, and 7.0 must be the others' item 7.
         return replace(rows, items=rows.items.astype("Int64"))
     return rows
-
-
-def _keep(dropped: list[Any], y: pd.Series, sources: pd.Series) -> pd.Series:
-    rows = Rows(pd.DataFrame(), as_column(y, "y"), as_column(sources, "sources"))
-    return pd.Series(keep_mask(rows, dropped), y.index, name="keep")
 
 
 def _few(values: pd.Index) -> pd.Index | None:

@@ -91,9 +91,6 @@ class DaskTable:
         ]
         return self.columns.lined_up(filled, empty, self.layout.lengths)
 
-    def keep(self, dropped: list[Any]) -> Any:
-        return self.columns.keep(dropped, self.layout.lengths)
-
     def _map(self, each_part: Callable[..., Any], each_block: Callable[[Block], Any]) -> list[Task]:
         call = literal(partial(each_part, each_block, self.block_rows))
         return [task(_apply, call, part) for part in self._shuffled()]

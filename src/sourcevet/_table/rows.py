@@ -140,6 +140,8 @@ def as_column(values: Any, name: str) -> pd.Series:
         return column.mask(column.str.strip().eq("").fillna(False).astype(bool))
     if pd.api.types.is_string_dtype(column.dtype):  # objects of any type
         if any(isinstance(value, list | dict | set | np.ndarray) for value in column.iloc[:100]):
+            if name in ("y", "gold"):  # sets of tags
+                return column
             raise InputError(f"`{name}` holds lists. Give it a single value for each row.")
         blanks = [v for v in column.unique() if isinstance(v, str) and not v.strip()]
         return column.mask(column.isin(blanks)) if blanks else column

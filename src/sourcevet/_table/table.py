@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from threading import Lock
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -19,6 +21,9 @@ from sourcevet._table.rows import Rows, width_of
 Progress = Callable[[str, int, int], None]
 
 MOST_BLOCK_ROWS, MOST_BLOCK_CELLS = 125_000, 2_500_000
+
+_LIMITING = Lock()
+_limits: list[Any] = []
 
 
 class Summary(Protocol):
@@ -49,11 +54,6 @@ class Block:
     def source_codes(self) -> tuple[NDArray[np.intp], pd.Index]:
         return pd.factorize(self.rows.sources)
 
-    def identity(self, ignored: list[str]) -> Hashes:
-        """A hash of each row's features, without the columns that merely identify it."""
-        X = self.rows.X
-        return row_hashes(X.drop(columns=ignored)) if ignored else self.hashes
-
     def item_keys(self, fallback: Hashes) -> Hashes:
         """A hash of each row's item, or the `fallback` where it has none."""
         items = self.rows.items
@@ -78,9 +78,6 @@ class Table(Protocol):
         `derive` is called on blocks that have usable rows, and indexes its frame by their
         positions. Other rows get the value in `fill`, which sets the type: object for None.
         """
-
-    def keep(self, dropped: list[Any]) -> Any:
-        """For each row, whether it is usable and from none of the `dropped` sources."""
 
 
 def merged(summaries: Iterable[S]) -> S:
@@ -107,10 +104,6 @@ def spread(
     return columns
 
 
-def keep_mask(rows: Rows, dropped: list[Any]) -> NDArray[np.bool_]:
-    return rows.usable & ~rows.sources.isin(dropped).to_numpy()
-
-
 @dataclass(frozen=True)
 class Threads:
     """Runs calls side by side, each on one core. NumPy and scikit-learn release the lock."""
@@ -132,9 +125,23 @@ class Threads:
         parallel = Parallel(workers, backend="threading", return_as="generator", batch_size=1)
         return parallel(delayed(on_one_core)(each) for each in inputs)
 
-    def limit(self) -> Any:
-        """A context in which the linear algebra starts no threads of its own."""
-        return self._libraries.limit(limits=1, user_api="blas")
+    @contextmanager
+    def limit(self) -> Iterator[None]:
+        """A context in which the linear algebra starts no threads of its own.
+
+        The setting is the whole process's, so of overlapping contexts the last one out restores it.
+        """
+        with _LIMITING:
+            _limits.append(
+                _limits[0] if _limits else self._libraries.limit(limits=1, user_api="blas")
+            )
+        try:
+            yield
+        finally:
+            with _LIMITING:
+                first = _limits.pop()
+                if not _limits:
+                    first.restore_original_limits()
 
 
 @dataclass(frozen=True)
@@ -180,6 +187,3 @@ class MemoryTable:
     ) -> dict[str, NDArray]:
         frames = self._each(lambda block: derive(block) if len(block.rows) else None, "Weighing")
         return spread(frames, fill, range(len(self.rows)))
-
-    def keep(self, dropped: list[Any]) -> NDArray[np.bool_]:
-        return keep_mask(self.rows, dropped)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ from pandas.api import types
 from sourcevet._errors import InputError
 from sourcevet._wording import quote
 
-TaskName = Literal["classification", "regression"]
-MOST_CLASSES = 10_000
+TaskName = Literal["classification", "regression", "ordinal", "multilabel"]
+MOST_CLASSES, MOST_GRADES = 10_000, 101
 
 
 def decide_task(y: pd.Series, task: str = "auto") -> tuple[TaskName, str]:
@@ -22,14 +22,13 @@ def decide_task(y: pd.Series, task: str = "auto") -> tuple[TaskName, str]:
 
 def task_from_counts(counts: pd.Series, task: str = "auto") -> tuple[TaskName, str]:
     """The same, from how often each label occurs."""
-    if task not in ("auto", "classification", "regression"):
-        raise InputError(
-            f"The task is {quote(task)}. Use 'auto', 'classification' or 'regression'."
-        )
+    if task not in ("auto", *get_args(TaskName)):
+        known = ", ".join(map(quote, get_args(TaskName)))
+        raise InputError(f"The task is {quote(task)}. Use 'auto' or one of {known}.")
     labels = counts.index
     numeric = types.is_numeric_dtype(labels) and not types.is_bool_dtype(labels)
-    if task == "classification":
-        return "classification", "as requested"
+    if task not in ("auto", "regression"):
+        return cast(TaskName, task), "as requested"
     if task == "regression":
         words = labels[pd.to_numeric(labels.astype(object), errors="coerce").isna()]
         if len(words):

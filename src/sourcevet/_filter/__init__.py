@@ -1,1 +1,0 @@
-"""The default filter. docs/method.md explains it, and docs/architecture.md maps these modules."""

@@ -1,0 +1,1 @@
+"""The majority's rule: p(y | x, the other answers, gold), always out of fold."""

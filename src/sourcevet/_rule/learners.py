@@ -1,0 +1,157 @@
+"""Where the rule's scores come from: the built-in learner, the user's, or given predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+
+from sourcevet._rule.linear import Linear
+from sourcevet._rule.trees import Trees
+from sourcevet._table.coding import Coded
+from sourcevet._table.encoding import Design, Encoder
+from sourcevet._table.rows import Features
+from sourcevet._table.table import Threads
+from sourcevet._tasks.task import Array, Task
+
+# From rows to one or more sets of scores, each by output and row.
+Scorer = Callable[[Coded], list[Array]]
+
+
+class Learner(Protocol):
+    def fit(self, task: Task, rows: Coded, weight: Array) -> Scorer: ...
+
+
+@dataclass(frozen=True)
+class CrossFitted:
+    """One scorer for each fold of the items, which learned from the other folds."""
+
+    folds: list[Scorer]
+
+    @classmethod
+    def fit(
+        cls, learner: Learner, task: Task, rows: Coded, weight: Array, threads: Threads
+    ) -> Scorer:
+        # Half of many items teach nearly as much as all of them. Few items need every one.
+        count = 2 if len(pd.unique(rows.item)) > 6_000 or task.outputs > 100 else 4
+
+        def without(fold: int) -> Scorer:
+            taught = np.flatnonzero(rows.item % count != fold)
+            taught = taught if len(taught) else np.arange(len(rows))
+            return learner.fit(task, rows.take(taught), weight[taught])
+
+        return cls(list(threads.map(without, range(count))))
+
+    def __call__(self, rows: Coded) -> list[Array]:
+        fold_of, terms = rows.item % len(self.folds), list[Array]()
+        for fold, scorer in enumerate(self.folds):
+            if len(held_out := np.flatnonzero(fold_of == fold)):
+                found = scorer(rows.take(held_out))
+                terms = terms or [np.empty((len(each), len(rows)), np.float32) for each in found]
+                for term, each in zip(terms, found, strict=True):
+                    term[:, held_out] = each
+        return terms
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """A linear model and, where they can help, trees that mend it."""
+
+    encoder: Encoder
+    with_trees: bool
+    seed: int
+
+    @classmethod
+    def suited_to(cls, task: Task, encoder: Encoder, rows: int, seed: int) -> BuiltIn:
+        narrow = task.outputs <= 30 and 0 < len(encoder.dense_names) <= 100
+        return cls(encoder, narrow and rows >= 200 * task.outputs, seed)
+
+    def fit(self, task: Task, rows: Coded, weight: Array) -> Scorer:
+        design = Design.fit(self.encoder, rows.features)
+        matrix = design.matrix(rows.features)
+        linear, trees = Linear.fit(task, matrix, rows.target, weight), None
+        if self.with_trees:
+            trees = Trees.fit(
+                np.ascontiguousarray(rows.features.dense.T),
+                linear(matrix),
+                lambda scores: task.loss(scores, rows.target)[1:],
+                weight,
+                self.seed,
+            )
+        return _Mended(design, linear, trees)
+
+
+@dataclass(frozen=True)
+class _Mended:
+    design: Design
+    linear: Linear
+    trees: Trees | None
+
+    def __call__(self, rows: Coded) -> list[Array]:
+        plain = self.linear(self.design.matrix(rows.features))
+        if self.trees is None:
+            return [plain]
+        return [plain, self.trees.mend(np.ascontiguousarray(rows.features.dense.T), plain)]
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """The user's own. `restore` gives it rows in the form in which the user gave them."""
+
+    estimator: Any
+    restore: Callable[[Features], Any]
+    seed: int
+
+    def fit(self, task: Task, rows: Coded, weight: Array) -> Scorer:
+        from sklearn.base import clone
+
+        # Any estimator can learn from a thinned table, whether or not it takes weights.
+        luck = np.random.default_rng(self.seed).random(len(rows))
+        rows = rows.take(np.flatnonzero(luck * weight.max() < weight))
+        fitted = clone(self.estimator).fit(self.restore(rows.given.X), task.lessons(rows.target))
+        taught = task.classes[: task.outputs] if task.level == "sets" else None
+        if task.level in ("nominal", "ordinal"):
+            taught = pd.Index(task.decode(np.unique(rows.target)))
+        return _Predicted(task, fitted, taught, self.restore)
+
+
+@dataclass(frozen=True)
+class _Predicted:
+    """`taught` names the columns of the estimator's probabilities, if it gives any."""
+
+    task: Task
+    fitted: Any
+    taught: pd.Index | None
+    restore: Callable[[Features], Any]
+
+    def __call__(self, rows: Coded) -> list[Array]:
+        predictions = self._predict(self.restore(rows.given.X))
+        return [self.task.scores(self.task.prior_of(predictions, self.taught))[0]]
+
+    def _predict(self, X: Any) -> NDArray:
+        if self.taught is not None and hasattr(self.fitted, "predict_proba"):
+            chances = self.fitted.predict_proba(X)
+            if isinstance(chances, list):  # one table for each tag
+                return np.column_stack([1 - each[:, 0] for each in chances])
+            return np.clip(chances, 0, 1)
+        if self.taught is None or self.task.level == "sets":
+            return self.fitted.predict(X)
+        if not hasattr(self.fitted, "decision_function"):
+            return np.eye(len(self.taught))[self.fitted.predict(X)]
+        scores = self.fitted.decision_function(X)
+        return softmax(scores, axis=1) if scores.ndim == 2 else expit([-scores, scores]).T
+
+
+@dataclass(frozen=True)
+class Given:
+    """Scores that the user made out of fold, by output and by position in the table."""
+
+    scores: Array
+
+    def __call__(self, rows: Coded) -> list[Array]:
+        return [self.scores[:, rows.position]]

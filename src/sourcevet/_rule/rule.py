@@ -1,0 +1,165 @@
+"""Put the features' scores, the other answers and gold together into one calibrated belief."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._crowd.answers import Answers, Crowd, Inference, Target
+from sourcevet._rule.learners import BuiltIn, CrossFitted, Given, Learner, Scorer
+from sourcevet._rule.linear import Blend
+from sourcevet._table.coding import Coded
+from sourcevet._table.hashing import mix, uniform
+from sourcevet._table.table import Threads
+from sourcevet._tasks.task import Array, Link, Task
+
+MOST_TEACHING_ROWS, MOST_CALIBRATING_CELLS = 24_000, 100_000
+# However many sources hold an item or a copy of a row, it teaches no more than this many rows do.
+MOST_COPIES = 6
+
+
+class Ruling(NamedTuple):
+    """The belief in each row's label. With shared items: their `answers`, and what they say."""
+
+    belief: Array
+    answers: Answers | None = None
+    inference: Inference | None = None
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """What stays the same from one fit of the rule to the next. `gold` holds known labels."""
+
+    task: Task
+    learner: Learner | Given | None
+    shared: bool
+    gold: Target
+    trusted: NDArray[np.bool_]
+    threads: Threads
+    seed: int
+
+    def fit(self, rows: Coded, say: Array, right: Array, members: NDArray[np.bool_]) -> Rule:
+        """Each row has a `say`, and the chance that its label is `right`.
+
+        The learner is taught the right labels. Its scores are then calibrated on the labels as
+        the members give them, so that the belief is in what an honest source would say.
+        """
+        item = pd.factorize(rows.item)[0]
+        say = say / np.maximum(1, np.bincount(item, say) / MOST_COPIES)[item]
+        scorer: Scorer | None = None
+        if isinstance(self.learner, Given):
+            scorer = self.learner
+        elif self.learner is not None:
+            chosen, weight = _drawn(rows, say * right, MOST_TEACHING_ROWS)
+            taught = rows.take(chosen)
+            scorer = CrossFitted.fit(self.learner, self.task, taught, weight, self.threads)
+
+        most = int(np.clip(MOST_CALIBRATING_CELLS // self.task.outputs, 1_000, 10_000))
+        chosen, weight = _drawn(rows, say, most)
+        shown = rows.take(chosen)
+        terms = _terms(self.task, scorer, shown)
+        alone = _Calibration.fit(self.task, terms, None, shown.target, weight)
+        rule = Rule(self.task, self.gold, scorer, alone)
+        if not self.shared:
+            return self._with_scatter(rule, shown, terms, weight)
+
+        terms = _terms(self.task, scorer, rows)
+        answers = rule.answers(rows, terms)
+        options = {"trusted": self.trusted, "members": members, "seed": self.seed}
+        crowd = self.task.crowd(answers, sources=len(members), **options)
+        others, hint = self.task.scores(crowd.infer(answers).others[chosen])
+        terms = [*(term[:, chosen] for term in terms), others]
+        together = _Calibration.fit(self.task, terms, hint, shown.target, weight)
+        return replace(rule, crowd=crowd, together=together)
+
+    def _with_scatter(self, rule: Rule, rows: Coded, terms: list[Array], weight: Array) -> Rule:
+        """Amounts scatter more in some places than in others, which a second model learns."""
+        if self.task.level != "interval" or not isinstance(self.learner, BuiltIn):
+            return rule
+        scores = rule.alone.blend(terms, len(rows))
+        errors = np.abs(rows.target - scores[0])
+        sizes = replace(rows, target=np.log(errors / (np.median(errors) + 1e-9) + 0.1))
+        linear = replace(self.learner, with_trees=False)
+        scatter = CrossFitted.fit(linear, self.task, sizes, weight, self.threads)
+        link = self.task.link(scores, scatter(rows)[0][0], rows.target)
+        return replace(rule, alone=replace(rule.alone, link=link), scatter=scatter)
+
+
+@dataclass(frozen=True)
+class _Calibration:
+    blend: Blend
+    link: Link
+
+    @classmethod
+    def fit(
+        cls, task: Task, terms: Sequence[Array], hint: Array | None, target: NDArray, weight: Array
+    ) -> _Calibration:
+        blend = Blend.fit(task, terms, target, weight)
+        return cls(blend, task.link(blend(terms, len(target)), hint, target))
+
+    def __call__(self, terms: Sequence[Array], hint: Array | None, rows: int) -> Array:
+        return self.link(self.blend(terms, rows), hint)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Calibrated on the features `alone` and, given a `crowd`, `together` with its answers."""
+
+    task: Task
+    gold: Target
+    scorer: Scorer | None
+    alone: _Calibration
+    crowd: Crowd | None = None
+    together: _Calibration | None = None
+    scatter: Scorer | None = None
+
+    def __call__(self, rows: Coded) -> Ruling:
+        """`rows` must hold whole items."""
+        if self.crowd is None or self.together is None:
+            return Ruling(self.without_answers(rows))
+        terms = _terms(self.task, self.scorer, rows)
+        answers = self.answers(rows, terms)
+        inference = self.crowd.infer(answers)
+        others, hint = self.task.scores(inference.others)
+        return Ruling(self.together([*terms, others], hint, len(rows)), answers, inference)
+
+    def without_answers(self, rows: Coded) -> Array:
+        """The belief from the features alone."""
+        hint = self.scatter and _terms(self.task, self.scatter, rows)[0][0]
+        return self.alone(_terms(self.task, self.scorer, rows), hint, len(rows))
+
+    def answers(self, rows: Coded, terms: Sequence[Array]) -> Answers:
+        item, first = rows.items
+        prior = None
+        if terms:
+            prior = self.task.prior(self.alone([t[:, first] for t in terms], None, len(first)))
+        known = np.flatnonzero(rows.gold[first] >= 0)
+        target, gold = self.task.answers(rows.labels), self.gold[rows.gold[first[known]]]
+        return Answers(rows.source, item, target, len(first), known, gold, prior)
+
+
+def _terms(task: Task, scorer: Scorer | None, rows: Coded) -> list[Array]:
+    if scorer is None:
+        return []
+    # Few enough rows at a time that many classes or columns need little memory.
+    step = int(np.clip(1_000_000 // max(task.outputs, rows.features.dense.shape[1]), 100, 32_000))
+    pieces = [scorer(rows.take(slice(at, at + step))) for at in range(0, len(rows), step)]
+    return [np.concatenate(each, axis=1) for each in zip(*pieces, strict=True)]
+
+
+def _drawn(rows: Coded, weight: Array, most: int) -> tuple[NDArray[np.intp], Array]:
+    """At most `most` rows, drawn in proportion to their weights, and their new weights."""
+    if not weight.any():
+        weight = np.ones(len(rows))
+    chosen = np.flatnonzero(weight)
+    if len(chosen) > most:
+        luck = uniform(mix(rows.item[chosen] + chosen.astype(np.uint64)))
+        luck /= weight[chosen]
+        last = np.partition(luck, most)[most]
+        chosen, weight = chosen[luck <= last], np.maximum(weight, 1 / last)
+    return chosen, weight[chosen] / weight[chosen].max()

@@ -1,0 +1,150 @@
+"""Labels that are classes. A belief is the log chance of each, and a wrong label is any other."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._crowd import classes
+from sourcevet._crowd.answers import Answers, Crowd, Target
+from sourcevet._errors import InputError
+from sourcevet._tasks.task import LEAST_CHANCE, Array, Link, Opinion, Task
+from sourcevet._wording import listing
+
+
+class Classes(Task):
+    """`classes` come commonest first. Two have one score and one event, those of the second."""
+
+    level = "nominal"
+    discrete = True
+
+    def __init__(self, names: pd.Index) -> None:
+        self.classes, self.groups = names, names.tolist()
+        self.outputs = len(names) if len(names) > 2 else 1
+        # Between two of many classes, the odds move by the offsets of both.
+        self.leeway = Task.leeway / min(2, self.outputs)
+
+    @classmethod
+    def fit(cls, labels: pd.Index, y: pd.Series, keys: NDArray[np.uint64]) -> Self:
+        codes = labels.get_indexer(y)
+        # Ties go by the classes' rows, not their names, so that renaming changes nothing.
+        content = np.bincount(codes, keys >> np.uint64(40), len(labels))
+        return cls(labels[np.lexsort([content, -np.bincount(codes, minlength=len(labels))])])
+
+    def encode(self, y: pd.Series) -> NDArray:
+        return self.classes.get_indexer(y)
+
+    def decode(self, target: Target) -> NDArray:
+        return self.classes.to_numpy()[target]
+
+    def group_of(self, target: NDArray) -> NDArray[np.intp]:
+        return target
+
+    def base(self, target: NDArray, weight: Array) -> Array:
+        counts = np.bincount(target, weight, len(self.classes)) + 0.5
+        return self._scores(np.log(counts / counts.sum())[:, None])
+
+    def loss(self, scores: Array, target: NDArray) -> tuple[Array, Array, Array]:
+        belief = log_softmax(scores)
+        chances = np.exp(belief[-self.outputs :])
+        # Of many classes each steps at once, which would overshoot by this factor.
+        curvature = chances * (1 - chances) * self.outputs / max(1, self.outputs - 1)
+        return -given(belief, target), self._given(target) - chances, curvature
+
+    def link(self, scores: Array, hint: Array | None, target: NDArray) -> Link:
+        return log_softmax
+
+    def events(self, belief: Array, target: NDArray) -> tuple[Array, NDArray[np.bool_]]:
+        if self.outputs == 1:
+            return self._scores(belief), self._given(target)
+        return belief - log_rest(belief), self._given(target)
+
+    def seen(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
+        return log_softmax(slope * self._scores(belief) + shift)
+
+    def log_chances(self, belief: Array, target: NDArray) -> tuple[Array, Array]:
+        right = given(belief, target)
+        return right, log_rest(right) - float(np.log(len(belief) - 1))
+
+    def opinion(self, belief: Array, target: NDArray) -> Opinion:
+        if self.outputs == 1:
+            expected, asked, lead = (belief[1] > belief[0]).astype(np.intp), 1, belief[1]
+        else:
+            expected = asked = belief.argmax(axis=0)
+            lead = belief.max(axis=0)
+        chance, score = np.exp(lead), np.clip(lead - log_rest(lead), -8, 8)
+        risk = np.minimum(chance, 1 - chance) if self.outputs == 1 else 1 - chance
+        residual = (target == asked) - chance
+        return Opinion(expected, expected != target, risk, score, residual, chance * (1 - chance))
+
+    def prior(self, belief: Array) -> Array:
+        return np.exp(belief.T, dtype=np.float64)
+
+    def scores(self, prior: Array) -> tuple[Array, Array | None]:
+        return self._scores(np.log(prior.T + LEAST_CHANCE / len(self.classes))), None
+
+    def prior_of(self, predictions: Any, columns: Any = None) -> Array:
+        values = np.asarray(predictions)
+        if values.ndim == 1 and self.outputs == 1 and values.dtype.kind == "f":
+            is_chance = (values >= 0) & (values <= 1)
+            if is_chance.all() and not pd.Index(values).isin(self.classes).all():
+                values = np.column_stack([1 - values, values])
+        if values.ndim == 1:
+            codes = self.classes.get_indexer(values)
+            if (codes < 0).mean() > 0.5:
+                raise InputError(
+                    f"`reference` predicts {listing(pd.unique(values))}, but the classes are "
+                    f"{listing(self.classes)}. Predict those, or give their probabilities."
+                )
+            return 1.0 * (codes[:, None] == np.arange(len(self.classes)))
+        return probabilities(values, columns, self.classes)
+
+    def crowd(self, answers: Answers, **options: Any) -> Crowd:
+        ordered = self.level == "ordinal"
+        return classes.Classes.fit(answers, classes=len(self.classes), ordered=ordered, **options)
+
+    def instead(self, belief: Array, target: NDArray) -> NDArray:
+        return np.where(target == np.arange(len(belief))[:, None], -np.inf, belief).argmax(axis=0)
+
+    def wrong_chances(self, chances: Array, base_rates: Array) -> Array:
+        return (1 - chances) / (len(self.classes) - 1)
+
+    def _scores(self, belief: Array) -> Array:
+        return belief[1:] - belief[:1] if self.outputs == 1 else belief
+
+    def _given(self, target: NDArray) -> NDArray[np.bool_]:
+        return target == np.arange(len(self.classes))[-self.outputs :, None]
+
+
+def log_softmax(scores: Array, hint: Array | None = None) -> Array:
+    if len(scores) == 1:
+        scores = np.concatenate([np.zeros_like(scores), scores])
+    scores = scores - scores.max(axis=0)
+    scores -= np.log(np.exp(scores).sum(axis=0))
+    return scores
+
+
+def log_rest(log_chance: Array) -> Array:
+    """log(1 - p), which stays finite where p rounds to 1."""
+    return np.log(1e-6 - np.expm1(log_chance))
+
+
+def given(belief: Array, target: NDArray) -> Array:
+    return np.take_along_axis(belief, target[None], axis=0)[0]
+
+
+def probabilities(values: NDArray, columns: Any, names: pd.Index) -> Array:
+    """Probabilities, put in the order of `names`. Unnamed columns are in sorted order."""
+    if columns is None or not names.isin(columns).any():
+        if values.ndim != 2 or values.shape[1] != len(names):
+            raise InputError(
+                f"`reference` has the shape {values.shape}, but there are {len(names):,} classes. "
+                "Give one column for each, in sorted order or named after it."
+            )
+        columns = names.sort_values()
+    if values.dtype.kind not in "fiub" or not ((values >= 0) & (values <= 1)).all():
+        raise InputError("`reference` must hold probabilities, from 0 to 1, with none missing.")
+    return np.column_stack([values, np.zeros(len(values))])[:, pd.Index(columns).get_indexer(names)]

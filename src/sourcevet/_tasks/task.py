@@ -1,0 +1,145 @@
+"""What the filter needs to know of a kind of label.
+
+Arrays are by output first and by row second. *Scores* are what a learner gives. A *belief* is the
+task's own form of p(y | x). A *prior* is a belief in the form of `Answers.prior`, which is also the
+form in which users give predictions.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._crowd.answers import Answers, Crowd, Target
+
+Array = NDArray[Any]
+# From scores, and any hint of their spread, to a belief.
+Link = Callable[[Array, Array | None], Array]
+
+# No probability that comes from outside is taken to be nearer than this to 0 or 1.
+LEAST_CHANCE = 1e-3
+
+
+class Opinion(NamedTuple):
+    """The likeliest label, whether the given one `miss`es it, and the `risk` that it would.
+
+    `residual` is the label less its expectation, along the `score`, and has the `variance`.
+    """
+
+    expected: NDArray
+    miss: NDArray[np.bool_]
+    risk: Array
+    score: Array
+    residual: Array
+    variance: Array
+
+
+class Task(ABC):
+    """`outputs` counts the scores. `groups` names the coarse labels that confusions are between."""
+
+    # How Krippendorff's alpha compares two labels.
+    level: ClassVar[str]
+    # Whether the labels are few enough for one to be given in place of another.
+    discrete: ClassVar[bool] = False
+    # How far an honest source may move the log odds of an event, beyond choosing its rows: twelve
+    # times the odds is the gap between the two most unlike hospitals in the heart disease data.
+    leeway: float = float(np.log(12))
+
+    outputs: int
+    groups: list[Any]
+    # The labels, for `Audit.classes`.
+    classes: pd.Index
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, labels: pd.Index, y: pd.Series, keys: NDArray[np.uint64]) -> Self:
+        """From all the `labels`, and a sample's labels with a hash of each row."""
+
+    @abstractmethod
+    def encode(self, y: pd.Series) -> NDArray: ...
+
+    @abstractmethod
+    def decode(self, target: Target) -> NDArray: ...
+
+    @abstractmethod
+    def group_of(self, target: NDArray) -> NDArray[np.intp]: ...
+
+    @abstractmethod
+    def base(self, target: NDArray, weight: Array) -> Array:
+        """The scores of a rule that knows nothing of the row, as one column."""
+
+    @abstractmethod
+    def loss(self, scores: Array, target: NDArray) -> tuple[Array, Array, Array]:
+        """Each row's loss, and its downward slope and its curvature in each score."""
+
+    @abstractmethod
+    def link(self, scores: Array, hint: Array | None, target: NDArray) -> Link: ...
+
+    @abstractmethod
+    def events(self, belief: Array, target: NDArray) -> tuple[Array, NDArray[np.bool_]]:
+        """Yes-or-no questions about the label: the log odds of each, and its answer."""
+
+    @abstractmethod
+    def seen(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
+        """The belief in which each event's log odds l are slope * l + shift."""
+
+    @abstractmethod
+    def log_chances(self, belief: Array, target: NDArray) -> tuple[Array, Array]:
+        """The log chance of the given label if it follows the rule, and if it is a wrong one."""
+
+    @abstractmethod
+    def opinion(self, belief: Array, target: NDArray) -> Opinion: ...
+
+    @abstractmethod
+    def prior(self, belief: Array) -> Array: ...
+
+    @abstractmethod
+    def scores(self, prior: Array) -> tuple[Array, Array | None]:
+        """The scores that stand for a prior, and any hint of their spread."""
+
+    @abstractmethod
+    def prior_of(self, predictions: Any, columns: Any = None) -> Array:
+        """Read a user's predictions. `columns` names those of a table of probabilities."""
+
+    @abstractmethod
+    def crowd(self, answers: Answers, **options: Any) -> Crowd: ...
+
+    def answers(self, y: pd.Series) -> Target:
+        """The labels in the form of `Answers.target`."""
+        return self.encode(y)
+
+    def lessons(self, target: NDArray) -> NDArray:
+        """The labels in the form in which a user's estimator learns them."""
+        return np.unique(target, return_inverse=True)[1]
+
+    def shown(self, target: Target) -> list[Any]:
+        """The labels as a result holds them."""
+        return self.decode(target).tolist()
+
+    def instead(self, belief: Array, target: NDArray) -> NDArray:
+        """The likeliest label, given that this one is wrong."""
+        return self.opinion(belief, target).expected
+
+    def match(self, given: Target, gold: Target) -> Array:
+        """How far each answer is right, from 0 to 1."""
+        return 1.0 * (given == gold)
+
+    def wrong_chances(self, chances: Array, base_rates: Array) -> Array:
+        """The chances of events under a wrong label, from those under the rule."""
+        return base_rates
+
+    def errors(self, belief: Array, target: NDArray) -> Array | None:
+        """Each label less its expectation, in the labels' unit, where they have one."""
+        return None
+
+    def pattern(self, belief: Array, target: NDArray) -> dict[str, float]:
+        """Figures on how one source's labels depart from the rule."""
+        if (errors := self.errors(belief, target)) is None:
+            return {}
+        offset = np.median(errors)
+        return {"offset": float(offset), "scatter": float(1.4826 * np.median(abs(errors - offset)))}

@@ -1,0 +1,1 @@
+"""The default filter. A source's labels are the majority's rule, seen through its habits."""

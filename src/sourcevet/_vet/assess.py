@@ -1,0 +1,149 @@
+"""From one rule and two readings of some rows to everything that is known of each source."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sourcevet._rule.rule import Rule
+from sourcevet._tasks.task import Array
+from sourcevet._vet.blocs import Blocs, Geometry, find_blocs
+from sourcevet._vet.constants import CLEAR, SLOPE_BUDGET
+from sourcevet._vet.events import Events
+from sourcevet._vet.faults import Faults
+from sourcevet._vet.habits import Habits
+from sourcevet._vet.judged import Grid, Judged
+from sourcevet._vet.mix import Mix
+from sourcevet._vet.noise import Noise
+from sourcevet._vet.spots import Ratios, worst_confusions, worst_regions
+from sourcevet._vet.sums import Tally
+
+Sources = NDArray[np.bool_]
+# Summarises every judged block, and merges the summaries.
+Read = Callable[[Callable[[Judged], Any]], Any]
+
+TESTS = ("slope", "offset", "region", "confusion", "column")
+
+
+@dataclass(frozen=True)
+class Lens:
+    """What was learned from the sample, through which any rows are then seen.
+
+    `members` taught the rule, and `founders` are those of them that were in the first majority.
+    `anchors` are known to be good, and `trusted` are never rejected.
+    `copies` is how many sources hold the average row, where their answers are not compared.
+    """
+
+    rule: Rule
+    grid: Grid
+    events: Events
+    geometry: Geometry
+    relevance: Array
+    faults: Faults
+    copies: float
+    members: Sources
+    founders: Sources
+    anchors: Sources
+    trusted: Sources
+    delta: float
+
+    @property
+    def level(self) -> float:
+        """Each source's part of delta."""
+        return self.delta / len(self.members)
+
+    @property
+    def can_blame(self) -> bool:
+        return len(self.members) > 2 or bool(self.anchors.any())
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`p_values` are by source and test, each divided by its part of delta.
+
+    `wrong` marks the sources that fail, trusted or not. `region` and `confusion` are each
+    source's worst, and `harmful` marks the triggers whose labels go against the rule.
+    """
+
+    lens: Lens
+    tally: Tally
+    mix: Mix
+    habits: Habits
+    noise: Noise
+    blocs: Blocs
+    p_values: Array
+    wrong: Sources
+    region: NDArray[np.intp]
+    confusion: NDArray[np.intp]
+    harmful: NDArray[np.bool_]
+
+    @classmethod
+    def of(
+        cls, lens: Lens, read: Read, temperature: Callable[[Array, Sources], float]
+    ) -> Assessment:
+        task, grid, events, sources = lens.rule.task, lens.grid, lens.events, len(lens.members)
+        tally: Tally = read(partial(Tally.of, task, grid, events, sources))
+        counts = tally.bins.sum(axis=1)
+        mix = Mix.of(grid, counts, lens.relevance, lens.founders, lens.level)
+        habits = Habits.fit(
+            events, tally.events, lens.members, mix.foreign, task.leeway, lens.copies
+        )
+
+        present = tally.rows > 0
+        sharper = temperature(habits.offset_gain, present & (habits.p_slope > lens.level))
+        shift = events.shift(habits.fair_slope, habits.fair_offset).astype(np.float32)
+        slope = habits.fair_slope.astype(np.float32)
+        ratios: Ratios = read(partial(Ratios.of, task, grid, lens.members, slope, shift, sharper))
+        region, p_region = worst_regions(grid, ratios, counts, lens.members)
+        confusion, p_confusion = worst_confusions(ratios, tally.confusions, len(task.groups))
+        p_column = np.ones(sources)
+        p_column[list(lens.faults.p_values)] = list(lens.faults.p_values.values())
+        p_values = np.column_stack(
+            [habits.p_slope, habits.p_offset, p_region, p_confusion, p_column]
+        )
+        p_values /= [SLOPE_BUDGET, *[(1 - SLOPE_BUDGET) / (len(TESTS) - 1)] * (len(TESTS) - 1)]
+        wrong = holm(p_values.min(axis=1), lens.delta) & habits.informative & lens.can_blame
+
+        kept = present & (~wrong | lens.trusted)
+        noise = Noise.fit(sharper, ratios.noise, tally.rows, habits.offset_gain, kept)
+        # Where the majority's populations differ, so may their pushes.
+        varied = float(np.median(mix.sizes[lens.founders].max(axis=1, initial=0)))
+        blocs = find_blocs(
+            grid, events, lens.geometry, tally, habits.slope, kept, lens.anchors, varied
+        )
+        piled = ratios.bins[:, grid.starts[-2] + 1 :].T * ~grid.triggers.cleared
+        harmful = piled.sum(axis=1) > CLEAR
+        return cls(
+            lens, tally, mix, habits, noise, blocs, p_values, wrong, region, confusion, harmful
+        )
+
+    @property
+    def rejected(self) -> Sources:
+        return self.wrong & ~self.lens.trusted
+
+    def weigh(self, judged: Judged, unweighed: Sources) -> tuple[Array, Array, Array]:
+        """For each row: its say, the weight that its label earns, and the chance that it is wrong.
+
+        A training weight is the product of the first two. `unweighed` sources keep all of theirs.
+        """
+        task, source, triggers = self.lens.rule.task, judged.source, self.lens.grid.triggers
+        right, doubt = self.noise.weigh(task, judged)
+        bins = np.where(np.append(False, self.harmful)[judged.bins[-1]], judged.bins[-1], 0)
+        right[triggers.marks(bins, source, task.group_of(judged.target))] = 0
+        right[(unweighed | self.lens.trusted)[source]] = 1
+        share = np.where(unweighed | self.lens.trusted, 1, self.blocs.weight) * ~self.rejected
+        return share[source] * judged.weight, right, doubt
+
+
+def holm(p_values: Array, delta: float) -> Sources:
+    """Holm's method, which rejects any true hypothesis with a chance of at most delta."""
+    order = np.argsort(p_values, kind="stable")
+    passed = p_values[order] * np.arange(len(order), 0, -1) <= delta
+    rejected = np.zeros(len(order), bool)
+    rejected[order[np.logical_and.accumulate(passed)]] = True
+    return rejected

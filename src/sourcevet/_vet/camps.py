@@ -1,0 +1,92 @@
+"""Make sure that the rule is the majority's, and not just that of the first camp found."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sourcevet._majority import has_majority
+from sourcevet._vet.assess import Sources
+from sourcevet._vet.constants import CLEAR
+from sourcevet._vet.power import Power
+from sourcevet._vet.rounds import Rounds, Settled
+
+MOST_CAMPS = 4
+
+
+def find_majority(
+    rounds: Rounds, anchors: Sources, sizes: NDArray
+) -> tuple[Settled, list[Sources]]:
+    """The rounds of the one camp that is anchored or has a majority. Failing that, the camps."""
+    panel = rounds.panel
+    if anchors.any():
+        settled = rounds.settle(anchors, anchors) if _can_teach(rounds, anchors) else None
+        if settled is None or not settled.assessment.habits.informative:
+            settled = rounds.settle(anchors | rounds.majority_of(panel), anchors)
+        return settled, []
+
+    first = rounds.settle(rounds.majority_of(panel), anchors)
+    heard, left = [first], panel & ~_kept(first)
+    # Sources that can hardly be checked agree with every camp, so they cannot be what decides.
+    checked = Power.of(first.assessment).detectable(first.assessment)[panel & ~left]
+    close = left.sum() >= max(1, (checked <= 0.5).sum(), (checked <= 1).sum() / 3)
+    while (close or _outweighs(left, panel & ~left, sizes)) and left.any():
+        rival = rounds.settle(rounds.majority_of(left), anchors)
+        if not (left & _kept(rival)).any() or not rival.assessment.habits.informative:
+            break
+        heard.append(rival)
+        left = left & ~_kept(rival)
+        if has_majority(_kept(first)[panel]) or len(heard) == MOST_CAMPS:
+            break
+    if (winner := _winner(heard, panel, sizes)) is not None:
+        return winner, []
+    taken = np.logical_and.reduce([_kept(each) for each in heard]) & (len(heard) > 1) | ~panel
+    camps = []
+    for kept in [*map(_kept, heard), left]:
+        camps.append(kept & ~taken)
+        taken = taken | kept
+    return first, [camp for camp in camps if camp.any()]
+
+
+def _kept(settled: Settled) -> Sources:
+    return ~settled.assessment.rejected
+
+
+def _can_teach(rounds: Rounds, anchors: Sources) -> bool:
+    """Rows of one label teach no rule, and nor do a few answers to items that others share."""
+    labels = rounds.teacher.task.group_of(rounds.rows.target[anchors[rounds.rows.source]])
+    return bool(len(labels) - np.bincount(labels, minlength=1).max() > CLEAR**2)
+
+
+def _outweighs(few: Sources, many: Sources, sizes: NDArray) -> bool:
+    """Whether a few large sources face many small ids, which one actor could have made up.
+
+    No one source's size decides, so the largest is left out.
+    """
+    if not few.any() or not many.any():
+        return False
+    larger = np.median(sizes[few]) > CLEAR * np.median(sizes[many])
+    return bool(larger and sizes[few].sum() - sizes[few].max() > sizes[many].sum())
+
+
+def _winner(heard: list[Settled], panel: Sources, sizes: NDArray) -> Settled | None:
+    passing = [each for each in heard if has_majority(_kept(each)[panel])]
+    if len(passing) > 1:
+        # A rival that rejects nobody new, or much the same sources, has the same rule.
+        first, rival = (_kept(each)[panel] for each in passing[:2])
+        if not (first > rival).any() or rival[~first].mean() <= 0.5:
+            return passing[0]
+        lead = _support(passing[0], panel) - _support(passing[1], panel)
+        passing = [] if abs(lead) <= 0.5 else [passing[int(lead < 0)]]
+    for winner in passing:
+        kept = panel & _kept(winner)
+        rivals = [panel & _kept(each) for each in heard if each is not winner]
+        if not any(_outweighs(r & ~kept, kept & ~r, sizes) for r in rivals):
+            return winner
+    return None
+
+
+def _support(settled: Settled, panel: Sources) -> float:
+    """How many more sources follow the rule than go against it."""
+    habits = settled.assessment.habits
+    return float(np.clip(2 * habits.slope[panel], -1, 1).sum())

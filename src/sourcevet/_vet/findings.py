@@ -1,0 +1,200 @@
+"""What was found about one source, as values. It is compared with the members but itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sourcevet._result import Finding
+from sourcevet._tasks.task import Array
+from sourcevet._vet.assess import TESTS, Assessment
+from sourcevet._vet.constants import MATTERS
+from sourcevet._vet.mix import Gap, others
+from sourcevet._vet.rounds import Settled
+
+
+@dataclass(frozen=True)
+class Describer:
+    """`found` is of all rows, and `settled` of the sample. `weight` is each source's mean one."""
+
+    found: Assessment
+    settled: Settled
+    sizes: NDArray
+    weight: Array
+
+    def of(self, source: int) -> tuple[Finding, ...]:
+        """The weightiest first."""
+        faults = list(self._in_cells(source))
+        if not self.found.rejected[source]:
+            return (*faults, *self._in_weight(source), *self._differences(source))
+        p_values = self.found.p_values[source]
+        # A fault everywhere shows in every spot too, so the whole comes first.
+        failed = [TESTS[at] for at in np.flatnonzero(p_values <= max(self._level, p_values.min()))]
+        if "column" in failed:
+            first = faults[0]
+            return replace(first, kind="faulty_rows", region=None), *faults
+        if "slope" in failed and self._is_everywhere(source):
+            return self._in_slope(source), *faults
+        tests = {"confusion": self._in_confusion, "region": self._in_region}
+        tests |= {"offset": self._in_offset, "slope": self._in_slope}
+        spots = sorted(failed, key=lambda test: p_values[TESTS.index(test)] + (test == "slope"))
+        return *(tests[test](source) for test in spots[:1]), *faults
+
+    @property
+    def _level(self) -> float:
+        return self.found.lens.level
+
+    def _is_everywhere(self, source: int) -> bool:
+        """Whether no one spot holds most of the source's excess misses in few of its rows."""
+        tally = self.found.tally
+        excess = tally.misses[source] - tally.risk[source]
+        for test, spot in (("region", self._in_region), ("confusion", self._in_confusion)):
+            if self.found.p_values[source, TESTS.index(test)] <= self._level:
+                seen = spot(source)
+                own = seen.rows * (seen.numbers["share"] - seen.numbers["usual"])
+                if own > 0.7 * excess and seen.rows < 0.6 * tally.rows[source]:
+                    return False
+        return True
+
+    def _in_slope(self, source: int) -> Finding:
+        tally, habits, rows = self.found.tally, self.found.habits, self.found.tally.rows[source]
+        slope = habits.slope[source] / max(habits.usual, 0.1)
+        numbers = {"share": tally.misses[source] / rows, "usual": tally.risk[source] / rows}
+        numbers |= {"slope": slope} | self._pattern(source)
+        # Labels far off the scale answer every event alike, so their own order says more.
+        order = numbers.get("order", slope)
+        kind = "inverted" if order < -1 / 3 else "guessing" if order < 1 / 6 else "noisy"
+        return _finding(kind, rows, numbers)
+
+    def _in_offset(self, source: int) -> Finding:
+        seen = self._in_labels(source)
+        return replace(seen, kind="shifted", numbers={**seen.numbers, **self._pattern(source)})
+
+    def _in_region(self, source: int) -> Finding:
+        regions, bins = self.found.lens.grid.regions
+        at = self.found.region[source]
+        own = self.found.tally.bins[source] @ bins[:, at]
+        theirs = (self._members_bins - self._own_bins(source)) @ bins[:, at]
+        numbers = {"share": own[1] / own.sum(), "usual": theirs[1] / max(theirs.sum(), 1)}
+        if (region := regions[at]) is None:
+            return _finding("stretched", own.sum(), numbers | self._pattern(source))
+        return _finding("region", own.sum(), numbers, columns=(region.column,), region=region)
+
+    def _in_confusion(self, source: int) -> Finding:
+        groups, counts = self.found.lens.rule.task.groups, self.found.tally.confusions
+        expected, given = divmod(int(self.found.confusion[source]), len(groups))
+        counts = counts[:, expected * len(groups) : (expected + 1) * len(groups)]
+        own = counts[[source]].toarray()[0]
+        theirs = self.found.lens.members @ counts - own * self.found.lens.members[source]
+        numbers = {"share": own[given] / own.sum(), "usual": theirs[given] / max(theirs.sum(), 1)}
+        return _finding("confusion", own.sum(), numbers, classes=(groups[expected], groups[given]))
+
+    def _in_cells(self, source: int) -> Iterator[Finding]:
+        named = self.found.lens.faults.findings.get(source, [])
+        for each in named:
+            yield replace(each, rows=round(each.numbers["share"] * self.sizes[source]))
+        if (rows := self.found.tally.faulty[source]) and not named:
+            yield _finding("wild", rows, {}, columns=self.found.lens.faults.wild.get(source, ()))
+
+    def _in_weight(self, source: int) -> Iterator[Finding]:
+        found, rows, numbers = self.found, self.sizes[source], {"weight": self.weight[source]}
+        if (repeated := found.tally.repeated[source]) > MATTERS * rows:
+            yield _finding("repeats", repeated, numbers)
+        if found.lens.trusted[source] or self.settled.strangers[source]:
+            return
+        triggers, start = found.lens.grid.triggers, found.lens.grid.starts[-2] + 1
+        for at in np.flatnonzero(found.harmful & ~triggers.cleared[:, source])[:1]:
+            if held := found.tally.bins[source, :, start + at].sum():
+                region, label = (
+                    triggers.regions[at],
+                    found.lens.rule.task.groups[triggers.labels[at]],
+                )
+                where = {"columns": (region.column,), "classes": (label,), "region": region}
+                yield _finding("trigger", held, {}, **where)
+        if found.blocs.weight[source] < 0.5:
+            yield _finding("bloc", rows, numbers | {"sources": self._in_blocs})
+
+    def _differences(self, source: int) -> Iterator[Finding]:
+        sizes = self.found.mix.sizes[source]
+        found = []
+        if len(sizes) and sizes.max() >= MATTERS:
+            found.append(self._in_columns(source))
+        if self.found.habits.p_alike[source] <= self._level or self.found.wrong[source]:
+            seen = self._in_slope(source)
+            size = float(np.clip((1 - seen.numbers["slope"]) / 2, 0, 1))
+            found.append(replace(seen, kind="noisier", numbers={**seen.numbers, "size": size}))
+        if self._label_gaps[source] >= MATTERS / 2:
+            found.append(self._in_labels(source))
+        return iter(sorted(found, key=lambda each: -each.numbers["size"]))
+
+    def _in_columns(self, source: int) -> Finding:
+        grid, sizes = self.found.lens.grid, self.found.mix.sizes[source]
+        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= MATTERS)]
+        span = slice(*grid.starts[order[0] : order[0] + 2])
+        regions, bins = self._regions[order[0]]
+        counts = self.found.tally.bins[source], self._members_bins - self._own_bins(source)
+        own, usual = (bins @ each[:, span].sum(0) / max(each[:, span].sum(), 1) for each in counts)
+        # Of a region and its complement, name the one that the source has more of.
+        best = int((np.abs(own - usual) + 0.02 * (own > usual)).round(6).argmax())
+        numbers = {"share": own[best], "usual": usual[best], "size": sizes.max()}
+        columns = tuple(dict.fromkeys(grid.columns[at].name for at in order))
+        return _finding(
+            "population", self.sizes[source], numbers, columns=columns, region=regions[best]
+        )
+
+    def _in_labels(self, source: int) -> Finding:
+        own, usual = (each[source] / max(each[source].sum(), 1) for each in self._labels)
+        label = int((own - usual).argmax())
+        numbers = {"share": own[label], "usual": usual[label], "size": self._label_gaps[source]}
+        name = self.found.lens.rule.task.groups[label]
+        return _finding("base_rate", self.sizes[source], numbers, classes=(name,))
+
+    def _pattern(self, source: int) -> dict[str, float]:
+        judged, task = self.settled.judged, self.found.lens.rule.task
+        order, owners = self._by_source
+        if not len(at := order[slice(*np.searchsorted(owners, [source, source + 1]))]):
+            return {}
+        return task.pattern(judged.ruling.belief[:, at], judged.target[at])
+
+    def _own_bins(self, source: int) -> Array:
+        return self.found.tally.bins[source] * self.found.lens.members[source]
+
+    @cached_property
+    def _by_source(self) -> tuple[NDArray, NDArray]:
+        order = np.argsort(self.settled.judged.source, kind="stable")
+        return order, self.settled.judged.source[order]
+
+    @cached_property
+    def _members_bins(self) -> Array:
+        return self.found.tally.bins[self.found.lens.members].sum(axis=0)
+
+    @cached_property
+    def _regions(self) -> list[tuple[tuple, NDArray]]:
+        each = (zip(*column.regions(), strict=True) for column in self.found.lens.grid.columns)
+        return [(regions, np.array(bins)) for regions, bins in each]
+
+    @cached_property
+    def _in_blocs(self) -> int:
+        return int((self.found.blocs.weight < 0.5).sum())
+
+    @cached_property
+    def _labels(self) -> tuple[Array, Array]:
+        """By source: its rows with each of the commoner labels, and the other members'."""
+        counts, labels = self.found.tally.confusions.tocoo(), len(self.found.lens.rule.task.groups)
+        own = np.zeros((len(self.sizes), min(labels, 50)))
+        common = counts.col % labels < own.shape[1]
+        np.add.at(own, (counts.row[common], counts.col[common] % labels), counts.data[common])
+        return own, others(own, self.found.lens.members)
+
+    @cached_property
+    def _label_gaps(self) -> Array:
+        return Gap.of(self._labels[0], self.found.lens.members, self._level).size
+
+
+def _finding(kind: str, rows: float, numbers: dict[str, float], **where: object) -> Finding:
+    rounded = {name: float(f"{value:.4g}") for name, value in numbers.items()}
+    return Finding(kind, round(rows), rounded, **where)  # type: ignore[arg-type]

@@ -1,0 +1,133 @@
+"""Each source's slope and offsets, beside the population of the majority's.
+
+Honest slopes are normal about the `usual` one, with the `spread`. Where the rule is a stranger to
+a source's rows, it may fail on them: the slope that is asked for falls by the foreign share.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, ndtr
+
+from sourcevet._tasks.task import Array
+from sourcevet._vet.constants import CLEAR, LEAST_SPREAD, MATTERS
+from sourcevet._vet.events import PRECISION, Events
+from sourcevet._vet.planning import least_spread
+from sourcevet._vet.populations import Estimates
+
+MEDIAN_GAP = 0.6745  # of a normal value from its mean, in standard deviations
+
+
+@dataclass(frozen=True)
+class Habits:
+    """By source: its own `slope`, and the `fair_slope` and `fair_offset` that honesty allows it.
+
+    `p_slope` and `p_offset` are p-values of honesty, and `p_alike` of having just the usual slope.
+    `offset_gain` is the log Bayes factor for
+    having offsets at all. `informative` says that the rule beats guessing.
+    """
+
+    usual: float
+    spread: float
+    informative: bool
+    slope: Array
+    fair_slope: Array
+    fair_offset: Array
+    p_slope: Array
+    p_offset: Array
+    p_alike: Array
+    offset_gain: Array
+
+    @classmethod
+    def fit(
+        cls,
+        events: Events,
+        table: Array,
+        members: NDArray[np.bool_],
+        foreign: Array,
+        leeway: float,
+        copies: float,
+    ) -> Habits:
+        slope, offset, _ = events.habits(table)
+        best = events.log_likelihood(table, slope, offset)
+        usual, found = _population(events, table[:, members], slope[members], best[members])
+        asked = usual * (1 - foreign)
+        _, at_asked, precision = events.habits(table, asked)
+        variance = implied_variance(
+            slope - asked, best - events.log_likelihood(table, asked, at_asked)
+        )
+        spread = max(usual, 0.1) * least_spread(members.sum(), found / max(usual, 0.1))
+        score = (asked - slope) / np.sqrt(variance + spread**2)
+        matters = _explained(events, table, asked, at_asked) <= 1 - MATTERS
+
+        fair_slope = asked + np.minimum(0, slope - asked) * spread**2 / (spread**2 + variance)
+        fair_slope = np.maximum(fair_slope, asked - CLEAR * spread).clip(min=0)
+        _, free, _ = events.habits(table, fair_slope)
+        varied = spread_of((free - np.median(free[members], 0))[members], 1 / precision[members])
+        room = (leeway + CLEAR * varied) / np.maximum(1 - foreign, 0.1)[:, None]
+        low, high = events.selection(table, table[:, members].sum(axis=(0, 1)))
+        fair = np.clip(free, low - room, high + room)
+        beyond = events.log_likelihood(table, fair_slope, free)
+        beyond -= events.log_likelihood(table, fair_slope, fair)
+
+        gain = events.log_likelihood(table, asked, np.clip(at_asked, low - room, high + room))
+        gain -= (
+            events.log_likelihood(table, asked, 0 * fair) + np.log(precision / PRECISION).sum(1) / 2
+        )
+        # An offset excuses a spot only as far as the source shows it, or the others have one too.
+        shown = np.maximum(
+            1 - 4 / (precision * fair**2 + 1e-9), 1 - 1 / (1 + precision * varied**2)
+        )
+        fair *= np.maximum(shown, foreign[:, None])
+        informative = _beats_guessing(events, table[:, members].sum(axis=1, keepdims=True) / copies)
+        return cls(
+            usual,
+            spread,
+            informative,
+            slope,
+            fair_slope,
+            fair,
+            np.where(matters & informative, ndtr(-score), 1),
+            np.minimum(1, 2 * fair.shape[1] * ndtr(-np.sqrt(2 * np.maximum(beyond, 0)))),
+            np.where(matters & informative, ndtr((slope - asked) / np.sqrt(variance)), 1),
+            np.logaddexp(0, gain) - np.log(2),
+        )
+
+
+def implied_variance(gap: Array, gain: Array) -> Array:
+    """The variance that a likelihood ratio implies. The usual one fails in the tails."""
+    return (np.abs(gap) + 1e-3) ** 2 / (2 * np.maximum(gain, 0) + 1e-6)
+
+
+def _population(events: Events, table: Array, slope: Array, best: Array) -> tuple[float, float]:
+    """The centre and the spread of the members' slopes, without any lesser population."""
+    middle = np.full(len(slope), np.clip(np.quantile(slope, 0.4), 0, None))
+    _, offset, _ = events.habits(table, middle)
+    gain = np.maximum(best - events.log_likelihood(table, middle, offset), 0)
+    # A slope's own error grows with it. Signed roots of the likelihood ratio have an even one.
+    variance = 1 / events.information(table, middle, offset)
+    slopes = Estimates(middle + np.sign(slope - middle) * np.sqrt(2 * gain * variance), variance)
+    split = slopes.split(LEAST_SPREAD)
+    centre, spread = slopes.population(np.ones(len(slope)) if split is None else split.inside)
+    return max(centre, 0), spread
+
+
+def spread_of(gaps: Array, variance: Array) -> float:
+    """The spread that, beside the sampling `variance`, makes the median gap a normal one."""
+    return float(np.sqrt(np.maximum(0, np.median((gaps / MEDIAN_GAP) ** 2 - variance))))
+
+
+def _explained(events: Events, table: Array, slope: Array, offset: Array) -> Array:
+    """The least-squares slope of the answers on their chances: 1 - 2e with a share e flipped."""
+    chance, rows = expit(events.odds(slope, offset)), table.sum(axis=0)
+    chance -= (rows * chance).sum(axis=2, keepdims=True) / (rows.sum(axis=2, keepdims=True) + 1e-9)
+    return (table[1] * chance).sum(axis=(1, 2)) / ((rows * chance**2).sum(axis=(1, 2)) + 1e-9)
+
+
+def _beats_guessing(events: Events, pooled: Array) -> bool:
+    own, guessed = (events.habits(pooled, slope)[:2] for slope in (None, np.zeros(1)))
+    gain = events.log_likelihood(pooled, *own) - events.log_likelihood(pooled, *guessed)
+    return bool(own[0][0] > 0 and 2 * gain[0] > CLEAR**2)

@@ -1,0 +1,77 @@
+"""How far each source's mix of rows lies from that of the other members of the majority."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtri, rel_entr
+
+from sourcevet._tasks.task import Array
+from sourcevet._vet.constants import FRAILTY
+from sourcevet._vet.judged import Grid, Judged
+
+
+class Gap(NamedTuple):
+    """The Kullback-Leibler `divergence` beyond chance, and the share that surely lies elsewhere"""
+
+    divergence: Array
+    size: Array
+
+    @classmethod
+    def of(cls, counts: Array, members: NDArray[np.bool_], level: float) -> Gap:
+        """By the likelihood-ratio test of each row of `counts` against the other members' sum."""
+        counts = counts.astype(float)
+        usual = others(counts, members)
+        own, theirs = (each.sum(axis=1) + 1e-9 for each in (counts, usual))
+        common = (counts + usual) / (own + theirs)[:, None]
+        deviance = rel_entr(counts, own[:, None] * common) + rel_entr(
+            usual, theirs[:, None] * common
+        )
+        deviance, free = 2 * deviance.sum(axis=1), max(1, np.count_nonzero(counts.sum(axis=0)) - 1)
+        rows = np.maximum(own * theirs / (own + theirs), 1)
+        size = np.sqrt(np.maximum(0, deviance - chdtri(free, level)) / (4 * rows))  # by Pinsker
+        return cls(np.maximum(0, deviance - chdtri(free, 0.05)) / (2 * rows), np.minimum(1, size))
+
+
+@dataclass(frozen=True)
+class Mix:
+    """`sizes` are by source and column. `foreign` is how little the rule can know a source's rows.
+
+    It is 1 - exp(-FRAILTY * D), where D sums the columns' divergences by their relevance to the
+    rule. D leaves out twice the typical member's, whose effect the members' own slopes show.
+    """
+
+    sizes: Array
+    foreign: Array
+
+    @classmethod
+    def of(
+        cls, grid: Grid, counts: Array, relevance: Array, members: NDArray[np.bool_], level: float
+    ) -> Mix:
+        columns = np.split(counts, grid.starts[1:], axis=1)[: len(grid.columns)]
+        gaps = [Gap.of(column, members, level / len(columns)) for column in columns]
+        found = np.array(gaps).reshape(-1, 2, len(counts))
+        divergence, sizes = found[:, 0].T, found[:, 1].T
+        far = divergence @ relevance
+        return cls(sizes, -np.expm1(-FRAILTY * np.maximum(0, far - 2 * np.median(far[members]))))
+
+
+def others(counts: Array, members: NDArray[np.bool_]) -> Array:
+    """For each source, the sum over the members but itself."""
+    return np.maximum(0, members @ counts - counts * members[:, None])
+
+
+def relevance(judged: Judged, grid: Grid, lean: NDArray, miss: NDArray, count: Array) -> Array:
+    """How much each column has to do with the rule's answer and its errors, from 0 to 1."""
+    outcome = 2 * np.unique(lean, return_inverse=True)[1].clip(max=50) + miss
+    found = []
+    for cells in judged.bins[: len(grid.columns)]:
+        table = np.bincount(outcome * 32 + cells, count, 32 * (outcome.max() + 1)).reshape(-1, 32)
+        table = table[table.any(axis=1)][:, table.any(axis=0)]
+        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+        free = (table.shape[0] - 1) * (table.shape[1] - 1)
+        found.append(max(0, ((table - expected) ** 2 / expected).sum() - free))
+    return np.array(found) / max([1e-9, *found])

@@ -1,0 +1,70 @@
+"""Judge how often a source holds something against how often the other sources do.
+
+If source s has c_s of its n_s rows in some cell, the others lead one to expect
+
+    e_s = n_s * sum over t != s of min(c_t, 1 + n_t * share) / sum over t != s of n_t,
+
+where the share is that same quotient over all sources. The cap keeps a minority that piles rows
+into one cell from vouching for each other.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._table.coding import Coded
+from sourcevet._vet.constants import CLEAR
+
+
+class Piles(NamedTuple):
+    """One entry for each pair of a cell and a source that holds it. `of_row` is each row's."""
+
+    cell: NDArray[np.intp]
+    source: NDArray[np.intp]
+    rows: NDArray[np.int64]
+    expected: NDArray[np.float64]
+    of_row: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, cell: NDArray[np.intp], source: NDArray[np.intp], sizes: NDArray) -> Piles:
+        of_row, pairs = pd.factorize(cell * len(sizes) + source)
+        cell, source = np.divmod(pairs, len(sizes))
+        capped = count = np.bincount(of_row)
+        for _ in range(8):
+            share = np.bincount(cell, capped) / sizes.sum()
+            capped = np.minimum(count, 1 + sizes[source] * share[cell])
+        others = (np.bincount(cell, capped)[cell] - capped) / (sizes.sum() - sizes[source] + 1)
+        return cls(cell, source, count, sizes[source] * others, of_row)
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """`usual` is the chance that two rows of a typical source are alike, and `sizes` their rows."""
+
+    usual: float
+    sizes: NDArray
+    of_items: bool
+
+    @classmethod
+    def fit(cls, rows: Coded, sizes: NDArray, of_items: bool) -> Repeats:
+        pair = pd.factorize(pd.factorize(rows.key)[0] * len(sizes) + rows.source)[0]
+        alike = (np.bincount(pair)[pair] - 1) / np.maximum(sizes[rows.source] - 1, 1)
+        return cls(float(pd.Series(alike).groupby(rows.source).median().median()), sizes, of_items)
+
+    def __call__(self, rows: Coded) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """What each row counts for as evidence, and in training. Equal rows must be together.
+
+        As evidence, repeats count only as far as other sources' rows coincide like that. In
+        training they count in full, unless there are several times more than honest sources have.
+        """
+        piles = Piles.of(pd.factorize(rows.key)[0], rows.source, self.sizes)
+        chance = piles.expected * (not self.of_items)
+        evidence = np.minimum(1, (1 + chance + CLEAR * np.sqrt(chance)) / piles.rows)
+        usual = 1 + np.maximum(chance, self.usual * self.sizes[piles.source])
+        heaped = piles.rows > CLEAR * (usual + np.sqrt(usual - 1))
+        return evidence[piles.of_row], np.where(heaped, usual / piles.rows, 1)[piles.of_row]

@@ -1,0 +1,154 @@
+"""On the sample: learn the rule from a majority, judge everyone, and learn again by weight."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sourcevet._rule.rule import Teacher
+from sourcevet._table.coding import Coded
+from sourcevet._table.encoding import Encoder
+from sourcevet._table.regions import Column, bins_of, columns_of
+from sourcevet._table.table import Progress
+from sourcevet._tasks.task import Array
+from sourcevet._vet.assess import Assessment, Lens, Sources
+from sourcevet._vet.blocs import Geometry
+from sourcevet._vet.constants import LEAST_NOISE, MATTERS, MOST_ROUNDS, MOST_SUMS
+from sourcevet._vet.events import Events
+from sourcevet._vet.faults import Faults, Suspect
+from sourcevet._vet.judged import Grid, Judged
+from sourcevet._vet.majority import first_majority
+from sourcevet._vet.mix import Gap, relevance
+from sourcevet._vet.noise import temperature_of
+from sourcevet._vet.piles import Repeats
+from sourcevet._vet.triggers import Triggers
+
+
+class Settled(NamedTuple):
+    """The last round. `strangers` are too foreign to weigh by a rule that they never taught."""
+
+    assessment: Assessment
+    judged: Judged
+    strangers: Sources
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """The sample, and all that is known of it without a rule."""
+
+    teacher: Teacher
+    encoder: Encoder
+    rows: Coded
+    columns: list[Column]
+    bins: NDArray[np.uint8]
+    triggers: Triggers
+    repeats: Repeats
+    counts: tuple[Array, Array]
+    faults: Faults
+    suspects: list[Suspect]
+    delta: float
+    progress: Progress
+
+    @classmethod
+    def prepare(
+        cls, teacher: Teacher, encoder: Encoder, rows: Coded, delta: float, progress: Progress
+    ) -> Rounds:
+        sources = len(teacher.trusted)
+        sizes = np.bincount(rows.source, minlength=sources)
+        panel = np.unique(rows.source, return_inverse=True)[1]
+        columns = columns_of(encoder, rows.features, panel, MOST_SUMS // (3 * sources))
+        bins = bins_of(columns, rows.features)
+        triggers = Triggers.fit(encoder, rows, teacher.task.group_of(rows.target), sources)
+        repeats = Repeats.fit(rows, sizes, rows.block.items is not None)
+        faults, unlike = Faults.fit(encoder, rows), np.zeros(sources, bool)
+        for column, cells in zip(columns, bins, strict=True):
+            counts = np.bincount(panel * column.size + cells, None, (panel.max() + 1) * column.size)
+            counts = counts.reshape(-1, column.size)
+            unlike[sizes > 0] |= (
+                Gap.of(counts, np.ones(len(counts), bool), delta / sources).size > MATTERS
+            )
+        suspects = faults.suspects(rows, unlike)
+        known = (rows, columns, bins, triggers, repeats, repeats(rows), faults, suspects)
+        return cls(teacher, encoder, *known, delta, progress)
+
+    @property
+    def panel(self) -> Sources:
+        return self.repeats.sizes > 0
+
+    def majority_of(self, among: Sources) -> Sources:
+        count = self.counts[1]
+        # A heaped row would stand for its source.
+        rows = self.rows.take(np.flatnonzero(among[self.rows.source] & (count == 1)))
+        if not len(rows):
+            return among
+        found = first_majority(self.teacher.task, self.encoder, rows, self.teacher.shared)
+        return np.isin(np.arange(len(among)), found)
+
+    def settle(self, members: Sources, anchors: Sources) -> Settled:
+        """At first the rule learns from `members` alone, and from no row that may be faulty."""
+        rows, task, sizes = self.rows, self.teacher.task, self.repeats.sizes
+        # No source counts for much more than most do.
+        cap = np.minimum(1, max(50, 2 * np.median(sizes[sizes > 0])) / np.maximum(sizes, 1))
+        say = members[rows.source] * self.counts[1] * ~self.faults.marks(rows)
+        for suspect in self.suspects:
+            say[suspect.rows[self.faults.odd_rows(rows, suspect)]] = 0
+        marks = self.triggers.bins(rows), rows.source, task.group_of(rows.target)
+        right = 1.0 * ~self.triggers.marks(*marks)
+        faults, taught = None, members & (np.bincount(rows.source, say, len(sizes)) > sizes / 2)
+        founders = members
+        for step in range(MOST_ROUNDS):
+            self.progress("Learning the rule", step, MOST_ROUNDS)
+            lens, judged = self._learn(
+                say * cap[rows.source], right, members, founders, anchors, faults
+            )
+            temperature = partial(temperature_of, task, judged)
+            found = Assessment.of(lens, partial(_read, judged), temperature)
+            strangers = ~taught & (found.mix.foreign > 0.5)
+            before, faults = say * right, lens.faults
+            say, right, _ = found.weigh(judged, strangers)
+            after = self.panel & ~found.rejected & (strangers | (found.blocs.weight > 0.5))
+            moved = np.abs(say * right - before) @ cap[rows.source] / cap[rows.source].sum()
+            if not after.any() or (moved < 2 * LEAST_NOISE and not (strangers & after).any()):
+                break
+            members, taught = after, taught | after
+        self.progress("Learning the rule", MOST_ROUNDS, MOST_ROUNDS)
+        return Settled(found, judged, strangers)
+
+    def _learn(
+        self,
+        say: Array,
+        right: Array,
+        members: Sources,
+        founders: Sources,
+        anchors: Sources,
+        faults: Faults | None,
+    ) -> tuple[Lens, Judged]:
+        rows, task = self.rows, self.teacher.task
+        rule = self.teacher.fit(rows, say, right, members)
+        ruling = rule(rows)
+        opinion = task.opinion(ruling.belief, rows.target)
+        count = members[rows.source] * self.counts[0]
+        shown = slice(None, None, 1 + len(rows) * task.outputs // 1_000_000)
+        answers = task.events(ruling.belief[:, shown], rows.target[shown])
+        events = Events.fit(*answers, count[shown], len(members))
+        faults = faults or self.faults.settled(rows, self.suspects, rule, events)
+        grid = Grid(self.columns, Column.of_numbers("", "number", -1, opinion.score), self.triggers)
+        judged = Judged.of(task, rows, ruling, grid, self.bins, self.counts, faults.marks(rows))
+        count = members[rows.source] * judged.count
+        lean = task.group_of(opinion.expected) if task.outputs > 1 else judged.bins[-2]
+        # Other sources' answers to an item are no stranger to it.
+        bearing = relevance(judged, grid, lean, opinion.miss, count) * (rule.crowd is None)
+        geometry = Geometry.fit(grid, judged, opinion, count)
+        copies = 1 if rule.crowd else max(1, count.sum() / len(np.unique(rows.item[count > 0])))
+        founders = founders & members if (founders & members).any() else members
+        known = (copies, members, founders, anchors, self.teacher.trusted, self.delta)
+        return Lens(rule, grid, events, geometry, bearing, faults, *known), judged
+
+
+def _read(judged: Judged, summarise: Callable[[Judged], Any]) -> Any:
+    return summarise(judged)

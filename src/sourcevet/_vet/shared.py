@@ -1,0 +1,72 @@
+"""What shared items and shared rows add to an audit: agreement, disputes and copies."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._crowd.agreement import AgreementSums, closest_pairs
+from sourcevet._result import Audit, Dispute
+from sourcevet._table.copies import copied_groups
+from sourcevet._vet.assess import Assessment, Read
+from sourcevet._vet.judged import Judged
+from sourcevet._vet.rounds import Rounds, Settled
+
+MOST_DISPUTES = 20
+
+
+def with_agreement(
+    result: Audit, read: Read, rounds: Rounds, settled: Settled, names: pd.Index
+) -> Audit:
+    task, answers = rounds.teacher.task, settled.judged.shared[0]
+    options = {"level": task.level, "classes": len(task.classes), "pairs": closest_pairs(answers)}
+    sums = read(partial(_agreement, options))
+    agreement = sums.finish(names.tolist(), task.classes.tolist(), result.delta)
+    return replace(result, agreement=agreement, disputed=_disputes(rounds, settled.judged))
+
+
+def _agreement(options: dict[str, Any], judged: Judged) -> AgreementSums:
+    return AgreementSums.of(judged.shared[0], judged.item_keys, **options)
+
+
+def _disputes(rounds: Rounds, judged: Judged) -> tuple[Dispute, ...]:
+    """The sample's items of which the consensus is least sure, among those with two answers."""
+    (answers, inference), rows = judged.shared, rounds.rows
+    assert rows.block.items is not None
+    shared = np.flatnonzero(np.bincount(answers.item) > 1)
+    least = shared[np.argsort(inference.confidence[shared], kind="stable")[:MOST_DISPUTES]]
+    disputes = []
+    for item, label in zip(least, rounds.teacher.task.shown(inference.label[least]), strict=True):
+        at = rows.at[answers.item == item]
+        votes = tuple(Counter(rows.block.y.iloc[at].tolist()).most_common())
+        name, confidence = rows.block.items.iloc[at].tolist()[0], float(inference.confidence[item])
+        if len(votes) > 1 and not pd.isna(name):
+            disputes.append(Dispute(name, label, round(confidence, 4), votes))
+    return tuple(disputes)
+
+
+def departures(rounds: Rounds, settled: Settled) -> dict[str, list[float | None]]:
+    """For grades and amounts, each sampled source's offset and scatter about the rule."""
+    judged = settled.judged
+    if (errors := rounds.teacher.task.errors(judged.ruling.belief, judged.target)) is None:
+        return {}
+    low, high = np.quantile(errors, [0.005, 0.995])
+    found = pd.Series(errors.clip(low, high)).groupby(judged.source).agg(["mean", "std"])
+    found = found.reindex(range(len(rounds.panel))).set_axis(["offset", "scatter"], axis=1)
+    return {
+        name: [None if np.isnan(each) else float(f"{each:.4g}") for each in values]
+        for name, values in found.items()
+    }
+
+
+def copies(rounds: Rounds, found: Assessment) -> list[NDArray[np.intp]]:
+    """Groups of sources that share mistakes on shared items, or otherwise the rows themselves."""
+    if (crowd := found.lens.rule.crowd) is not None:
+        return list(getattr(crowd, "copies", ()))
+    return copied_groups(rounds.rows.key, rounds.rows.source)

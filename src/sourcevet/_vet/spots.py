@@ -1,0 +1,131 @@
+"""Wrong labels in one spot: a region of the features, or one class given as another.
+
+With p the rule as seen through a source's honest habits, and q the chance of a wrong label, the
+product of (p + q) / 2p over a spot's rows is the likelihood ratio of "half of these are wrong".
+It is at most the ratio at the best share, so Wilks' theorem gives a p-value. It grows only where
+the labels are nearer to half wrong than to right, which is always enough to matter.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import ndtr
+
+from sourcevet._tasks.task import Array, Task
+from sourcevet._vet.constants import LEAST_NOISE
+from sourcevet._vet.habits import MEDIAN_GAP
+from sourcevet._vet.judged import Grid, Judged
+from sourcevet._vet.noise import log_likelihoods, odds_of_wrong
+from sourcevet._vet.sums import Sums, by_bin, by_confusion
+
+
+@dataclass(frozen=True)
+class Ratios(Sums):
+    """Log likelihood ratios: by bin, by confusion, and of each share of noise in all rows.
+
+    `squares` sums the members' squared ratios in each bin.
+    """
+
+    bins: Array
+    squares: Array
+    confusions: sparse.csr_array
+    noise: Array
+
+    @classmethod
+    def of(
+        cls,
+        task: Task,
+        grid: Grid,
+        members: NDArray[np.bool_],
+        slope: Array,
+        shift: Array,
+        temperature: float,
+        judged: Judged,
+    ) -> Ratios:
+        source, count, belief, sources = (
+            judged.source,
+            judged.count,
+            judged.ruling.belief,
+            len(slope),
+        )
+        seen = task.seen(belief, slope[source], shift[:, source])
+        ratio, right = odds_of_wrong(task, seen, judged.target)
+        honest = 1 - LEAST_NOISE + LEAST_NOISE * ratio
+        evidence = np.log((1 + ratio) / honest / 2)
+        bins = by_bin(grid, judged.bins, source, count * evidence, sources)
+        at = np.flatnonzero(members[source])
+        squares = by_bin(grid, judged.bins[:, at], 0 * at, (count * evidence**2)[at], 1)[0]
+        confusions = sparse.csr_array((sources, len(task.groups) ** 2))
+        if task.discrete:
+            # Here q is 1 for one label, and each row that points to the class pays log 2 later.
+            gain = count * np.log(np.exp(-right.clip(min=-30)) + 1) - count * np.log(honest)
+            expected = task.opinion(belief, judged.target).expected
+            confusions = by_confusion(task, judged, expected, gain, sources)
+        sharp, _ = odds_of_wrong(task, task.seen(belief, temperature, 0), judged.target)
+        return cls(bins, squares, confusions, log_likelihoods(sharp, source, count, sources))
+
+
+def worst_regions(
+    grid: Grid, ratios: Ratios, counts: Array, members: NDArray[np.bool_]
+) -> tuple[NDArray[np.intp], Array]:
+    """Each source's worst region, and the p-value of that being so bad.
+
+    Half of the budget goes to the region in which the other sources are worst, since faults are
+    often shared. The source's own labels play no part in that choice.
+    """
+    regions = grid.regions[1].astype(np.float32)
+    found, rows = ratios.bins @ regions, counts @ regions
+    # The rule may fail there for everyone, so the source must also be worse than the members are.
+    source, at = np.nonzero(found > 0)
+    total, peers = members @ found, members @ rows
+    variance = ratios.squares @ regions / (peers + 1) - (total / (peers + 1)) ** 2
+    varied = _spreads(found[members], rows[members], variance)
+    own, size = found[source, at], rows[source, at]
+    theirs, others = total[at] - own * members[source], peers[at] - size * members[source]
+    excess = np.maximum(0, own - size * theirs / (others + 1))
+    error = size * variance[at] * (1 + size / (others + 1)) + (size * varied[at]) ** 2
+    found[source, at] = np.where(
+        others >= size, np.minimum(own, excess**2 / (2 * error + 1e-9)), own
+    )
+    shown, each = np.maximum(found, 0), np.arange(len(found))
+    shared, worst = (shown.sum(axis=0) - shown).argmax(axis=1), found.argmax(axis=1)
+    p_shared, p_worst = (
+        _p_value(found[each, shared], 2),
+        _p_value(found[each, worst], 2 * len(found.T)),
+    )
+    return np.where(p_shared < p_worst, shared, worst), np.minimum(p_shared, p_worst)
+
+
+def _spreads(sums: Array, rows: Array, variance: Array) -> Array:
+    """By region, how much the members' mean ratios vary beyond chance. Each counts by its rows."""
+    order = np.argsort(-rows.sum(axis=1), kind="stable")[:200]
+    sums, rows = sums[order], np.maximum(rows[order], 1e-9)
+    gaps = sums / rows - sums.sum(axis=0) / rows.sum(axis=0)
+    excess = np.where(
+        rows >= np.median(rows, axis=0), (gaps / MEDIAN_GAP) ** 2 - variance / rows, np.nan
+    )
+    return np.sqrt(np.maximum(0, np.nanmedian(excess, axis=0)))
+
+
+def worst_confusions(
+    ratios: Ratios, counts: sparse.csr_array, labels: int
+) -> tuple[NDArray[np.intp], Array]:
+    """Each source's worst confusion, as a column of `counts`, and its p-value."""
+    gains, rows = ratios.confusions.tocoo(), counts.tocoo()
+    pointed = sparse.csr_array((rows.data, (rows.row, rows.col // labels)), (rows.shape[0], labels))
+    wrong = gains.col // labels != gains.col % labels
+    source, cell, gain = gains.row[wrong], gains.col[wrong], gains.data[wrong]
+    worst, found = np.zeros(rows.shape[0], np.intp), np.zeros(rows.shape[0])
+    if len(gain):
+        gain = gain - np.log(2) * pointed[source, cell // labels]
+        order = np.argsort(gain)
+        worst[source[order]], found[source[order]] = cell[order], gain[order]
+    return worst, _p_value(found, labels * (labels - 1))
+
+
+def _p_value(log_ratio: Array, tried: int) -> Array:
+    return np.minimum(1, max(2, tried) * ndtr(-np.sqrt(2 * np.maximum(log_ratio, 0, dtype=float))))

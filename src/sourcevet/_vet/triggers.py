@@ -1,0 +1,114 @@
+"""Find what may be a backdoor's trigger: a value that some sources pile rows on, under one label.
+
+No model is used, since one would learn the backdoor. The rule is not taught such rows, and then
+shows whether their labels are wrong.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import kl_div
+
+from sourcevet._result.finding import Region
+from sourcevet._table.coding import Coded
+from sourcevet._table.encoding import Encoded, Encoder
+from sourcevet._table.regions import Column, cells_of
+from sourcevet._vet.constants import CLEAR
+from sourcevet._vet.piles import Piles
+
+MOST_TRIGGERS = 24
+# A value that more of a source's rows hold than this is its population, and is in plain sight.
+THIN = 1 / 3
+
+
+@dataclass(frozen=True)
+class Triggers:
+    """Trigger t is `values[t]` in `columns[t]`, with `labels[t]`. A word's value is NaN.
+
+    `cleared[t]` marks the sources that were seen not to pile rows on it.
+    """
+
+    columns: list[Column]
+    values: NDArray[np.float64]
+    labels: NDArray[np.intp]
+    cleared: NDArray[np.bool_]
+
+    @classmethod
+    def fit(cls, encoder: Encoder, rows: Coded, label: NDArray[np.intp], sources: int) -> Triggers:
+        row, key, places = _held(rows.features)
+        sizes, labels = np.bincount(rows.source, minlength=sources), label.max() + 1
+        cell, cells = pd.factorize(key * labels + label[row])
+        piles = Piles.of(cell, rows.source[row], sizes)
+        gain = kl_div(piles.rows, piles.expected + 1 / len(rows) * sizes[piles.source] / 2)
+        piled = (gain > 2) & (piles.rows > np.maximum(1, piles.expected))
+
+        # Some sources stand out by chance, so each pays for being picked.
+        picked = np.bincount(piles.cell, piled, len(cells))
+        price = picked * (2 + np.log(np.count_nonzero(sizes) / np.maximum(picked, 1)))
+        heaped = np.bincount(piles.cell, gain * piled, len(cells)) - price
+        # The log likelihood that a pile's value nearly settles its label, against its source's mix.
+        pair = pd.factorize(key * sources + rows.source[row])[0]
+        holding, own = np.zeros((2, len(gain)))
+        holding[piles.of_row] = np.bincount(pair)[pair]
+        mix = pd.factorize(label * sources + rows.source)[0]
+        own[piles.of_row] = (np.bincount(mix)[mix] / sizes[rows.source])[row]
+        purity = piles.rows * np.log(0.25 + 0.75 / own) + (holding - piles.rows) * np.log(0.25)
+        pure = np.bincount(piles.cell, purity * piled, len(cells))
+
+        found = (heaped > np.log(len(cells) + 1)) & (pure > CLEAR**2 / 2)
+        covered = np.unique(row[(found[piles.cell] & piled)[piles.of_row]])
+        thin = np.bincount(rows.source[covered], minlength=sources) <= THIN * sizes
+        score = np.bincount(piles.cell, purity * piled * thin[piles.source], len(cells)) * found
+        best = np.argsort(-score, kind="stable")[:MOST_TRIGGERS]
+        best = best[score[best] > CLEAR**2 / 2]
+
+        cleared = np.tile(sizes > 0, (len(best), 1))
+        for marks, each in zip(cleared, best, strict=True):
+            companions = (piles.cell == each) & (piles.rows > 2 * piles.expected)
+            marks[piles.source[companions & thin[piles.source]]] = False
+        position, values = places[:, cells[best] // labels]
+        columns = [Column.at(int(at), encoder, np.empty(0)) for at in position]
+        return cls(columns, values, cells[best] % labels, cleared)
+
+    @property
+    def regions(self) -> list[Region]:
+        return [column.holding(v) for column, v in zip(self.columns, self.values, strict=True)]
+
+    def bins(self, rows: Coded) -> NDArray[np.uint8]:
+        """For each row, 1 + the first trigger whose value it holds, or 0."""
+        bins = np.zeros(len(rows), np.uint8)
+        positions = np.array([column.position for column in self.columns], dtype=int)
+        for index, cells in reversed(list(enumerate(cells_of(rows.features, positions)))):
+            value = self.values[index]
+            bins[cells != 0 if np.isnan(value) else cells == value] = index + 1
+        return bins
+
+    def marks(self, bins: NDArray, source: NDArray, label: NDArray) -> NDArray[np.bool_]:
+        """Which rows are in a pile."""
+        marks, at = bins > 0, np.flatnonzero(bins)
+        trigger = bins[at] - 1
+        marks[at] = (label[at] == self.labels[trigger]) & ~self.cleared[trigger, source[at]]
+        return marks
+
+
+def _held(rows: Encoded) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
+    """Pairs of a row and a value that it shares with a few others, and each value's place."""
+    found, keys, places, size = [], [], [np.empty((2, 0))], len(rows.dense)
+
+    def add(row: NDArray, code: NDArray, position: NDArray | int, values: NDArray) -> None:
+        counts = np.bincount(code, minlength=len(values))
+        wanted = (counts > CLEAR) & (counts <= THIN * size)
+        found.append(row[wanted[code]])
+        keys.append(sum(each.shape[1] for each in places) + wanted.cumsum()[code[wanted[code]]] - 1)
+        places.append(np.array(np.broadcast_arrays(position, values))[:, wanted])
+
+    for position, cells in enumerate(rows.dense.T):
+        code, values = pd.factorize(cells)
+        add(np.flatnonzero(code >= 0), code[code >= 0], position, values)
+    words, width = rows.sparse.tocoo(), rows.sparse.shape[1]
+    add(words.row, words.col, rows.dense.shape[1] + np.arange(width), np.full(width, np.nan))
+    return np.concatenate(found), np.concatenate(keys), np.concatenate(places, axis=1)
