@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
 from sourcevet._errors import InputError
 
@@ -27,7 +26,7 @@ def as_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     if random_state is None or isinstance(random_state, np.random.RandomState):
-        return int(check_random_state(random_state).randint(2**31 - 1))
+        return int((random_state or np.random).randint(2**31 - 1))
     check_whole("random_state", random_state, least=0, most=2**32 - 1)
     return int(random_state)
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -119,3 +121,33 @@ def test_refusals_name_the_cause_and_change_no_file(line, cause):
     assert result.exit_code == 2
     assert cause in result.stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_column_that_is_said_to_be_left_out_changes_no_prediction():
+    rows = table(1500).drop(columns="amount").sort_values(["vendor", "answer"], ignore_index=True)
+    rows.assign(crate=[f"K{row // 25}" for row in rows.index]).to_csv("rows.csv", index=False)
+    run(f"{TRAIN} --label answer")
+    model = load("a.model")
+    assert (model.audit.columns["crate"], list(model.kinds)) == ("ignored", ["size", "colour"])
+
+
+def test_a_declared_class_is_not_asked_about_again_and_stays_whole():
+    rows = table(600)
+    rows["mood"] = np.sign(rows.pop("amount").round()).astype("Int64").mask(rows.index == 7)
+    rows.to_csv("rows.csv", index=False)
+    assert run(f"{TRAIN} --label mood --ignore answer").exit_code == 2
+    assert run(f"{TRAIN} --label mood --ignore answer --map-labels -1=-1").exit_code == 0
+    run("predict a.model rows.csv --out out.csv")
+    assert set(pd.read_csv("out.csv", dtype=str)["prediction"]) == {"-1", "0", "1"}
+
+
+def test_applying_a_model_waits_for_no_library_that_only_fits_one():
+    table(50).to_csv("rows.csv", index=False)
+    run(f"{TRAIN} --label answer --ignore amount")
+    code = (
+        "import sys; from sourcevet.cli import predict; "
+        "predict.predict('a.model rows.csv --out out.csv'.split(), standalone_mode=False); "
+        "sys.exit(bool({'sklearn', 'scipy.stats'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+    assert Path("out.csv").exists()

@@ -208,3 +208,14 @@ def test_trees_that_do_not_copy_faithfully_are_not_used(monkeypatch):
     with pytest.warns(UserWarning, match="predict differently"):
         model = DefaultClassifier().fit(X, X[:, 0] * X[:, 1] > 0)
     assert model.predictor_.kind == "linear"
+
+
+@pytest.mark.parametrize("curved", [False, True])
+def test_rows_of_slight_weight_do_no_more_harm_than_absent_ones(curved):
+    X, fresh = normal(900, 3), normal(2000, 3, 1)
+    y, truth = (each[:, 0] * each[:, 1] if curved else each[:, 0] for each in (X, fresh))
+    bad = np.arange(900) % 3 == 0
+    without = DefaultRegressor().fit(X[~bad], y[~bad]).score(fresh, truth)
+    y, X = np.where(bad, -300 * y, y), X * np.where(np.arange(900) % 9 == 0, 1000, 1)[:, None]
+    weighted = DefaultRegressor().fit(X, y, np.where(bad, 1e-8, 1)).score(fresh, truth)
+    assert weighted > without - 0.04 > 0.75

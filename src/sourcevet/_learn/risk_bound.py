@@ -11,8 +11,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # which loads `stats` on first use: applying a saved model never needs it
 from numpy.typing import NDArray
-from scipy import stats
 
 # The pooled test sets the bound, so it gets most of delta. The rest goes to the single sources.
 POOLED_SHARE = 0.8
@@ -58,8 +58,8 @@ def risk_bound(
 def _fitting_risks(errors: NDArray, sizes: NDArray, tail: float) -> tuple[NDArray, NDArray]:
     """Each source's Clopper-Pearson interval."""
     right = sizes - errors
-    lowest = np.where(errors > 0, stats.beta.ppf(tail, np.maximum(errors, 1), right + 1), 0.0)
-    highest = np.where(right > 0, stats.beta.isf(tail, errors + 1, np.maximum(right, 1)), 1.0)
+    lowest = np.where(errors > 0, scipy.stats.beta.ppf(tail, np.maximum(errors, 1), right + 1), 0.0)
+    highest = np.where(right > 0, scipy.stats.beta.isf(tail, errors + 1, np.maximum(right, 1)), 1.0)
     return lowest, highest
 
 
@@ -97,11 +97,11 @@ class _Pool:
         first, last = edges[:-1], edges[1:] - 1
         # Any slopes are sound. These follow the test's own threshold, which makes them tight.
         rows = np.unique(np.geomspace(fewest, most, 8))
-        tangents = risk - stats.norm.isf(level) * np.sqrt(risk * (1 - risk) / rows) / 2
+        tangents = risk - scipy.stats.norm.isf(level) * np.sqrt(risk * (1 - risk) / rows) / 2
         slopes = np.unique(np.clip([0, *tangents, 1], 0, 1))
         lines = [s * last + self.most(self.errors - s * self.sizes) for s in slopes]
         ceiling = np.floor(np.min(lines, axis=0) + 1e-6)
-        return bool((stats.binom.cdf(ceiling, first, risk) > level).any())
+        return bool((scipy.stats.binom.cdf(ceiling, first, risk) > level).any())
 
     def may_pass_sharing(self, low: float, high: float, overlaps: NDArray, level: float) -> bool:
         """The same for risks from `low` to `high`, where the sources' errors are not independent.

@@ -80,6 +80,7 @@ def may_hold_dates(column: pd.Series) -> bool:
 
 
 def parse_dates(column: pd.Series, year: int | None = None) -> Dates:
+    moments: Moments | None
     if column.dtype.kind == "M":
         moments = _in_utc(column)
     else:
@@ -171,7 +172,7 @@ def _middle_year(years: NDArray) -> int | None:
         return None
     full = years[years >= 100]
     near = int(np.median(full)) if len(full) else _USUAL_YEAR
-    spanned = np.arange(*np.quantile(full, [0.01, 0.99], method="nearest")) if len(full) else []
+    spanned = np.arange(*np.quantile(full, [0.01, 0.99], method="nearest")) if len(full) else full
     ends = np.unique(np.append(years, spanned) % 100)
     gaps = np.diff(ends, append=ends[0] + 100)
     if gaps.max() < 5:  # they fill a century

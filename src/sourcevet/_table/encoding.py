@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
 
 from sourcevet._table.kinds import Kind, as_days, as_number, as_text
 from sourcevet._table.rows import Features
@@ -109,7 +107,9 @@ def _codes(column: pd.Series, levels: list[str]) -> NDArray[np.float64]:
     return np.where(known < 0, np.nan, known)
 
 
-def _counter(**options: object) -> CountVectorizer:
+def _counter(**options: object) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer  # slow to load, and only for text
+
     return CountVectorizer(token_pattern=WORD, lowercase=True, ngram_range=(1, 2), **options)
 
 
@@ -204,4 +204,6 @@ class Design:
     def _tf_idf(self, counts: sparse.csr_array) -> sparse.csr_array:
         weighted = counts.copy()
         weighted.data = np.arcsinh(counts.data) * self.idf[counts.indices]
-        return sparse.csr_array(normalize(weighted)) if min(counts.shape) else weighted
+        lengths = np.sqrt(weighted.power(2).sum(axis=1))
+        weighted.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(weighted.indptr))
+        return weighted

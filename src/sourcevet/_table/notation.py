@@ -137,7 +137,7 @@ def read_numbers(
     parsed: Numbers | None = None,
 ) -> Reading:
     writers, numbers = writers or Writers.one(len(column)), parsed or parse_numbers(column)
-    values, known = numbers.values, learned and learned.decimal
+    values, known = numbers.values, learned.decimal if learned else None
     unsure, doubt = np.zeros(len(values), bool), None
     if writers.use_points and known != "comma" and not numbers.has_commas:
         some = _some(values)

@@ -50,14 +50,12 @@ def predict(model_file: Path, file: Path, out: Path, probabilities: bool, format
         added |= dict(zip(names, saved.predict_proba(table.X).T, strict=True))
     result = table.with_columns(added)
     files.write_table(result, out)
-    if isinstance(saved.rule, model.Predictor):
-        unseen = saved.rule.unseen(table.X).items()
-        _terminal.print_notes(
-            [
-                f"In {count(rows, 'row')}, {quote(name)} has a value that the model does not know, "
-                "which counts as missing."
-                for name, rows in unseen
-            ]
-        )
+    _terminal.print_notes(
+        [
+            f"In {count(rows, 'row')}, {quote(name)} has a value that the model does not know, "
+            "which counts as missing."
+            for name, rows in saved.unseen(table.X).items()
+        ]
+    )
     column = quote(result.columns[-len(added)])
     _terminal.say(f"Wrote {count(len(result), 'row')} to {out}, with the column {column}.")

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sourcevet._errors import InputError, NoMajorityError
 from sourcevet.cli import _terminal
-from sourcevet.cli._inputs import OUTPUT, Inputs, input_options
+from sourcevet.cli._inputs import OUTPUT, Inputs, as_read, input_options, settled_labels
 from sourcevet.cli._verdicts import print_audit
 
 if TYPE_CHECKING:
     from sourcevet.files import Dataset
-    from sourcevet.model import SavedModel
 
 HELD_OUT = 0.2
 # Below this, a bound would be too wide to be worth the rows that it takes from the model.
@@ -52,36 +52,50 @@ def train(
     Prints the verdicts, and a bound on the model's error that holds even if a bad source went
     unnoticed. Apply the model with `sourcevet predict`.
     """
-    from sourcevet import model
-
     if inputs.filter == "exact" and (certify is not None or loss_scale is not None):
         raise InputError(
             "--filter exact holds out no rows and needs no loss scale: its certificate is Theorem "
             "1's. Leave out --certify and --loss-scale."
         )
     data = inputs.load([out])
+    from sourcevet.model import SavedModel, save
+
+    _check(data, loss_scale)
     share, why_none = _share_to_hold_out(data, certify)
     try:
         if inputs.filter == "exact":
-            trained = _exact(inputs, data, max_bad)
+            fitted = _exact(inputs, data, max_bad)
         else:
-            trained = _default(inputs, data, share, max_bad, loss_scale)
-        certificate = trained.certificate
-        if isinstance(certificate, model.Certificate) and certificate.risk_bound is None:
-            # The held-out rows bought nothing, so they may as well be learned from.
-            why_none = f"{certificate.conclusion} The model is trained on all kept rows."
-            trained = _default(inputs, data, None, max_bad, loss_scale)
+            fitted = _default(inputs, data, share, max_bad, loss_scale)
+            if share and fitted.certificate_.risk_bound is None and fitted.held_out_.any():
+                # The held-out rows bought nothing, so they may as well be learned from.
+                why_none = f"{fitted.certificate_.conclusion} All kept rows are trained on."
+                fitted = _default(inputs, data, None, max_bad, loss_scale)
     except NoMajorityError as error:
         print_audit(error.audit)
         raise
-    model.save(trained, out)
+    trained = SavedModel.of(fitted)
+    audit = as_read(trained.audit, data)
+    save(replace(trained, audit=audit, notations=data.notations), out)
 
-    print_audit(trained.audit)
+    print_audit(audit)
     _terminal.say()
     for line in repr(trained.certificate).split("\n") if trained.certificate else [why_none]:
         _terminal.say(line)
     _terminal.say()
     _terminal.say(f"Saved the model ({trained.rule}) to {out}.", style="bold")
+
+
+def _check(data: Dataset, loss_scale: float | None) -> None:
+    if not len(data.X.columns):
+        raise InputError(
+            "There are no features to train on. For each item's final label, run `sourcevet "
+            "audit` with --consensus."
+        )
+    if loss_scale is not None and data.task != "regression":
+        raise InputError("--loss-scale is for numeric labels. Drop it, or set --task regression.")
+    if data.task == "ordinal" and data.y.dtype.kind == "f":
+        raise InputError("A classifier takes grades that are whole numbers. Set --task regression.")
 
 
 def _share_to_hold_out(data: Dataset, asked: float | None) -> tuple[float | None, str]:
@@ -103,42 +117,32 @@ def _share_to_hold_out(data: Dataset, asked: float | None) -> tuple[float | None
 
 def _default(
     inputs: Inputs, data: Dataset, share: float | None, max_bad: int | None, scale: float | None
-) -> SavedModel:
-    from dataclasses import replace
-
+) -> Any:
     from sourcevet import VettedClassifier, VettedRegressor
-    from sourcevet.model import SavedModel
 
     vetted: VettedClassifier | VettedRegressor = VettedRegressor(loss_scale=scale)
-    if data.task == "classification":
-        if scale is not None:
-            raise InputError(
-                "--loss-scale is for numeric labels. Drop it, or set --task regression."
-            )
-        vetted = VettedClassifier()
-    # A named kind is final. Numbers need none, which lets a serial number be noticed and ignored.
-    kinds = {name: k for name, k in data.kinds.items() if k != "number" or name in inputs.kind}
+    if data.task != "regression":
+        vetted = VettedClassifier().set_params(task=data.task)
     vetted.set_params(
         certify=share,
         random_state=inputs.seed,
         trusted=inputs.trusted,
         max_bad=max_bad,
         delta=inputs.delta,
-        kinds=kinds,
+        kinds=data.kinds,
         n_jobs=inputs.jobs,
     )
+    y = settled_labels(data)
     with _terminal.progress() as progress:
-        vetted.fit(data.X, data.y, sources=data.sources, items=data.items, progress=progress)
-    audit = replace(vetted.audit_, task_reason=data.task_reason)
-    return SavedModel(vetted.estimator_.predictor_, audit, vetted.certificate_, data.notations)
+        known = {"gold": data.gold, "times": data.times}
+        return vetted.fit(data.X, y, data.sources, data.items, progress=progress, **known)
 
 
-def _exact(inputs: Inputs, data: Dataset, max_bad: int | None) -> SavedModel:
+def _exact(inputs: Inputs, data: Dataset, max_bad: int | None) -> Any:
     from sourcevet import pac
-    from sourcevet.model import SavedModel
 
     with _terminal.progress() as progress:
-        found = pac.learn(
+        return pac.learn(
             *(data.X, data.y, data.sources),
             delta=inputs.delta,
             corrupt=max_bad,
@@ -146,5 +150,3 @@ def _exact(inputs: Inputs, data: Dataset, max_bad: int | None) -> SavedModel:
             kinds=data.kinds,
             progress=progress,
         )
-    assert isinstance(found.rule, pac.Stump)
-    return SavedModel(found.rule, found.audit, found.certificate, data.notations)

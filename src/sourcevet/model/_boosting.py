@@ -15,6 +15,7 @@ from sourcevet.model._targets import Targets
 from sourcevet.model._trees import Trees, ranked
 
 MOST_ROUNDS = 500
+MOST_BINS = 255
 FEWEST_ROWS_OF_A_LEVEL = 5
 
 
@@ -55,15 +56,33 @@ def fit_trees(
             "y_val": held_out[1].values,
             "sample_weight_val": held_out[1].weights,
         }
-    # Binning is several times slower with weights, even equal ones.
-    weights = targets.weights if np.ptp(targets.weights) else None
-    booster.fit(table[:, columns], targets.values, weights, **stopping)
+    if np.ptp(targets.weights):
+        booster.fit(
+            _coarse(table[:, columns], targets), targets.values, targets.weights, **stopping
+        )
+    else:
+        booster.fit(table[:, columns], targets.values, **stopping)
     trees = _export(booster, table[:: 1 + len(table) // 1000, columns])
     if held_out is not None:
         best = max(1, int(np.argmax(booster.validation_score_)))
         trees = replace(trees, roots=trees.roots[: best * targets.outputs])
     column = np.where(trees.column < 0, -1, columns[trees.column]).astype(np.int32)
     return replace(trees, ranks=ranks, column=column)
+
+
+def _coarse(table: NDArray[np.float64], targets: Targets) -> NDArray[np.float64]:
+    """Each value as the nearest of few, which spares the booster its slow weighted quantiles.
+
+    It splits midway between those few, so the values as they were fall on the same sides.
+    """
+    sample = table[targets.firm[:: 1 + len(targets.firm) // 20_000]]
+    for column, some in zip(table.T, sample.T, strict=True):
+        ordered = np.sort(some[~np.isnan(some)])
+        if len(few := np.unique(ordered)) > MOST_BINS:
+            few = np.unique(ordered[np.linspace(0, len(ordered) - 1, MOST_BINS).astype(np.intp)])
+            nearest = few[np.searchsorted((few[1:] + few[:-1]) / 2, column)]
+            np.copyto(column, nearest, where=~np.isnan(column))
+    return table
 
 
 def _ranks(codes: NDArray[np.float64], levels: int, targets: Targets) -> NDArray[np.float64]:

@@ -7,8 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, sparse, special
-from sklearn.linear_model import Ridge
+from scipy import sparse, special
 
 from sourcevet.model._targets import Targets, blocks
 
@@ -37,12 +36,16 @@ def fit_linear(
     if not matrix.shape[1]:
         mean = np.average(targets.values, weights=targets.weights)
         return Linear(np.zeros((0, 1)), np.array([mean]))
+    from sklearn.linear_model import Ridge  # slow to load, and not needed to predict
+
     ridge = Ridge(alpha=penalty, tol=1e-6).fit(matrix, targets.values, targets.weights)
     return Linear(ridge.coef_.reshape(-1, 1), np.array([ridge.intercept_]))
 
 
 def _logistic(matrix: Matrix, targets: Targets, penalty: float, start: Linear | None) -> Linear:
     """Summed block by block: scikit-learn's solvers hold several rows-by-classes arrays at once."""
+    from scipy import optimize
+
     width, total = targets.outputs, targets.weights.sum()
     parts = [(matrix[rows], targets.take(rows)) for rows in blocks(len(targets), width)]
     # Smaller units for the intercept, whose column is longer than any other, speed up the solver.

@@ -64,6 +64,14 @@ class Predictor:
         none = np.zeros((0, len(self.classes)))
         return np.vstack([none, *map(self._probabilities, self._scores(X))])
 
+    def read(self, X: Any) -> Features:
+        """The model's columns, with their cells read as those that it learned were."""
+        features = self._match(X)
+        if not isinstance(features, pd.DataFrame):
+            return features
+        features = read_cells(features, self.encoder.kinds, self.notations or {})
+        return features if self.notations is None else respelled(features, self.encoder.levels)
+
     def unseen(self, X: pd.DataFrame) -> dict[str, int]:
         """For each category column with levels that the model does not know, how many rows."""
         rows = {
@@ -78,11 +86,7 @@ class Predictor:
         return np.exp(log_probabilities(scores))
 
     def _scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
-        features = self._match(X)
-        if isinstance(features, pd.DataFrame):
-            features = read_cells(features, self.encoder.kinds, self.notations or {})
-            if self.notations is not None:
-                features = respelled(features, self.encoder.levels)
+        features = self.read(X)
         width = outputs(None if self.classes is None else len(self.classes))
         level_counts = [len(levels) for levels in self.encoder.levels.values()]
         for rows in blocks(features.shape[0], max(width, len(self.encoder.kinds))):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
@@ -16,6 +17,7 @@ from sourcevet._table.kinds import KINDS
 from sourcevet._table.notation import Notation
 from sourcevet.model._linear import Linear
 from sourcevet.model._predictor import Predictor
+from sourcevet.model._tags import TagPredictor
 from sourcevet.model._targets import outputs
 from sourcevet.model._trees import Trees
 
@@ -83,6 +85,29 @@ def unpack(head: Mapping[str, Any], read: Callable[[str], bytes]) -> Predictor:
         columns = len(encoder.dense_names) + scores * ("digest" in found)
         _check_trees(built["trees"], columns, sum(level_counts), scores)
     return Predictor(encoder, head["width"], classes, **built)
+
+
+def pack_tags(rule: TagPredictor) -> tuple[list[Any], dict[str, bytes]]:
+    heads = []
+    arrays: dict[str, bytes] = {}
+    for at, (tag, part) in enumerate(zip(rule.classes.tolist(), rule.parts, strict=True)):
+        head, own = pack(part) if isinstance(part, Predictor) else (part, {})
+        heads.append([tag, head])
+        arrays |= {f"tags/{at}/{name}": content for name, content in own.items()}
+    return heads, arrays
+
+
+def unpack_tags(heads: list[Any], read: Callable[[str], bytes]) -> TagPredictor:
+    def part(at: int, head: Any) -> Predictor | bool:
+        if isinstance(head, bool):
+            return head
+        require(head["classes"] == [0, 1], "a tag's model does not say yes or no")
+        return unpack(head, lambda name: read(f"tags/{at}/{name}"))
+
+    parts = [part(at, head) for at, (_, head) in enumerate(heads)]
+    encoders = [each.encoder for each in parts if isinstance(each, Predictor)]
+    require(len({json.dumps(each.kinds) for each in encoders}) == 1, "its tags' columns differ")
+    return TagPredictor(np.asarray(_classes([tag for tag, _ in heads])), parts)
 
 
 def unpack_notations(stored: Mapping[str, Any] | None) -> dict[str, Notation] | None:

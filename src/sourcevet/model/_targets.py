@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,12 @@ class Targets:
     @property
     def outputs(self) -> int:
         return outputs(self.classes)
+
+    @cached_property
+    def firm(self) -> NDArray[np.intp]:
+        """The rows that have a say in scales and limits. A very light row may hold anything."""
+        usual = np.average(self.weights, weights=self.weights)
+        return np.flatnonzero(self.weights >= usual / 10)
 
     def losses(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """Each row's log loss, or its squared error, times its weight."""

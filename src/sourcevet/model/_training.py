@@ -42,8 +42,8 @@ def fit_predictor(
     encoder = _fit_encoder(X, kinds, targets.outputs)
     encoded = encoder.encode(X)
     # Scaling looks at distinct rows, so that repeating a row is the same as weighting it.
-    distinct = np.unique(twins, return_index=True)[1]
-    design = Design.fit(encoder, encoded.take(distinct), reach=1.0)
+    firm = np.unique(twins[targets.firm], return_index=True)[1]
+    design = Design.fit(encoder, encoded.take(targets.firm[firm]), reach=1.0)
     matrix = design.matrix(encoded)
 
     targets, centre, spread = _standardised(targets)
@@ -51,7 +51,7 @@ def fit_predictor(
     if targets.classes == 1:
         parts = Parts(Linear(np.zeros((matrix.shape[1], 1)), np.zeros(1)))
     elif items.max() + 1 < FEWEST_ROWS_TO_CHOOSE or fold_of.max() < 0:
-        penalty = TINY_DATA_PENALTY * len(targets) / len(distinct)
+        penalty = TINY_DATA_PENALTY * len(targets) / len(pd.unique(twins))
         parts = Parts(fit_linear(matrix, targets, penalty))
     else:
         columns = encoded.dense, design.level_counts, len(design.idf) > 0
@@ -81,8 +81,8 @@ def _standardised(targets: Targets) -> tuple[Targets, float, float]:
     targets = replace(targets, weights=targets.weights / targets.weights.mean())
     if targets.classes is not None:
         return targets, 0.0, 1.0
-    values = np.clip(targets.values, *limits(targets.values, reach=3))
-    centre, spread = float(values.mean()), float(values.std()) or 1.0
+    values = np.clip(targets.values, *limits(targets.values[targets.firm], reach=3))
+    centre, spread = float(values[targets.firm].mean()), float(values[targets.firm].std()) or 1.0
     return replace(targets, values=(values - centre) / spread), centre, spread
 
 
