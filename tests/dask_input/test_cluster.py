@@ -23,6 +23,7 @@ from sourcevet.files import _limits, _partitioned
 
 AUDIT = "audit data --label label --source source --item item --json"
 OUTPUTS = "--keep {0}.parquet --consensus {0}-agreed.parquet --verdicts {0}.csv --report {0}.html"
+OUTPUTS += " --weights --relabel {0}-queue.csv"
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +79,10 @@ def test_the_command_on_a_scheduler_gives_what_it_gives_in_memory(cluster, data)
     assert_agree(*(Audit.from_json(each.stdout) for each in (lazy, whole)))
     assert "Read 3,000 rows of 8 sources from 8 files" in lazy.stderr
 
+    ours, theirs = (pd.read_csv(f"{name}-queue.csv") for name in ("lazy", "whole"))
+    assert ours["doubt"].is_monotonic_decreasing
+    assert ours["source"].isin(BAD).mean() > 0.8
+    assert sorted(ours["a"]) == sorted(theirs["a"])
     assert len(list(Path("lazy.parquet").iterdir())) > 1
     pd.testing.assert_frame_equal(pd.read_parquet("lazy.parquet"), pd.read_parquet("whole.parquet"))
     ours, theirs = (

@@ -148,8 +148,7 @@ class Inputs:
                 if self.filter == "exact":
                     found = sourcevet.pac.audit(*rows, **shared)
                 else:
-                    known = {"gold": data.gold, "times": data.times}
-                    shared |= {name: given for name, given in known.items() if given is not None}
+                    shared |= {"gold": data.gold, "times": data.times}
                     shared |= {"trusted": self.trusted, "task": data.task, "n_jobs": self.jobs}
                     found = sourcevet.audit(*rows, random_state=self.seed, **shared)
             except NoMajorityError as error:

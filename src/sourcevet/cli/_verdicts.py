@@ -46,9 +46,6 @@ def print_audit(audit: Audit) -> None:
         _print_agreement(audit.agreement)
     for note in audit.notes if audit.camps else actions.notes(audit):
         say_wrapped(f"Note: {note}")
-    for rows, what in ((audit.missing_labels, "label"), (audit.missing_sources, "source")):
-        if rows:
-            say_wrapped(f"Note: Not audited or kept: {count(rows, 'row')} with no {what}.")
     for number, camp in enumerate(audit.camps[:MOST_SOURCES], 1):
         say_wrapped(f"Camp {number}: {listing(camp, MOST_SOURCES)}.")
     if not audit.camps:  # with camps, the conclusion is the error that ends the command
