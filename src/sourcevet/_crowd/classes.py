@@ -31,7 +31,7 @@ from sourcevet._crowd.tally import Tally
 
 SKILL_SHARE = 0.25
 # Kinds of item in a class, and in all classes together.
-KINDS, MOST_KINDS = 5, 50
+KINDS, MOST_KINDS = 6, 50
 # With more classes than this, confusions cannot be learned. Accuracy can, on a few folded ones.
 MOST_CLASSES, FOLDED_CLASSES = 128, 32
 # A source that gave one class only, this many times or more, is a labelling rule.
