@@ -99,6 +99,11 @@ def packed_empty_lists():
     return gzip.compress(('{"label": [' + "[]," * 20_000 + "[]]}").encode())
 
 
+def many_answers_to_a_long_text():
+    task = {"id": 1, "data": {"text": "a" * 50_000}, "annotations": [{"result": []}] * 500}
+    return json.dumps([task])
+
+
 def a_new_key_on_each_line():
     return "\n".join(json.dumps({str(n): 1}) for n in range(3000))
 
@@ -122,6 +127,7 @@ def a_new_key_on_each_line():
         shared_string_in_lists,
         packed_empty_cells,
         packed_empty_lists,
+        many_answers_to_a_long_text,
     ],
 )
 def test_a_small_file_that_expands_hugely_is_refused(read, make):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
@@ -38,9 +38,13 @@ def _read_uniform(file: Contents) -> pa.Table | None:
     Left to infer types, Arrow would turn text into dates, and give each row every nested key.
     """
     lines = file.data.count(b"\n", 0, file.data.rfind(b"}")) + 1
-    if lines <= _SAMPLE_LINES or file.data.count(b"\n{") != lines - 1:
+    objects = file.data.startswith(b"{") + file.data.count(b"\n{")
+    if lines <= _SAMPLE_LINES or objects != lines:
         return None
-    sample = _columns(file, dict(islice(_lines(file), _SAMPLE_LINES)), "line")
+    first = [record for _, record in islice(_lines(file), _SAMPLE_LINES)]
+    if not all(isinstance(record, dict) for record in first):
+        return None
+    sample = _columns(file, first)
     file.check_table(lines, len(sample))
     try:
         schema = pa.table(sample).schema
@@ -61,26 +65,27 @@ def _read_uniform(file: Contents) -> pa.Table | None:
 
 
 def _sheet(file: Contents, records: dict[int, Any], unit: str) -> Sheet:
-    values = as_frame(_columns(file, records, unit))
-    values = values.set_axis(column_names(file.name, values.columns), axis="columns")
-    return Sheet(file.name, values, np.array(list(records), np.int64), unit)
-
-
-def as_frame(columns: dict[str, list[Any]]) -> pd.DataFrame:
-    """Columns of Python objects, each in a compact type if its cells share one."""
-    series = {name: pd.Series(cells, dtype=object) for name, cells in columns.items()}
-    return pd.DataFrame({name: narrowed(cells) for name, cells in series.items()})
-
-
-def _columns(file: Contents, records: dict[int, Any], unit: str) -> dict[str, list[Any]]:
     for number, record in records.items():
         if not isinstance(record, dict):
             raise InputError(
                 f'{file.name} {unit} {number} is not an object. Write rows as {{"name": value}}.'
             )
-    keys = dict.fromkeys(chain.from_iterable(records.values()))
+    values = as_frame(file, records.values())
+    values = values.set_axis(column_names(file.name, values.columns), axis="columns")
+    return Sheet(file.name, values, np.array(list(records), np.int64), unit)
+
+
+def as_frame(file: Contents, records: Collection[Mapping[str, Any]]) -> pd.DataFrame:
+    """A column for each key, in a compact type if its cells share one."""
+    columns = _columns(file, records).items()
+    typed = {key: narrowed(pd.Series(cells, dtype=object)) for key, cells in columns}
+    return pd.DataFrame(typed, pd.RangeIndex(len(records)))
+
+
+def _columns(file: Contents, records: Collection[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    keys = dict.fromkeys(chain.from_iterable(records))
     file.check_table(len(records), len(keys))
-    return {key: [record.get(key) for record in records.values()] for key in keys}
+    return {key: [record.get(key) for record in records] for key in keys}
 
 
 def _lines(file: Contents) -> Iterator[tuple[int, Any]]:

@@ -12,8 +12,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sourcevet._errors import InputError
-from sourcevet.files import _limits
+from sourcevet._table.cells import as_written, is_nested, is_text
 from sourcevet.files._json_lines import as_frame
+from sourcevet.files._limits import CELL_BYTES, LINE_BYTES, Contents, check_shape
 from sourcevet.files._sheet import Sheet
 
 # What a question's answers may be. Any other description is of something that is not audited.
@@ -63,13 +64,18 @@ def answers(
 
 
 def table(name: str, records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    keys = dict.fromkeys(key for record in records for key in record)
-    # A key of its own in each record would square the size.
-    filled = sum(map(len, records))
-    contents = _limits.Contents(name, b"", _limits.CELL_BYTES * filled)
-    contents.check_table(len(records), len(keys))
-    columns = {key: [record.get(key) for record in records] for key in keys}
-    return as_frame(columns).reindex(range(len(records)))
+    return as_frame(Contents(name, b"", CELL_BYTES * sum(map(len, records))), records)
+
+
+def for_each_answer(name: str, data: pd.DataFrame, positions: ArrayLike) -> pd.DataFrame:
+    """The items' `data` at the `positions`. One long text may have any number of answers."""
+    at, sizes = np.asarray(positions, np.intp), np.full(len(data), CELL_BYTES * data.shape[1])
+    for _, column in data.items():
+        if is_text(column) or is_nested(column):
+            sizes += as_written(column).str.len().to_numpy(int)
+    Contents(name, b"", int(sizes.sum()) + LINE_BYTES * len(at)).check_expansion(sizes[at].sum())
+    check_shape(f"{name}, with a row for each answer,", len(at), data.shape[1])
+    return data.iloc[at].reset_index(drop=True)
 
 
 def beside(own: pd.DataFrame, data: pd.DataFrame, prefix: str) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from sourcevet.files._exports.answers import (
     answers,
     beside,
     cells,
+    for_each_answer,
     kind_of,
     table,
 )
@@ -59,7 +60,7 @@ def read(sheet: Sheet) -> Answers:
     positions = [at for at, _ in keys]
     return answers(
         sheet,
-        beside(own, data.iloc[positions].reset_index(drop=True), "fields."),
+        beside(own, for_each_answer(sheet.name, data, positions), "fields."),
         Layout(NAME, "user_id", "id", questions),
         positions,
         skipped=[key in unsent for key in keys],

@@ -17,6 +17,7 @@ from sourcevet.files._exports.answers import (
     beside,
     cells,
     decoded,
+    for_each_answer,
     kind_of,
     moments,
     seconds,
@@ -64,7 +65,7 @@ def _read_tasks(sheet: Sheet) -> Answers:
             positions.append(at)
             done.append(annotation)
     own = table(sheet.name, rows)
-    data = table(sheet.name, cells(sheet.values, "data")).iloc[positions].reset_index(drop=True)
+    data = for_each_answer(sheet.name, table(sheet.name, cells(sheet.values, "data")), positions)
     return answers(
         sheet,
         beside(own, data, "data."),

@@ -12,8 +12,7 @@ import pandas as pd
 from sourcevet._errors import InputError, option
 from sourcevet._table.cells import as_written
 from sourcevet._wording import listing, quote
-from sourcevet.files import _limits
-from sourcevet.files._exports.answers import LABELS, Answers, Layout, answers
+from sourcevet.files._exports.answers import LABELS, Answers, Layout, answers, for_each_answer
 from sourcevet.files._names import find, unused
 from sourcevet.files._sheet import UNNAMED, Sheet
 
@@ -34,7 +33,6 @@ def read_wide(
     filled = np.column_stack([as_written(values[name]).str.strip() != "" for name in sources])
     rows, columns = np.nonzero(filled)
     rest = values.drop(columns=sources)
-    _limits.check_shape(f"{sheet.name}, with a row for each answer,", len(rows), rest.shape[1] + 2)
 
     given = (
         values[sources] if values[sources].dtypes.nunique() == 1 else values[sources].astype(object)
@@ -48,5 +46,5 @@ def read_wide(
     if item is None:
         item = unused("item", list(rest))
         added[item] = f"{Path(sheet.name).name} row " + pd.array(sheet.rows[rows], dtype="str")
-    long = rest.iloc[rows].reset_index(drop=True).assign(**added)
+    long = for_each_answer(sheet.name, rest, rows).assign(**added)
     return answers(sheet, long, Layout("", source, item, {label: LABELS}), rows.tolist())
