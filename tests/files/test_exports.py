@@ -157,7 +157,8 @@ def test_kept_answers_read_back_with_their_own_ids(write, name, kept):
 
 def test_an_answer_is_traced_to_its_task(write):
     data = files.read_sources(write("a.json", label_studio()))
-    assert data.rows([1, 2, 3])["row"].tolist() == [1, 2, 3]
+    rows = data.rows([1, 3])[["row", "id", "mood"]]
+    assert rows.to_numpy().tolist() == [[1, 7, "bad"], [3, 9, "good"]]
 
 
 def test_a_later_export_replaces_the_answers_of_an_earlier_one(write):

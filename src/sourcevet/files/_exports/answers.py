@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sourcevet._errors import InputError
-from sourcevet._table.cells import as_written, is_nested, is_text
+from sourcevet._table.cells import as_written, is_nested, is_text, narrowed
 from sourcevet.files._json_lines import as_frame
 from sourcevet.files._limits import CELL_BYTES, LINE_BYTES, Contents, check_shape
 from sourcevet.files._sheet import Sheet
@@ -50,6 +50,7 @@ def answers(
     if values.empty:
         raise InputError(f"{sheet.name} holds no answers yet. Export it again, or leave it out.")
     rows = sheet.rows if positions is None else sheet.rows[np.asarray(positions, np.intp)]
+    values = values.assign(**{name: _bare(values[name]) for name in layout.questions})
     known = pd.DataFrame(facts, index=values.index)
     return Answers(
         sheet.name,
@@ -61,6 +62,15 @@ def answers(
         layout=layout,
         facts=known,
     )
+
+
+def _bare(given: pd.Series) -> pd.Series:
+    """Tools put a single choice in a list too, which reads badly in a queue or on a page."""
+    found = cells(given.to_frame(), given.name)
+    if any(isinstance(cell, list) and len(cell) > 1 for cell in found):
+        return given
+    bare = [cell[0] if isinstance(cell, list) and cell else cell for cell in found]
+    return narrowed(pd.Series(bare, dtype=object))
 
 
 def table(name: str, records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:

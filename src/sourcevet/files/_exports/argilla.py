@@ -45,13 +45,13 @@ def read(sheet: Sheet) -> Answers:
         data = values.loc[:, ~(tools | values.columns.isin(_OWN))]
         responses = _flattened(values)
     given: dict[tuple[int, Any], dict[str, Any]] = defaultdict(dict)
-    unsent = set()
+    unsent = {}
     for at, question, user, value, status in responses:
         given[at, user][f"responses.{question}" if question in ("id", "user_id") else question] = (
             value
         )
-        if status in ("discarded", "draft"):
-            unsent.add((at, user))
+        if status:  # not every version exports it
+            unsent[at, user] = status != "submitted"
     keys = sorted(given, key=lambda key: key[0])
     own = table(
         sheet.name, [{"id": ids[at], "user_id": user} | given[at, user] for at, user in keys]
@@ -63,7 +63,7 @@ def read(sheet: Sheet) -> Answers:
         beside(own, for_each_answer(sheet.name, data, positions), "fields."),
         Layout(NAME, "user_id", "id", questions),
         positions,
-        skipped=[key in unsent for key in keys],
+        skipped=[unsent.get(key) for key in keys],
     )
 
 
