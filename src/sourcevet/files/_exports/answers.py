@@ -44,7 +44,7 @@ def answers(
     values: pd.DataFrame,
     layout: Layout,
     positions: Sequence[int] | None = None,
-    **facts: ArrayLike,
+    **facts: Iterable[Any],
 ) -> Answers:
     """`positions` says which row of `sheet` each answer came from, if not its own."""
     if values.empty:
