@@ -114,7 +114,7 @@ def test_each_partition_is_read_a_few_times(items, most):
     audit(*arguments(frame, items), progress=lambda stage, *done: stages.update({stage: done}))
     # With items, one more look at the first partition gives the types of the lazy consensus.
     assert reads[0] - items == reads[5] <= most
-    assert stages["Checking every row"] == (6, 6)
+    assert stages["Checking every row"] == (2, 2)
 
 
 @dataclass
@@ -151,7 +151,8 @@ FILL = {"own": -1, "first": np.nan, "label": None}
 
 
 @pytest.mark.parametrize("reader", ["pieces", "fsspec", "arrow"])
-def test_values_by_row_come_back_to_their_rows(tmp_path, reader):
+def test_values_by_row_come_back_to_their_rows(tmp_path, monkeypatch, reader):
+    monkeypatch.setattr(dask_table, "SMALL_PART_ROWS", 150)
     table = make(400, items=True).assign(time=np.arange(400) * 3).set_axis(np.arange(400) % 7)
     table.iloc[100:200, table.columns.get_loc("label")] = None
     frame = cut(table, 0, 3, 5, 100, 200, 200, 390, 400)

@@ -32,6 +32,7 @@ Part: TypeAlias = Rows | pd.DataFrame  # the second is what `_flat` makes, once 
 
 BLOCKS_A_PART = 2
 FEWEST_PARTS = 16
+SMALL_PART_ROWS = 50_000
 _FEATURE = "X "  # starts the features' names in a flat frame, so that none is another field's
 
 
@@ -59,7 +60,8 @@ class DaskTable:
         layout = columns.measure(progress)
         block_rows = rows_a_block(len(columns.types))
         # A block costs a set of sums however few its rows, so small partitions are joined.
-        most = min(BLOCKS_A_PART * block_rows, sum(layout.lengths) // FEWEST_PARTS)
+        share = max(SMALL_PART_ROWS, sum(layout.lengths) // FEWEST_PARTS)
+        most = min(BLOCKS_A_PART * block_rows, share)
         runs, given, shared = (
             list(_runs(layout.lengths, most)),
             columns.partitions(),
