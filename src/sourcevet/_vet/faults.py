@@ -131,10 +131,10 @@ class Faults:
         if not len(tried):
             return []
         plain = ~np.isin(rows.source, tried) if 2 * len(tried) < len(piled) else ~odd.any(axis=1)
-        typical, found = _magnitudes(numbers[plain][:: 1 + len(rows) // 5_000]), []
+        typical, found = magnitudes(numbers[plain][:: 1 + len(rows) // 5_000]), []
         for source in tried:
             at = np.flatnonzero(rows.source == source)
-            factors = _factors(_magnitudes(numbers[at]), typical)
+            factors = unit_factors(magnitudes(numbers[at]), typical)
             if len(columns := np.flatnonzero(piled.loc[source].to_numpy() | (factors != 1))):
                 values = np.array([_stand_in(numbers[at[odd[at, c]], c]) for c in columns])
                 factors = np.where(np.isnan(values), factors[columns], 1)
@@ -189,7 +189,7 @@ class Faults:
                 yield Finding("stand_in", numbers=numbers, columns=(names[at],), region=region)
 
 
-def _magnitudes(numbers: Array) -> Array:
+def magnitudes(numbers: Array) -> Array:
     """By column, the logs of a low, a middle and a high size of the values that are not 0."""
     sizes = np.sort(np.where(numbers == 0, np.nan, np.abs(numbers)).T)
     known = (~np.isnan(sizes)).sum(axis=1)
@@ -198,12 +198,13 @@ def _magnitudes(numbers: Array) -> Array:
     return np.where(known >= FEWEST_VALUES, np.log(padded[np.arange(len(sizes)), places]), np.nan)
 
 
-def _factors(own: Array, typical: Array) -> Array:
+def unit_factors(own: Array, typical: Array, least: float = 2) -> Array:
     """Under another unit, low and high values alike grow by one factor. 1 where they do not."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         factor, uneven = np.median(own - typical, axis=0), np.ptp(own - typical, axis=0)
-    return np.exp(np.where((np.abs(factor) > np.log(2)) & (uneven < np.abs(factor) / 3), factor, 0))
+    even = (np.abs(factor) > np.log(least)) & (uneven < np.abs(factor) / 3)
+    return np.exp(np.where(even, factor, 0))
 
 
 def _stand_in(odd: Array) -> float:

@@ -60,7 +60,7 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
     name, reason, labels = checks.task_of(census, settings.task, settings.order, settings.gold)
     known = settings.gold.index if settings.items else None
     sample = Block(draw(table, census, trusted, known, settings.seed))
-    coder, rounds = _prepare(sample, names, trusted, name, labels, settings)
+    coder, rounds = prepare(sample, names, trusted, name, labels, settings)
     checks.enough_sources(names, trusted, rounds.teacher.shared)
 
     anchors = trusted & rounds.panel
@@ -111,7 +111,7 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
     return result.noting(*notes.on_doubts(outputs, settled.judged, sizes))
 
 
-def _prepare(
+def prepare(
     sample: Block,
     names: pd.Index,
     trusted: Sources,
