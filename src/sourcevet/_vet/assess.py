@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from sourcevet._rule.rule import Rule
 from sourcevet._tasks.task import Array
-from sourcevet._vet.blocs import Blocs, Geometry, find_blocs
-from sourcevet._vet.constants import CLEAR, SLOPE_BUDGET
+from sourcevet._vet.blocs import Blocs, Geometry, Pushes
+from sourcevet._vet.constants import CLEAR, MOST_SPREAD, SLOPE_BUDGET
 from sourcevet._vet.events import Events
 from sourcevet._vet.faults import Faults
-from sourcevet._vet.habits import Habits
+from sourcevet._vet.habits import Allowance, Habits
 from sourcevet._vet.judged import Grid, Judged
 from sourcevet._vet.mix import Mix
-from sourcevet._vet.noise import Noise
+from sourcevet._vet.noise import Clean, Noise
 from sourcevet._vet.spots import Ratios, worst_confusions, worst_regions
 from sourcevet._vet.sums import Tally
 
@@ -84,21 +84,20 @@ class Assessment:
 
     @classmethod
     def of(
-        cls, lens: Lens, read: Read, temperature: Callable[[Array, Sources], float]
+        cls, lens: Lens, read: Read, cleaned: Callable[[Array, Sources], Clean]
     ) -> Assessment:
         task, grid, events, sources = lens.rule.task, lens.grid, lens.events, len(lens.members)
         tally: Tally = read(partial(Tally.of, task, grid, events, sources))
         counts = tally.bins.sum(axis=1)
         mix = Mix.of(grid, counts, lens.relevance, lens.founders, lens.level)
-        habits = Habits.fit(
-            events, tally.events, lens.members, mix.foreign, task.leeway, lens.copies
-        )
+        allowed = Allowance(mix.foreign, task.leeway, lens.copies, lens.rule.crowd is not None)
+        habits = Habits.fit(events, tally.events, lens.members, allowed)
 
         present = tally.rows > 0
-        sharper = temperature(habits.offset_gain, present & (habits.p_slope > lens.level))
+        clean = cleaned(habits.offset_gain, present & (habits.p_slope > lens.level))
         shift = events.shift(habits.fair_slope, habits.fair_offset).astype(np.float32)
         slope = habits.fair_slope.astype(np.float32)
-        ratios: Ratios = read(partial(Ratios.of, task, grid, lens.members, slope, shift, sharper))
+        ratios: Ratios = read(partial(Ratios.of, task, grid, lens.members, slope, shift, clean.temperature))
         region, p_region = worst_regions(grid, ratios, counts, lens.members)
         confusion, p_confusion = worst_confusions(ratios, tally.confusions, len(task.groups))
         p_column = np.ones(sources)
@@ -110,12 +109,12 @@ class Assessment:
         wrong = holm(p_values.min(axis=1), lens.delta) & habits.informative & lens.can_blame
 
         kept = present & (~wrong | lens.trusted)
-        noise = Noise.fit(sharper, ratios.noise, tally.rows, habits.offset_gain, kept)
-        # Where the majority's populations differ, so may their pushes.
+        noise = Noise.fit(clean, ratios.noise, tally.rows, habits.offset_gain, kept)
+        # Where the majority differs in its rows, or is made of people, so may its pushes.
         varied = float(np.median(mix.sizes[lens.founders].max(axis=1, initial=0)))
-        blocs = find_blocs(
-            grid, events, lens.geometry, tally, habits.slope, kept, lens.anchors, varied
-        )
+        varied = max(2 * varied, MOST_SPREAD * allowed.people)
+        pushes = Pushes(grid, events, lens.geometry, tally, habits.slope, varied)
+        blocs = pushes.blocs(kept, lens.anchors)
         piled = ratios.bins[:, grid.starts[-2] + 1 :].T * ~grid.triggers.cleared
         harmful = piled.sum(axis=1) > CLEAR
         return cls(

@@ -7,6 +7,7 @@ a source's rows, it may fail on them: the slope that is asked for falls by the f
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,18 @@ from sourcevet._vet.planning import least_spread
 from sourcevet._vet.populations import Estimates
 
 MEDIAN_GAP = 0.6745  # of a normal value from its mean, in standard deviations
+
+
+class Allowance(NamedTuple):
+    """Each source's `foreign` share, the task's `leeway`, and how many `copies` a row has.
+
+    Sources that answer the same items are `people`, whose skill spreads as widely as is allowed.
+    """
+
+    foreign: Array
+    leeway: float
+    copies: float
+    people: bool
 
 
 @dataclass(frozen=True)
@@ -43,14 +56,9 @@ class Habits:
 
     @classmethod
     def fit(
-        cls,
-        events: Events,
-        table: Array,
-        members: NDArray[np.bool_],
-        foreign: Array,
-        leeway: float,
-        copies: float,
+        cls, events: Events, table: Array, members: NDArray[np.bool_], allowed: Allowance
     ) -> Habits:
+        foreign, leeway, copies, people = allowed
         slope, offset, _ = events.habits(table)
         best = events.log_likelihood(table, slope, offset)
         usual, found = _population(events, table[:, members], slope[members], best[members])
@@ -59,7 +67,7 @@ class Habits:
         variance = implied_variance(
             slope - asked, best - events.log_likelihood(table, asked, at_asked)
         )
-        spread = max(usual, 0.1) * least_spread(members.sum(), found / max(usual, 0.1))
+        spread = max(usual, 0.1) * least_spread(members.sum(), found / max(usual, 0.1) + people)
         score = (asked - slope) / np.sqrt(variance + spread**2)
         matters = _explained(events, table, asked, at_asked) <= 1 - MATTERS
 

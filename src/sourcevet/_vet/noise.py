@@ -10,6 +10,7 @@ shares, on a grid, are fitted by marginal likelihood. A label is then wrong with
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from sourcevet._vet.constants import CLEAR, LEAST_GAIN, LEAST_NOISE
 from sourcevet._vet.judged import Judged
 
 SHARES = np.array([LEAST_NOISE, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1 - LEAST_NOISE])
+FLAWS = 3  # of those shares may be the rule's own
 TEMPERATURES = 1.2 ** np.arange(10)
 MOST_CELLS = 100_000
 
@@ -36,25 +38,57 @@ def log_likelihoods(ratio: Array, source: NDArray, count: Array, sources: int) -
     return np.column_stack([np.bincount(source, values, sources) for values in each])
 
 
+class Clean(NamedTuple):
+    """The rule was calibrated on noisy labels, so the clean rule is sharper by the `temperature`.
+
+    The share at `floor` on the grid is everyone's, and shows too faintly to tell from a flaw of
+    the rule. Up to it, no weight is lost.
+    """
+
+    temperature: float
+    floor: int
+
+    @classmethod
+    def fit(cls, task: Task, judged: Judged, excuse: Array, kept: NDArray[np.bool_]) -> Clean:
+        at = np.flatnonzero(kept[judged.source])
+        # Whole sources, so that each one's share is as well known as it can be.
+        at = at[np.argsort(judged.source[at], kind="stable")][: MOST_CELLS // max(5, task.outputs)]
+        if not len(at):
+            return cls(1.0, 0)
+        panel, source = np.unique(judged.source[at], return_inverse=True)
+        belief, target, count = judged.ruling.belief[:, at], judged.target[at], judged.count[at]
+        even, uneven = [], []
+        for temperature in TEMPERATURES.tolist():
+            ratio, right = odds_of_wrong(task, task.seen(belief, temperature, 0), target)
+            fits = _excused(log_likelihoods(ratio, source, count, len(panel)), excuse[panel])
+            even.append(fits[:, :FLAWS].sum(axis=0) + count @ right)
+            uneven.append(_population(fits)[1] + count @ right)
+            if uneven[-1] < max(uneven) - CLEAR**2:
+                break
+        best = np.max(even, axis=0)
+        floor = int(best.argmax()) * (best.max() - best[0] < 10 * LEAST_GAIN * count.sum())
+        chosen = uneven if _earned(max(uneven) - best[floor], count.sum()) else np.array(even)[:, floor]
+        return cls(float(TEMPERATURES[np.argmax(chosen)]), int(floor))
+
+
 @dataclass(frozen=True)
 class Noise:
     """`posterior` is by source and share. Unless noise is `present`, it takes no weight away."""
 
-    temperature: float
+    clean: Clean
     posterior: Array
     present: bool
 
     @classmethod
     def fit(
-        cls, temperature: float, fits: Array, rows: Array, excuse: Array, kept: NDArray[np.bool_]
+        cls, clean: Clean, fits: Array, rows: Array, excuse: Array, kept: NDArray[np.bool_]
     ) -> Noise:
-        """`excuse` is the log Bayes factor of a source's offsets, which speaks for no noise."""
-        fits = fits + np.outer(excuse, SHARES == LEAST_NOISE)
+        fits = _excused(fits, excuse)
         prior, fit = _population(fits[kept])
-        present = _earned(fit - fits[kept, 0].sum(), rows[kept].sum())
+        present = _earned(fit - fits[kept, clean.floor].sum(), rows[kept].sum())
         # A source may be like no other, so no share is ruled out.
         prior = prior + LEAST_NOISE / len(SHARES)
-        return cls(temperature, softmax(fits + np.log(prior), axis=1), present)
+        return cls(clean, softmax(fits + np.log(prior), axis=1), present)
 
     @property
     def shares(self) -> Array:
@@ -62,42 +96,26 @@ class Noise:
 
     @property
     def noisy(self) -> NDArray[np.bool_]:
-        return self.present & (self.posterior[:, 0] < 0.95)
+        return self.present & (self.posterior[:, self.clean.floor + 1 :].sum(axis=1) > 0.05)
 
     def weigh(self, task: Task, judged: Judged) -> tuple[Array, Array]:
         """For each row, its weight and the chance that its label is wrong."""
-        belief = task.seen(judged.ruling.belief, self.temperature, 0)
+        belief = task.seen(judged.ruling.belief, self.clean.temperature, 0)
         ratio, _ = odds_of_wrong(task, belief, judged.target)
         doubt, weight = np.zeros(len(ratio), np.float32), np.ones(len(ratio), np.float32)
-        noisy = self.noisy
-        for share, chance in zip(SHARES.tolist(), self.posterior.T.astype(np.float32), strict=True):
+        noisy, chances = self.noisy, self.posterior.T.astype(np.float32)
+        for at, (share, chance) in enumerate(zip(SHARES.tolist(), chances, strict=True)):
             if chance.max() > 1e-4:
                 wrong = share * ratio / (1 - share + share * ratio)
                 doubt += chance[judged.source] * wrong
-                if share > LEAST_NOISE and noisy.any():
+                if at > self.clean.floor and noisy.any():
                     weight -= (chance * noisy)[judged.source] * wrong
         return weight.clip(0, 1), doubt.clip(0, 1)
 
 
-def temperature_of(task: Task, judged: Judged, excuse: Array, kept: NDArray[np.bool_]) -> float:
-    """The rule was calibrated on noisy labels, so the clean rule is sharper by this factor."""
-    at = np.flatnonzero(kept[judged.source])
-    # Whole sources, so that each one's share is as well known as it can be.
-    at = at[np.argsort(judged.source[at], kind="stable")][: MOST_CELLS // max(5, task.outputs)]
-    if not len(at):
-        return 1.0
-    panel, source = np.unique(judged.source[at], return_inverse=True)
-    belief, count, found = judged.ruling.belief[:, at], judged.count[at], []
-    for temperature in TEMPERATURES.tolist():
-        ratio, right = odds_of_wrong(task, task.seen(belief, temperature, 0), judged.target[at])
-        fits = log_likelihoods(ratio, source, count, len(panel))
-        fits[:, 0] += excuse[panel]
-        found.append(np.array([fits[:, 0].sum(), _population(fits)[1]]) + count @ right)
-        if found[-1][1] < max(fit for _, fit in found) - CLEAR**2:
-            break
-    clean, noisy = np.array(found).T
-    chosen = noisy if _earned(noisy.max() - clean.max(), count.sum()) else clean
-    return float(TEMPERATURES[chosen.argmax()])
+def _excused(fits: Array, excuse: Array) -> Array:
+    """`excuse` is the log Bayes factor of a source's offsets, which speaks for little noise."""
+    return fits + np.outer(excuse, np.arange(len(SHARES)) < FLAWS)
 
 
 def _earned(gain: float, rows: float) -> bool:

@@ -40,7 +40,7 @@ class Estimates(NamedTuple):
         starts = (1.0 * np.array([self.value <= cut, self.value > cut]) for cut in cuts)
         two = max((self._mixture(least, start) for start in starts), key=lambda each: each.fit)
         larger = two.chances.sum(axis=1).argmax()
-        if two.fit - one.fit < CLEAR / 2 or np.ptp(two.centres) <= CLEAR * two.spreads[larger]:
+        if two.fit - one.fit < CLEAR / 2 or np.ptp(two.centres) <= CLEAR * two.spreads.max():
             return None
         return Split(two.fit - one.fit, two.chances[larger])
 

@@ -24,7 +24,7 @@ from sourcevet._vet.faults import Faults, Suspect
 from sourcevet._vet.judged import Grid, Judged
 from sourcevet._vet.majority import first_majority
 from sourcevet._vet.mix import Gap, relevance
-from sourcevet._vet.noise import temperature_of
+from sourcevet._vet.noise import Clean
 from sourcevet._vet.piles import Repeats
 from sourcevet._vet.triggers import Triggers
 
@@ -100,24 +100,27 @@ class Rounds:
         marks = self.triggers.bins(rows), rows.source, task.group_of(rows.target)
         right = 1.0 * ~self.triggers.marks(*marks)
         faults, taught = None, members & (np.bincount(rows.source, say, len(sizes)) > sizes / 2)
-        founders = members
+        founders, settled = members, list[Settled]()
         for step in range(MOST_ROUNDS):
             self.progress("Learning the rule", step, MOST_ROUNDS)
             lens, judged = self._learn(
                 say * cap[rows.source], right, members, founders, anchors, faults
             )
-            temperature = partial(temperature_of, task, judged)
-            found = Assessment.of(lens, partial(_read, judged), temperature)
+            cleaned = partial(Clean.fit, task, judged)
+            found = Assessment.of(lens, partial(_read, judged), cleaned)
             strangers = ~taught & (found.mix.foreign > 0.5)
             before, faults = say * right, lens.faults
             say, right, _ = found.weigh(judged, strangers)
             after = self.panel & ~found.rejected & (strangers | (found.blocs.weight > 0.5))
             moved = np.abs(say * right - before) @ cap[rows.source] / cap[rows.source].sum()
+            settled = [*settled[-1:], Settled(found, judged, strangers)]
             if not after.any() or (moved < 2 * LEAST_NOISE and not (strangers & after).any()):
+                settled = settled[-1:]
                 break
             members, taught = after, taught | after
         self.progress("Learning the rule", MOST_ROUNDS, MOST_ROUNDS)
-        return Settled(found, judged, strangers)
+        # Where verdicts swing from round to round, the sources get the benefit of the doubt.
+        return min(reversed(settled), key=lambda each: each.assessment.rejected.sum())
 
     def _learn(
         self,

@@ -72,7 +72,7 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
         if settings.items or judge.repeats is not None:
             table = table.grouped(coder.group_key)
         read = partial(_read, table, judge)
-        found = Assessment.of(found.lens, read, lambda *_: settled.assessment.noise.temperature)
+        found = Assessment.of(found.lens, read, lambda *_: settled.assessment.noise.clean)
     else:
         table = replace(table, parts=[sample.rows.y.index.to_numpy()])
         judge = replace(judge, held={Judge.name(sample): settled.judged})
