@@ -83,9 +83,7 @@ class Assessment:
     harmful: NDArray[np.bool_]
 
     @classmethod
-    def of(
-        cls, lens: Lens, read: Read, cleaned: Callable[[Array, Sources], Clean]
-    ) -> Assessment:
+    def of(cls, lens: Lens, read: Read, cleaned: Callable[[Array, Sources], Clean]) -> Assessment:
         task, grid, events, sources = lens.rule.task, lens.grid, lens.events, len(lens.members)
         tally: Tally = read(partial(Tally.of, task, grid, events, sources))
         counts = tally.bins.sum(axis=1)
@@ -97,7 +95,9 @@ class Assessment:
         clean = cleaned(habits.offset_gain, present & (habits.p_slope > lens.level))
         shift = events.shift(habits.fair_slope, habits.fair_offset).astype(np.float32)
         slope = habits.fair_slope.astype(np.float32)
-        ratios: Ratios = read(partial(Ratios.of, task, grid, lens.members, slope, shift, clean.temperature))
+        ratios: Ratios = read(
+            partial(Ratios.of, task, grid, lens.members, slope, shift, clean.temperature)
+        )
         region, p_region = worst_regions(grid, ratios, counts, lens.members)
         confusion, p_confusion = worst_confusions(ratios, tally.confusions, len(task.groups))
         p_column = np.ones(sources)
@@ -128,7 +128,7 @@ class Assessment:
     def weigh(self, judged: Judged, unweighed: Sources) -> tuple[Array, Array, Array]:
         """For each row: its say, the weight that its label earns, and the chance that it is wrong.
 
-        A training weight is the product of the first two. `unweighed` sources keep all of theirs.
+        The rule learns by the product of the first two. `unweighed` sources keep all of theirs.
         """
         task, source, triggers = self.lens.rule.task, judged.source, self.lens.grid.triggers
         right, doubt = self.noise.weigh(task, judged)

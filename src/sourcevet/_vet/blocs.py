@@ -6,7 +6,7 @@ chance along one, they are fitted as a mixture of two normal populations. A sour
 chance of being in the larger.
 
 Labels that are only sharper than the majority's push too, and do no harm. So each direction is
-tried without what a slope would explain, and as it is only against a bloc of lower slopes.
+tried without what a slope would explain, and as it is unless the bloc is only sharper.
 """
 
 from __future__ import annotations
@@ -101,7 +101,9 @@ class Pushes:
                 break
             inside = max(splits, key=lambda split: split.gain).inside
             # The count may be too close to call, and then neither side is much preferred.
-            larger = ndtr((inside.sum() - len(among) / 2) / np.sqrt(inside @ (1 - inside) + 0.01))
+            larger = ndtr(
+                (inside.sum() - len(among) / 2) / np.sqrt(2 * inside @ (1 - inside) + 0.01)
+            )
             if undecided := bool(larger < 0.7):
                 break
             # Weights need no proof, so they go against neither the many nor the known good.
@@ -111,19 +113,29 @@ class Pushes:
         return Blocs(np.where(weight > 0.95, 1, np.where(weight < 0.05, 0, weight)), undecided)
 
     def _splits(self, among: NDArray[np.intp]) -> Iterator[Split]:
-        slope = self.slope[among] - self.slope[among].mean()
         for sloped, frame in enumerate(self.geometry.frames):
             for push in (*self._in_regions(frame, among), *self._in_offsets(sloped, among)):
                 split = push.split(self.spread)
-                if split and (sloped or split.inside @ slope > 0):
+                if split and (sloped or not self._is_only_sharper(split.inside, among)):
                     yield split
+
+    def _is_only_sharper(self, inside: Array, among: NDArray[np.intp]) -> bool:
+        contrast, frame = inside - inside.mean(), self.geometry.frames[1]
+        whitened = self._residuals(frame, among) @ frame.whiten
+        apart = contrast / np.sqrt(self.tally.rows[among]) @ whitened
+        alike = apart @ apart <= (contrast @ contrast) * chdtri(len(apart) + 1, RARE**2)
+        return bool(alike and contrast @ self.slope[among] <= 0)
+
+    def _residuals(self, frame: Frame, among: NDArray[np.intp]) -> Array:
+        """By source and bin, about the pooled ones."""
+        rows, residuals = self.tally.rows[among], self.tally.residuals[among]
+        total = residuals[:, : self.grid.starts[1]].sum(axis=1)
+        residuals = residuals - np.column_stack([total, self.tally.moment[among]]) @ frame.habits.T
+        return residuals - np.outer(rows, residuals.sum(axis=0) / rows.sum())
 
     def _in_regions(self, frame: Frame, among: NDArray[np.intp]) -> Iterator[Estimates]:
         starts, regions = self.grid.starts, self.grid.regions[1]
-        rows, residuals = self.tally.rows[among], self.tally.residuals[among]
-        totals = np.column_stack([residuals[:, : starts[1]].sum(axis=1), self.tally.moment[among]])
-        residuals = residuals - totals @ frame.habits.T
-        residuals -= np.outer(rows, residuals.sum(axis=0) / rows.sum())
+        rows, residuals = self.tally.rows[among], self._residuals(frame, among)
 
         def along(direction: Array, sums: Array, variance: float) -> Estimates:
             # A source with more of its rows where the direction is steep varies more along it.

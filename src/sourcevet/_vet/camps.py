@@ -30,6 +30,7 @@ def find_majority(
     # Sources that can hardly be checked agree with every camp, so they cannot be what decides.
     checked = Power.of(first.assessment).detectable(first.assessment)[panel & ~left]
     close = left.sum() >= max(1, (checked <= 0.5).sum(), (checked <= 1).sum() / 3)
+    close |= left.any() and not has_majority(_side(first)[panel])
     while (close or _outweighs(left, panel & ~left, sizes)) and left.any():
         rival = rounds.settle(rounds.majority_of(left), anchors)
         if not (left & _kept(rival)).any() or not rival.assessment.habits.informative:
@@ -52,6 +53,14 @@ def _kept(settled: Settled) -> Sources:
     return ~settled.assessment.rejected
 
 
+def _side(settled: Settled) -> Sources:
+    """The sources that are more like the members than like those rejected or weighed out."""
+    found = settled.assessment
+    low = np.median(found.habits.slope[found.rejected]) if found.rejected.any() else -np.inf
+    nearer = found.habits.slope > (found.habits.usual + low) / 2
+    return _kept(settled) & nearer & (found.blocs.weight > 0.5)
+
+
 def _can_teach(rounds: Rounds, anchors: Sources) -> bool:
     """Rows of one label teach no rule, and nor do a few answers to items that others share."""
     labels = rounds.teacher.task.group_of(rounds.rows.target[anchors[rounds.rows.source]])
@@ -72,10 +81,12 @@ def _outweighs(few: Sources, many: Sources, sizes: NDArray) -> bool:
 def _winner(heard: list[Settled], panel: Sources, sizes: NDArray) -> Settled | None:
     passing = [each for each in heard if has_majority(_kept(each)[panel])]
     if len(passing) > 1:
-        # A rival that rejects nobody new, or much the same sources, has the same rule.
+        # A rival that rejects nobody new, or much the same sources, has the same rule, unless
+        # the first owes its majority to sources that it just failed to reject.
         first, rival = (_kept(each)[panel] for each in passing[:2])
         if not (first > rival).any() or rival[~first].mean() <= 0.5:
-            return passing[0]
+            sides = [has_majority(_side(each)[panel]) for each in passing[:2]]
+            return passing[int(sides[1] and not sides[0])]
         lead = _support(passing[0], panel) - _support(passing[1], panel)
         passing = [] if abs(lead) <= 0.5 else [passing[int(lead < 0)]]
     for winner in passing:

@@ -18,6 +18,9 @@ CLEAR = 3.0
 # A weight must be earned by this much log likelihood a row, so that a large clean table, in which
 # any flaw of the rule is clear, keeps weights of 1.
 LEAST_GAIN = 1e-3
+# A label's weight is its chance of being right, to this power: a model loses about this many
+# times more by a wrong label than it gains by a right one.
+CAUTION = 3
 # A value is wild if it lies this many times further out than the next, which the largest value of
 # even a heavy-tailed column seldom does.
 WILD_GAP = 8.0

@@ -67,7 +67,9 @@ class Clean(NamedTuple):
                 break
         best = np.max(even, axis=0)
         floor = int(best.argmax()) * (best.max() - best[0] < 10 * LEAST_GAIN * count.sum())
-        chosen = uneven if _earned(max(uneven) - best[floor], count.sum()) else np.array(even)[:, floor]
+        chosen = (
+            uneven if _earned(max(uneven) - best[floor], count.sum()) else np.array(even)[:, floor]
+        )
         return cls(float(TEMPERATURES[np.argmax(chosen)]), int(floor))
 
 

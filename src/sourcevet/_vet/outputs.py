@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sourcevet._table.table import Block
 from sourcevet._vet.assess import Assessment, Sources
+from sourcevet._vet.constants import CAUTION
 from sourcevet._vet.judged import Judged
 
 
@@ -39,11 +40,12 @@ class Outputs:
     def of_rows(self, judged: Judged) -> tuple[NDArray, NDArray]:
         """Each row's weight, and its doubt."""
         say, right, doubt = self.found.weigh(judged, self.strangers)
+        weights = say * right**CAUTION
         if (inference := judged.ruling.inference) is not None:
-            return say * right, inference.doubt
+            return weights, inference.doubt
         # The rule cannot speak for a row with a faulty cell.
         doubt[judged.faulty] = self.found.noise.shares[judged.source[judged.faulty]]
-        return say * right, doubt
+        return weights, doubt
 
     def mean_weights(self, sample: Judged) -> NDArray:
         """Of a source outside the sample, it is what its share of wrong labels would give."""
