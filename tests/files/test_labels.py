@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sourcevet import InputError, files
-from sourcevet.files._label_maps import write_label_map
+from sourcevet._errors import options_spelled
+from sourcevet.cli._flags import as_flag
 from sourcevet.files._vocabulary import check_vocabulary
 
 YES_NO = "yes no " * 10
@@ -61,7 +62,7 @@ def test_a_mark_for_missing_is_said_and_can_be_made_a_class(read_labels):
     ],
 )
 def test_another_coding_is_said_with_the_option_that_maps_it(read_labels, labels, option):
-    with pytest.raises(InputError, match="do not use the same labels") as refusal:
+    with options_spelled(as_flag), pytest.raises(InputError, match="not use the same") as refusal:
         read_labels(*labels)
     assert f"\n  {option}\n" in str(refusal.value)
     assert read_labels(*labels, labels_as_given=True).y.nunique() > 2
@@ -88,7 +89,7 @@ def test_a_missing_class_or_a_typo_does_not_stop_the_work(read_labels, labels):
 def test_a_typo_is_pointed_out(read_labels):
     (note,) = read_labels(YES_NO, YES_NO, YES_NO + "yess").notes
     assert "'yess' comes only from c (1 row)" in note
-    assert note.endswith("add --map-labels yess=yes.")
+    assert note.endswith("add `map_labels={'yess': 'yes'}`.")
 
 
 def test_a_coarser_scale_is_pointed_out(read_labels):
@@ -125,7 +126,7 @@ LABELS = st.text("a1,=<>\\'\" $", min_size=1).filter(lambda text: text == text.s
 
 @given(st.dictionaries(LABELS, LABELS, min_size=1, max_size=3))
 def test_a_suggested_map_can_be_pasted_into_a_shell(renames):
-    (word,) = shlex.split(write_label_map(renames))
+    _, word = shlex.split(as_flag("map_labels", renames))
     assert files.parse_label_map(word) == renames
 
 

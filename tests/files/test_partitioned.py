@@ -81,7 +81,7 @@ def test_another_coding_is_refused_until_it_is_mapped():
     rows = table()
     rows.loc[rows["who"] == "b", "label"] = ["Y", "N"] * 75
     rows.to_parquet("in/all.parquet", row_group_size=140)
-    with pytest.raises(InputError, match="--map-labels N=no,Y=yes"):
+    with pytest.raises(InputError, match="'N': 'no', 'Y': 'yes'"):
         files.read_partitioned("in", **NAMES)
     assert_read_alike(**NAMES, map_labels={"Y": "yes"}, map_labels_in={"b": {"N": "no"}})
     with pytest.raises(InputError, match="no source 'c' to map"):

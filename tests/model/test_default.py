@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sourcevet import InputError
-from sourcevet.model import DefaultClassifier, DefaultRegressor, _boosting
+from sourcevet.model import DefaultClassifier, DefaultRegressor, _boosting, _choosing
 from sourcevet.model._linear import fit_linear
 from sourcevet.model._targets import Targets, log_probabilities
 
@@ -219,3 +219,10 @@ def test_rows_of_slight_weight_do_no_more_harm_than_absent_ones(curved):
     y, X = np.where(bad, -300 * y, y), X * np.where(np.arange(900) % 9 == 0, 1000, 1)[:, None]
     weighted = DefaultRegressor().fit(X, y, np.where(bad, 1e-8, 1)).score(fresh, truth)
     assert weighted > without - 0.04 > 0.75
+
+
+def test_with_plenty_of_rows_the_trees_are_not_grown_twice(monkeypatch):
+    monkeypatch.setattr(_choosing, "MOST_ROWS_TO_REFIT", 100)
+    X, fresh = normal(800, 2), normal(500, 2, 1)
+    model = DefaultClassifier().fit(X, X.prod(axis=1) > 0)
+    assert model.score(fresh, fresh.prod(axis=1) > 0) > 0.9

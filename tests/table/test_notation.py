@@ -75,6 +75,11 @@ def test_a_short_batch_is_read_as_the_learned_column_was():
     assert read_numbers(column("31.250", "0.5"), learned=learned).values.tolist() == [31.25, 0.5]
 
 
+def test_a_point_is_not_taken_for_granted_where_only_large_whole_numbers_were_learned():
+    learned = read_numbers(column("45300", "61725")).notation
+    assert read_numbers(column("31.250"), learned=learned).doubt
+
+
 def test_one_slip_does_not_settle_the_order_of_dates():
     cells = column(*["01/03/2024"] * 50, "03/25/2024")
     assert read_dates(cells).doubt
@@ -119,6 +124,9 @@ def test_a_column_has_one_scale(cells, values, unit):
         (Notation(unit="%", size=0.8), [45, 60], [0.45, 0.6], True),
         (Notation(unit="%", size=0.8), [0.45, 0.99], [0.45, 0.99], False),
         (Notation(unit="%", size=0.8), ["450%"], [4.5], False),
+        (Notation(size=9e4, abridged=True), [76], [76], True),
+        (Notation(size=9e4, abridged=True), ["76k", "76000"], [76e3, 76e3], False),
+        (Notation(unit="day", size=9), ["1 day", "2 Days"], [1, 2], False),
         (Notation(size=80), ["45%"], [45], True),
         (Notation(size=0.8), ["45%"], [0.45], True),
         (Notation(size=80), ["70 kg"], [70], True),

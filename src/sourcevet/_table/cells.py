@@ -129,11 +129,6 @@ def matches(text: pd.Series | pa.Array, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$"), bool)
 
 
-def replaced(text: pd.Series, pattern: str, replacement: str) -> pd.Series:
-    cells = pc.replace_substring_regex(pa.array(text), pattern, replacement)
-    return pd.Series(pd.array(cells, dtype="str"), text.index)
-
-
 def typed_by_hand(column: pd.Series) -> NDArray[np.bool_]:
     """Which cells are text. A number that a workbook stores as a number has only one reading."""
     if column.dtype == object:

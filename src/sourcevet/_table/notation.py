@@ -33,14 +33,26 @@ class Notation:
     """How a column was written. What is None did not show.
 
     `unit` is in lower case, and values in "%" are shares. `size` is the 99th percentile of the
-    absolute values, which tells 45 from 0.45. Years of two digits lie within 50 of `year`.
+    absolute values, which tells 45 from 0.45. If `abridged`, every number was like 76k. Years of
+    two digits lie within 50 of `year`.
     """
 
     decimal: Literal["point", "comma"] | None = None
     unit: str = ""
     size: float | None = None
+    abridged: bool = False
     dates: Literal["dmy", "mdy"] | None = None
     year: int | None = None
+
+    @property
+    def scales(self) -> bool:
+        """Whether a bare number may have lost a sign that scaled it."""
+        return self.unit == "%" or self.abridged
+
+    @property
+    def thousands(self) -> bool:
+        """Whether 1.234 would be likelier a thousand and more, though no mark was ever seen."""
+        return self.decimal is None and (self.size or 0) >= 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +126,7 @@ class Reading:
                 f"Column {name} was learned {unit}, but holds "
                 f"{self.writers.cell(self.column, foreign)}. Convert it to the model's unit."
             )
-        notes = [f"Column {name}: {remark}" for remark in self.remarks]
+        notes = [f"Column {name} {remark}" for remark in self.remarks]
         if not self.stray.any():
             return notes
         amount = "date" if self.values.dtype.kind == "M" else "number"
@@ -137,15 +149,18 @@ def read_numbers(
     parsed: Numbers | None = None,
 ) -> Reading:
     writers, numbers = writers or Writers.one(len(column)), parsed or parse_numbers(column)
-    values, known = numbers.values, learned.decimal if learned else None
+    values, known = numbers.values, learned or Notation()
     unsure, doubt = np.zeros(len(values), bool), None
-    if writers.use_points and known != "comma" and not numbers.has_commas:
+    if writers.use_points and not (
+        known.decimal == "comma" or known.thousands or numbers.has_commas
+    ):
         some = _some(values)
         decimal = "point" if (some != some.round()).any() else None
     else:
         values, decimal, unsure, doubt = _settle_marks(column, numbers, writers, known)
     values, unit, foreign, remarks = _in_one_unit(column, values, numbers, writers, learned)
-    notation = learned or Notation(decimal, unit, _size(values))  # type: ignore[arg-type]
+    abridged = numbers.multiplied is not None and (numbers.multiplied | np.isnan(values)).all()
+    notation = learned or Notation(decimal, unit, _size(values), bool(abridged))  # type: ignore[arg-type]
     return Reading(column, writers, values, notation, unsure, doubt, foreign, remarks)
 
 
@@ -208,7 +223,7 @@ def _usual(sides: Sides, first: str, second: str) -> str | None:
 
 
 def _settle_marks(
-    column: pd.Series, numbers: Numbers, writers: Writers, known: str | None
+    column: pd.Series, numbers: Numbers, writers: Writers, known: Notation
 ) -> tuple[NDArray[np.float64], str | None, Mask, str | None]:
     """The values, their usual decimal mark, the cells that stay open, and the question on them."""
     marks = numbers.marks()
@@ -216,8 +231,8 @@ def _settle_marks(
     if not open.any():
         return numbers.values, writers.decimal or _usual(marks, "point", "comma"), open, None
     shown = [habit(each, marks, against_second=open_point) for each in writers.groups]
-    plain = (open_point & ~np.asarray(writers.semicolons)).astype(np.int8)
-    mark = first_known(SIDES[writers.decimal], *shown, writers.around, SIDES[known], plain)
+    plain = (open_point & ~(np.asarray(writers.semicolons) | known.thousands)).astype(np.int8)
+    mark = first_known(SIDES[writers.decimal], *shown, writers.around, SIDES[known.decimal], plain)
     doubt = _contradiction(column, "decimal", marks, open, writers)
     if (unsure := open & (mark == 0)).any():
         value, point = numbers.values[unsure][0], open_point[unsure][0]
@@ -268,7 +283,7 @@ def _in_one_unit(
 ) -> tuple[NDArray[np.float64], str, Mask | bool, list[str]]:
     """The values on one scale, their unit, the cells in another, and what was assumed."""
     unit = learned.unit if learned else ""
-    if numbers.units is None and unit != "%":
+    if numbers.units is None and not (learned and learned.scales):
         return values, unit, False, []
     read = ~np.isnan(values)
     units = np.zeros(len(values), np.intp) if numbers.units is None else numbers.units * read
@@ -288,14 +303,17 @@ def _in_one_unit(
         if stated or not points:
             values[named | (bare & points)] /= 100
         assumed |= bare & (points and stated)
-    if numbers.multiplied is not None and not learned and (read & ~numbers.multiplied).any():
-        assumed |= numbers.multiplied & read & ~foreign
+    short = read & (False if numbers.multiplied is None else numbers.multiplied)
+    if learned and learned.abridged:
+        assumed |= read & ~short & ~foreign & (np.abs(values) < (learned.size or 0) / 100)
+    elif not learned and (read & ~short).any():
+        assumed |= short & ~foreign
     remarks = []
     if assumed.any():
         remarks.append(
-            f"read {writers.cell(column, assumed)}, as {values[assumed][0]:g}, on the scale of "
-            f"the {'model' if learned else 'other cells'}. "
-            f"{count(int(assumed.sum()), 'cell')} went likewise."
+            f"has {count(int(assumed.sum()), 'cell')} written unlike "
+            f"{'those that were learned' if learned else 'the others'}. The first is "
+            f"{writers.cell(column, assumed)}, read as {values[assumed][0]:.10g}."
         )
     return values, unit if stated else "", foreign, remarks
 
@@ -308,6 +326,7 @@ def _commonest_unit(
         return 0
     pairs = pd.DataFrame({"own": own, "unit": units})[units > 0].value_counts().reset_index()
     habitual = pairs["count"] >= np.bincount(own, read)[pairs["own"]] / 2
+    habitual &= (pairs["count"] > 1) | (read.sum() == pairs["count"].sum())
     signs = np.array([not any(map(str.isalpha, name)) for name in names])[pairs["unit"]]
     users = pairs[habitual | signs].groupby("unit")["count"].agg(["size", "sum"])
     return int(users.sort_values(["size", "sum"]).index[-1]) if len(users) else 0

@@ -160,4 +160,6 @@ def _meaning(before: str, after: str) -> tuple[float, str]:
     if trail in multiples and (lead or after.rstrip(")-") not in (" K", " M")):  # kelvin, molar
         factor, trail = factor * multiples[trail], ""
     unit = (lead + trail).casefold()
+    if unit.isalpha() and len(unit) > 2:
+        unit = unit.removesuffix("s")  # 1 day, 2 days
     return factor, _CURRENCIES.get(unit, unit)

@@ -1,5 +1,6 @@
 """The command line's spelling of the library's arguments, for the library's messages."""
 
+import re
 import shlex
 from collections.abc import Mapping
 
@@ -29,4 +30,6 @@ def _as_words(value: object) -> str:
         return shlex.quote(str(value))
     if any(isinstance(each, Mapping) for each in value.values()):
         return _as_words(list(value.items()))
-    return shlex.quote(",".join(f"{old}={new}" for old, new in value.items()))
+    # As `parse_label_map` reads it: a backslash protects a comma or an equals sign.
+    pairs = ([re.sub(r"([\\,=]|[<>]$)", r"\\\1", str(x)) for x in pair] for pair in value.items())
+    return shlex.quote(",".join(map("=".join, pairs)))

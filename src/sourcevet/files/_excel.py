@@ -20,9 +20,9 @@ import numpy as np
 import pandas as pd
 
 from sourcevet._errors import InputError, option
+from sourcevet._table.cells import narrowed
 from sourcevet._wording import listing, quote, shorten
 from sourcevet.files import _limits
-from sourcevet.files._cells import narrowed
 from sourcevet.files._format import Format
 from sourcevet.files._limits import Contents
 from sourcevet.files._names import find

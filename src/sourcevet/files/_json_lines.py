@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from sourcevet._errors import InputError
-from sourcevet.files._cells import narrowed
+from sourcevet._table.cells import narrowed
 from sourcevet.files._limits import Contents
 from sourcevet.files._parquet import as_values
 from sourcevet.files._sheet import Sheet, column_names

@@ -1,9 +1,8 @@
-"""Rename labels, and read and write such a map as the command line spells it."""
+"""Rename labels, and read such a map as the command line spells it."""
 
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Mapping
 
 import pandas as pd
@@ -45,13 +44,6 @@ def check_mapped_sources(within: Mapping[str, LabelMap], ids: list[str]) -> None
             f"There is no source {quote(absent)} to map labels in.{did_you_mean(absent, ids)} "
             f"The sources are: {listing(ids, 10)}."
         )
-
-
-def write_label_map(renames: Mapping[str, str | None]) -> str:
-    """As `parse_label_map` reads it, and quoted for a shell."""
-    pairs = [(old, new or "NEW") for old, new in renames.items()][:50]
-    escaped = ("=".join(re.sub(r"([\\,=]|[<>]$)", r"\\\1", side) for side in p) for p in pairs)
-    return shlex.quote(",".join(escaped))
 
 
 def parse_label_map(text: str) -> dict[str, str]:

@@ -14,9 +14,9 @@ import charset_normalizer
 import numpy as np
 
 from sourcevet._errors import InputError, option
+from sourcevet._table.cells import as_written, is_text
 from sourcevet._wording import quote
 from sourcevet.files import _limits
-from sourcevet.files._cells import as_written, is_text
 from sourcevet.files._delimited import read_delimited
 from sourcevet.files._excel import read_workbook
 from sourcevet.files._format import Format

@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sourcevet._errors import InputError, option
+from sourcevet._table.cells import NO_AMOUNT, as_written, spell
 from sourcevet._wording import count, listing, quote
-from sourcevet.files._cells import NO_AMOUNT, as_written, spell
 from sourcevet.files._format import Format
 from sourcevet.files._names import name_key
 

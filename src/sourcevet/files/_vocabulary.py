@@ -7,7 +7,6 @@ lacks or adds, and typos, get a note at most.
 from __future__ import annotations
 
 import re
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -16,9 +15,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import bdtrc
 
-from sourcevet._errors import InputError
+from sourcevet._errors import InputError, option
 from sourcevet._wording import count, listing, quote
-from sourcevet.files._label_maps import write_label_map
 from sourcevet.files._names import closest
 
 _FEWEST_ROWS = 5
@@ -172,10 +170,11 @@ def _disagreement(alike: list[str], usual: Collection[str], codings: list[_Codin
         if coding.guess.keys().isdisjoint(usual):
             everywhere |= coding.guess
         else:
-            renames = write_label_map(coding.guess)
-            options += [f"--map-labels-in {shlex.quote(s)} {renames}" for s in coding.sources]
+            options += [
+                option("map_labels_in", {s: _to_fill(coding.guess)}) for s in coding.sources
+            ]
     if everywhere:
-        options.insert(0, f"--map-labels {write_label_map(everywhere)}")
+        options.insert(0, option("map_labels", _to_fill(everywhere)))
     guessed = all(all(coding.guess.values()) for coding in codings)
     return "\n".join(
         [
@@ -184,9 +183,13 @@ def _disagreement(alike: list[str], usual: Collection[str], codings: list[_Codin
             if guessed
             else "Say what they mean, by putting a label in the place of each NEW:",
             f"  {' '.join(options[:50])}",
-            "If they really are other classes, add --labels-as-given.",
+            f"If they really are other classes, add {option('labels_as_given', True)}.",
         ]
     )
+
+
+def _to_fill(guess: Mapping[str, str | None]) -> dict[str, str]:
+    return {old: new or "NEW" for old, new in list(guess.items())[:50]}
 
 
 def _uses(sources: list[str], labels: Collection[str]) -> str:
@@ -204,9 +207,7 @@ def _remarks(used: Mapping[str, Counter[str]], usual: Mapping[str, float]) -> li
     for label in sorted(rare, key=lambda label: -rare[label])[:_MOST_GROUPS]:
         meant = _same_word(label, usual) or closest(label, usual, 0.75)
         if meant or len(users[label]) <= max(1, len(used) / 10):
-            cure = (
-                f" If it means {quote(meant)}, add --map-labels {write_label_map({label: meant})}."
-            )
+            cure = f" If it means {quote(meant)}, add {option('map_labels', {label: meant})}."
             notes.append(
                 f"The label {quote(label)} comes only from {listing(users[label])} "
                 f"({count(rare[label], 'row')}).{cure if meant else ''}"
@@ -221,6 +222,6 @@ def _remarks(used: Mapping[str, Counter[str]], usual: Mapping[str, float]) -> li
     if coarse:
         notes.append(
             f"Only two of the {len(usual)} usual labels come from {listing(coarse)}. If that is "
-            "a coarser scale, merge the others' labels to match with --map-labels."
+            f"a coarser scale, merge the others' labels to match with {option('map_labels')}."
         )
     return notes

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sourcevet._errors import InputError
+from sourcevet._table.cells import NO_AMOUNT
 from sourcevet._wording import quote
 from sourcevet.files import _written
-from sourcevet.files._cells import NO_AMOUNT
 from sourcevet.files._formulas import FORMULA
 from sourcevet.files._written import SURE_DIGITS, TEXT, full, joined, where
 

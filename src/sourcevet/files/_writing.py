@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sourcevet._errors import InputError
+from sourcevet._table.cells import spell
 from sourcevet.files import _workbook, _written
-from sourcevet.files._cells import spell
 from sourcevet.files._formulas import guarded
 from sourcevet.files._output import atomic
 from sourcevet.files._paths import PathLike, extension

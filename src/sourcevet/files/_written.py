@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sourcevet.files._cells import as_written
+from sourcevet._table.cells import as_written
 
 TEXT = pa.large_string()
 PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d\d)?"

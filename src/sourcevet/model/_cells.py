@@ -29,10 +29,8 @@ def read_cells(
     def is_ready(name: str) -> bool:
         if kinds[name] == "date":
             return types_of[name].kind == "M"
-        in_percent = name in notations and notations[name].unit == "%"  # 45 may be 45%
-        return kinds[name] != "number" or (
-            types.is_numeric_dtype(types_of[name]) and not in_percent
-        )
+        scaled = name in notations and notations[name].scales  # 45 may be 45%, or 45k
+        return kinds[name] != "number" or (types.is_numeric_dtype(types_of[name]) and not scaled)
 
     return _read(X, [name for name in kinds if not is_ready(name)], kinds, notations)[0]
 

@@ -20,6 +20,7 @@ from sourcevet.model._trees import Trees
 MOST_CLASSES_FOR_TREES = 50
 PENALTIES = 10.0 ** np.arange(1.5, -4.1, -0.5)
 FOLDS = 5
+MOST_ROWS_TO_REFIT = 100_000  # past this, the held-out rows add nothing worth doubling the time
 
 
 class Parts(NamedTuple):
@@ -84,8 +85,9 @@ class Contest:
             dense = np.hstack([self._out_of_fold(linear, penalty), self.dense])
             contest, digest = replace(self, dense=dense), linear
         try:
-            share, rounds = contest._try_trees(rivals)
-            trees = contest._trees(slice(None), rounds=rounds) if share else None
+            share, rounds, trees = contest._try_trees(rivals)
+            if trees and len(self.targets) < MOST_ROWS_TO_REFIT:
+                trees = contest._trees(slice(None), rounds=rounds)
         except ExportError as error:
             warnings.warn(
                 "The default model is linear, because sourcevet cannot read this scikit-learn's "
@@ -129,8 +131,8 @@ class Contest:
             scores[fold.test] = model.scores(self.matrix[fold.test])
         return scores
 
-    def _try_trees(self, rivals: list[Linear]) -> tuple[float, int]:
-        """The trees' share of the model, which is 0, a half or 1, and how many rounds they need."""
+    def _try_trees(self, rivals: list[Linear]) -> tuple[float, int, Trees | None]:
+        """The trees' share of the model (0, a half or 1), their rounds, and the last fold's."""
         shares, outputs = (0.0, 0.5, 1.0), self.targets.outputs
         losses, rounds = np.zeros((len(shares), 0)), []
         # Each class has trees of its own, so many classes make do with fewer folds.
@@ -138,16 +140,16 @@ class Contest:
             table, test = self.dense[fold.test], self.targets.take(fold.test)
             trees = self._trees(fold.train, held_out=(table, test))
             if trees is None:
-                return 0.0, 0
+                return 0.0, 0, None
             rounds.append(len(trees.roots) // outputs)
             flat = linear.scores(self.matrix[fold.test])
             gap = trees.scores(table, self.level_counts) - flat
             losses = np.hstack([losses, [test.losses(flat + share * gap) for share in shares]])
             if _beats(losses[0], losses[1], errors=2):
-                return 0.0, 0
+                return 0.0, 0, None
         alone = 2 if _beats(losses[2], losses[0], errors=0) else 0
         chosen = 1 if _beats(losses[1], losses[alone], errors=1) else alone
-        return shares[chosen], round(np.mean(rounds))
+        return shares[chosen], round(np.mean(rounds)), trees if chosen else None
 
 
 def _beats(losses: NDArray, rival: NDArray, errors: float) -> bool:
