@@ -174,16 +174,11 @@ def _sample(
     drawn = np.random.default_rng(0).choice(rows, size, replace=False)
     starts = [part.positions.start for part in parts if part.rows]
     positions = np.unique(np.concatenate([drawn, starts, firsts.positions]).astype(np.intp))
-    sample = understand(files.fetch(positions, "Sampling", progress), **options)
+    sample = understand(files.fetch(positions, "Sampling", progress), **options, sample=True)
     if firsts.labels is None and sample.task != "regression":
         raise InputError(
             f"Column {quote(roles.label)} has more than the limit of {MOST_SPELLINGS:,} labels. "
             f"Check {option('label')}, or add {option('task', 'regression')} if they are amounts."
-        )
-    if len(sample.y) < len(positions):
-        raise InputError(
-            "Some files hold the same rows, which would count twice through Dask. Leave out the "
-            "earlier of them."
         )
     where = f"In a sample of {count(len(positions), 'row')}: " if len(positions) < rows else ""
     return sample, [where + note for note in sample.notes]

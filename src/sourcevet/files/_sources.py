@@ -112,8 +112,9 @@ def understand(
     map_labels: Mapping[str, str] | None = None,
     map_labels_in: Mapping[str, Mapping[str, str]] | None = None,
     labels_as_given: bool = False,
+    sample: bool = False,
 ) -> Dataset:
-    """`read_sources`, of rows that are already read."""
+    """`read_sources`, of rows that are already read. A `sample` keeps all its rows."""
     if export := Export.of(stack):
         label = export.question(label)
         source, item = source or export.layout.source, item or export.layout.item
@@ -154,7 +155,7 @@ def understand(
     )
     marked = export.flagged("gold") if export else np.zeros(len(column), bool)
     data = read_gold(data, gold_column or gold, marked, context, map_labels or {}, labels_as_given)
-    return _answers_alone(data, export)
+    return data if sample else _answers_alone(data, export)
 
 
 def _by_file(stack: Stack) -> pd.Series:
