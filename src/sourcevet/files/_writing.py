@@ -102,8 +102,10 @@ def _write_json_lines(frame: pd.DataFrame, file: IO[bytes]) -> None:
 
 
 def _json_values(column: pd.Series) -> pa.Array:
-    cells = typed(as_arrow(column))
-    if (text := _written.spelled_numbers(cells)) is not None:
+    cells = typed(came := as_arrow(column))
+    if _written.is_string(came) and pa.types.is_floating(cells.type):  # JSON as it stands
+        text = pc.if_else(cells.is_valid(), came.cast(TEXT), None)
+    elif (text := _written.spelled_numbers(cells)) is not None:
         text = where(pc.ends_with(text, "inf"), text, _quoted)
     elif pa.types.is_boolean(cells.type):
         text = cells.cast(TEXT)

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 from sourcevet._table.cells import as_written
 
 TEXT = pa.large_string()
-PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d\d)?"
+_SHORTEST = r"-?(0|[1-9]\d*)\.(0|\d*[1-9])"  # no two of these are one number
+_PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d\d)?"
 SURE_DIGITS = 15  # any decimal this long survives as a float
 _CELLS_AT_A_TIME = 2_000_000
 
@@ -45,26 +46,30 @@ def typed(cells: pa.Array) -> pa.Array:
     if not is_string(cells):
         return cells
     cells = pc.if_else(pc.equal(cells, ""), None, cells)
-    if not all(
-        pc.all(full(each, PLAIN_NUMBER)).as_py() for each in (cells[:100].fill_null("0"), cells)
-    ):
-        return cells
     try:
-        numbers = _as_numbers(cells)
+        if _all(cells, r"0|-?[1-9]\d*"):
+            return cells.cast(pa.int64())
+        if _all(cells, _SHORTEST):
+            return _as_floats(cells)
+        if not _all(cells, _PLAIN_NUMBER):
+            return cells
+        numbers = _as_floats(cells)
     except pa.ArrowInvalid:
         return cells
     # As ids, 1.1 and 1.10 are two.
     return numbers if pc.count_distinct(numbers) == pc.count_distinct(cells) else cells
 
 
-def _as_numbers(text: pa.Array) -> pa.Array:
-    if pc.all(full(text, r"-?\d+")).as_py():
-        return text.cast(pa.int64())
+def _all(text: pa.Array, pattern: str) -> bool:
+    """Whether there are cells, and all match. Most columns that do not show it at once."""
+    return not full(text[:100], pattern).false_count and bool(pc.all(full(text, pattern)).as_py())
+
+
+def _as_floats(text: pa.Array) -> pa.Array:
     numbers = text.cast(pa.float64())
-    changed = pc.and_(
-        pc.greater(pc.binary_length(text), SURE_DIGITS), pc.not_equal(numbers.cast(TEXT), text)
-    )
-    if all(Decimal(each) == Decimal(repr(float(each))) for each in text.filter(changed).tolist()):
+    long = text.filter(pc.greater(pc.binary_length(text), SURE_DIGITS))
+    changed = long.filter(pc.not_equal(long.cast(pa.float64()).cast(TEXT), long))
+    if all(Decimal(each) == Decimal(repr(float(each))) for each in changed.tolist()):
         return numbers
     # Long ids beside the 17.0 that pandas writes in a column with gaps. A true fraction raises.
     return pc.replace_substring_regex(text, r"\.0+$", "").cast(pa.int64())
