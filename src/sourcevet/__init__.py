@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sourcevet._audit import audit as audit
     from sourcevet._errors import InputError as InputError
     from sourcevet._errors import NoMajorityError as NoMajorityError
+    from sourcevet._gate.run import check as check
     from sourcevet._learn.estimators import VettedClassifier as VettedClassifier
     from sourcevet._learn.estimators import VettedRegressor as VettedRegressor
     from sourcevet._result import Audit as Audit
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _SUBPACKAGES = ("adversaries", "files", "model", "pac", "report")
 _HOMES = {
     "audit": "_audit",
+    "check": "_gate.run",
     "Audit": "_result",
     "Check": "_result",
     "SourceAudit": "_result",

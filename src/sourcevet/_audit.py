@@ -110,11 +110,7 @@ def vet(
     schema: Schema | None = None,
 ) -> Audit:
     """`audit`, or with a `schema` the same for a caller that has read the table and its labels."""
-    check_share("delta", delta)
-    if not isinstance(kinds, Mapping | None):
-        raise InputError("`kinds` must map column names to kinds, such as {'zip': 'category'}.")
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
+    check_options(delta, kinds, n_jobs)
     threads, progress = Threads(n_jobs), progress or quiet
     categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
     with threads.limit():
@@ -135,7 +131,7 @@ def vet(
             trusted=as_ids(trusted),
             task=task,
             order=y.dtype.categories if categorical else None,
-            gold=_known_answers(gold, items, task),
+            gold=known_answers(gold, items, task),
             reference=Reference(reference, form, census.given_rows),
             delta=float(delta),
             seed=int(np.random.RandomState(as_seed(random_state)).randint(2**31 - 10)),
@@ -145,6 +141,14 @@ def vet(
             progress=progress,
         )
         return run(table, census, settings)
+
+
+def check_options(delta: float, kinds: Any, n_jobs: Any) -> None:
+    check_share("delta", delta)
+    if not isinstance(kinds, Mapping | None):
+        raise InputError("`kinds` must map column names to kinds, such as {'zip': 'category'}.")
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
 
 
 def _on_dask(
@@ -171,7 +175,7 @@ def _on_dask(
     return table, census
 
 
-def _known_answers(gold: Any, items: Any, task: str) -> pd.Series:
+def known_answers(gold: Any, items: Any, task: str) -> pd.Series:
     if gold is None:
         return pd.Series([], dtype=float)
     if items is None:

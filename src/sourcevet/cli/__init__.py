@@ -10,7 +10,7 @@ from sourcevet._errors import options_spelled
 from sourcevet.cli._endings import endings, stopping_on_signals
 from sourcevet.cli._flags import as_flag
 
-COMMANDS = ("demo", "audit", "train", "predict", "stress", "plan")
+COMMANDS = ("demo", "audit", "check", "train", "predict", "stress", "plan")
 
 
 class _Commands(click.Group):

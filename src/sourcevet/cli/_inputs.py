@@ -100,30 +100,34 @@ class Inputs:
             )
         )
 
-    def _read(self, read: Callable[..., D]) -> D:
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The options of `read_sources`."""
         from sourcevet import files
 
         within: dict[str, dict[str, str]] = {}
         for source, renames in self.map_labels_in:
             within.setdefault(source, {}).update(files.parse_label_map(renames))
+        return {
+            "label": self.label,
+            "source": self.source,
+            "item": self.item,
+            "wide": self.wide,
+            "gold": self.gold,
+            "time": self.time,
+            "ignore": self.ignore,
+            "kinds": self.kind,
+            "task": self.task,
+            "map_labels": dict(ChainMap(*map(files.parse_label_map, reversed(self.map_labels)))),
+            "map_labels_in": within,
+            "labels_as_given": self.labels_as_given,
+            "format": self.format,
+        }
+
+    def _read(self, read: Callable[..., D]) -> D:
         with _terminal.progress() as progress:
             progress("Reading", 0, 0)
-            data = read(
-                progress,
-                label=self.label,
-                source=self.source,
-                item=self.item,
-                wide=self.wide,
-                gold=self.gold,
-                time=self.time,
-                ignore=self.ignore,
-                kinds=self.kind,
-                task=self.task,
-                map_labels=dict(ChainMap(*map(files.parse_label_map, reversed(self.map_labels)))),
-                map_labels_in=within,
-                labels_as_given=self.labels_as_given,
-                format=self.format,
-            )
+            data = read(progress, **self.reading)
         _terminal.print_reading(data)
         if self.source is None and len(data.files) == len(data.source_ids) == 1:
             raise InputError(

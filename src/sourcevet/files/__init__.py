@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sourcevet.files._dataset import Dataset
+from sourcevet.files._delivery import read_delivery
 from sourcevet.files._folders import check_folders
 from sourcevet.files._footers import is_beyond_memory
 from sourcevet.files._format import Format
@@ -34,6 +35,7 @@ __all__ = [
     "check_table",
     "is_beyond_memory",
     "parse_label_map",
+    "read_delivery",
     "read_sources",
     "read_table",
     "write_table",

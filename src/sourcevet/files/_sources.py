@@ -69,20 +69,10 @@ def read_sources(
         If a file is broken or can be read in two ways. It names the place and the cure.
     """
     format, ignore = format or Format(), [ignore] if isinstance(ignore, str) else list(ignore)
-    wanted = [name for name in (label, source, item, time) if name is not None]
-    reshape = read_export
-    if wide is not None:
-        if source is not None:
-            raise InputError(
-                f"With {option('wide')}, columns are the sources. Drop {option('source')}."
-            )
-        wanted = [name for name in (item, time) if name is not None]
-        others = [*wanted, *ignore, *([gold] if isinstance(gold, str) else [])]
-        reshape = partial(read_wide, pattern=wide, label=label, item=item, others=others)
-        label = None
+    named = {"label": label, "source": source, "item": item, "time": time}
     return understand(
-        read_stack(paths, wanted, format, reshape, but=gold_file(gold)),
-        label=label,
+        stack_of(paths, format, wide=wide, gold=gold, ignore=ignore, **named),
+        label=label if wide is None else None,
         source=source,
         item=item,
         gold=gold,
@@ -95,6 +85,32 @@ def read_sources(
         labels_as_given=labels_as_given,
         format=format,
     )
+
+
+def stack_of(
+    paths: PathLike | Iterable[PathLike],
+    format: Format,
+    *,
+    label: str | None,
+    source: str | None,
+    item: str | None,
+    time: str | None,
+    wide: str | None,
+    gold: PathLike | None,
+    ignore: Iterable[str],
+) -> Stack:
+    """The files' rows, with one for each answer of an export or a wide table."""
+    wanted = [name for name in (label, source, item, time) if name is not None]
+    reshape = read_export
+    if wide is not None:
+        if source is not None:
+            raise InputError(
+                f"With {option('wide')}, columns are the sources. Drop {option('source')}."
+            )
+        wanted = [name for name in (item, time) if name is not None]
+        others = [*wanted, *ignore, *([gold] if isinstance(gold, str) else [])]
+        reshape = partial(read_wide, pattern=wide, label=label, item=item, others=others)
+    return read_stack(paths, wanted, format, reshape, but=gold_file(gold))
 
 
 def understand(
@@ -121,7 +137,7 @@ def understand(
         task = export.task(label) if task == "auto" else task
     roles = role_columns(stack, {"label": label, "source": source, "item": item, "time": time})
     notes = [*stack.notes, *check_rows(stack, by_file=source is None)]
-    sources = as_ids(stack.values[roles["source"]]) if source else _by_file(stack)
+    sources = as_ids(stack.values[roles["source"]]) if source else by_file(stack)
     items = as_ids(stack.values[roles["item"]]) if item else None
     context = Context(stack, pd.factorize(sources, use_na_sentinel=False)[0], format)
 
@@ -155,10 +171,10 @@ def understand(
     )
     marked = export.flagged("gold") if export else np.zeros(len(column), bool)
     data = read_gold(data, gold_column or gold, marked, context, map_labels or {}, labels_as_given)
-    return data if sample else _answers_alone(data, export)
+    return data if sample else answers_alone(data, export)
 
 
-def _by_file(stack: Stack) -> pd.Series:
+def by_file(stack: Stack) -> pd.Series:
     names = pd.array(source_names([sheet.name for sheet in stack.sheets]), dtype="str")
     return pd.Series(names.take(stack.files), name=unused("source", list(stack.values.columns)))
 
@@ -173,7 +189,7 @@ def _times(column: pd.Series, context: Context) -> pd.Series:
     return read.X[column.name]
 
 
-def _answers_alone(data: Dataset, export: Export | None) -> Dataset:
+def answers_alone(data: Dataset, export: Export | None) -> Dataset:
     """Without the rows that a later file holds again, or that a tool exports with no answer."""
     # A tool holds one answer of a source to an item, so a later export may have revised it.
     y = pd.Series(0, data.y.index) if export and export.layout.tool else data.y

@@ -3,12 +3,13 @@
 A kind's name and numbers are stored in audits, so they stay once they are released.
 """
 
-from sourcevet._result.wording import exact, labels, table
+from sourcevet._result.wording import exact, gate, labels, table
 from sourcevet._result.wording.phrases import Wording
 
 KINDS: dict[str, Wording] = {
     "remark": Wording(lambda found: found.remark),
     **exact.KINDS,
+    **gate.KINDS,
     **labels.KINDS,
     **table.KINDS,
 }

@@ -1,0 +1,1 @@
+"""The gate: new rows are judged against accepted ones, by the audit's own rule and tests."""

@@ -1,0 +1,372 @@
+"""Columns that are empty, stuck, swapped or recoded, in another unit, or hold a stand-in.
+
+Each is a share of rows in some cell, judged by `Peers`. Where another population could give the
+same share, the `Company` that the values keep decides.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sourcevet._gate.accepted import Accepted
+from sourcevet._gate.company import Company
+from sourcevet._gate.reasons import Mask, Part, Positions, Reason
+from sourcevet._gate.shares import Peers
+from sourcevet._gate.vocabulary import held_by_one
+from sourcevet._result.finding import Region
+from sourcevet._table import regions
+from sourcevet._table.cells import NO_AMOUNT
+from sourcevet._table.kinds import as_number, as_text
+from sourcevet._table.rows import Rows
+from sourcevet._tasks.task import Array
+from sourcevet._vet.constants import CLEAR, MATTERS
+from sourcevet._vet.faults import Ranges, magnitudes, outside, unit_factors
+from sourcevet._vet.mix import Gap
+
+# A mile is 1.6 kilometres, and no two common units are nearer but for the yard and the metre.
+LEAST_FACTOR = 1.5
+# The tests of one column, and the most columns that are tried in each other's place.
+TESTS, MOST_SWAPPED = 7, 12
+_STAND_INS = NO_AMOUNT | {"-1", "-9", "-99", "-999", "999", "-9999", "9999"}
+
+
+@dataclass(frozen=True)
+class Column:
+    """Its `old` and `new` cells, as numbers or as codes of `values`. The label has no `name`."""
+
+    name: str | None
+    kind: str
+    old: Array
+    new: Array
+    peers: Peers
+    company: Company
+    values: pd.Index | None = None
+    # Accepted sources with a fault in this column, whose rows do not show what is usual.
+    faulty: tuple[int, ...] = ()
+
+    def fault(self, at: Positions) -> Reason | None:
+        """The first that the rows `at` show, since one fault often looks like several."""
+        tests = {
+            "number": (self._empty, self._unit, self._stuck, self._stand_in, self._out_of_range),
+            "category": (self._empty, self._stuck, self._recoded),
+            "text": (self._empty, self._stuck),
+            "date": (self._empty, self._stand_in),
+            "ignored": (self._empty,),
+        }[self.kind]
+        if self.name is None:  # its blanks and its unknown classes have tests of their own
+            tests = tuple(test for test in tests if test not in (self._empty, self._recoded))
+            at = at[~np.isnan(self.new[at])]
+        return next(filter(None, (test(at, self.new[at]) for test in tests if len(at))), None)
+
+    def _empty(self, at: Positions, cells: Array) -> Reason | None:
+        old, new = np.isnan(self.old), np.isnan(cells)
+        if not self._exceeded(old, new, MATTERS) or self._is_population(old, at[new]):
+            return None
+        return self._share("empty_column", old, new, at, region=Region(self._name, "missing"))
+
+    def _stuck(self, at: Positions, cells: Array) -> Reason | None:
+        values, counts = _commonest(cells)
+        if not len(values) or counts[0] < len(cells) / 2 or self._marks_batches:
+            return None
+        old, new = self.old == values[0], cells == values[0]
+        if not self._exceeded(old, _but_first(new), 1) or self._is_population(old, at[new]):
+            return None
+        if self.name is None:
+            return self._share("one_label", old, new, at, classes=(self._shown(values[0]),))
+        return self._share("stuck_column", old, new, at, region=self._holding(values[0]))
+
+    def _stand_in(self, at: Positions, cells: Array) -> Reason | None:
+        """A pile on one value, beyond the accepted ones or where its neighbours have none."""
+        values, counts = _commonest(cells)
+        known = self._ordered
+        if not len(values) or counts[0] <= CLEAR or not len(known) or self._is_batch(cells):
+            return None
+        held = np.searchsorted(known, values, "right") - np.searchsorted(known, values)
+        excess = counts - CLEAR * held * len(cells) / len(known)
+        first, *rest = np.argsort(-excess, kind="stable")[:2]
+        value, beyond = values[first], not known[0] <= values[first] <= known[-1]
+        alone = all(excess[first] > CLEAR * (1 + excess[each]) for each in rest)
+        if not alone or (self.kind == "date" and value >= known[0]):
+            return None
+        old, new = self.old == value, cells == value
+        least = 0 if beyond else MATTERS
+        if not self._exceeded(old, _but_first(new), least) or self._is_population(old, at[new]):
+            return None
+        where = {"region": self._holding(value), "numbers": {"share": new.mean()}}
+        return self._share("stand_in", old, new, at, **where)
+
+    def _unit(self, at: Positions, cells: Array) -> Reason | None:
+        own = magnitudes(cells[:, None])
+        factor = float(unit_factors(own, self._magnitudes, LEAST_FACTOR)[0])
+        if factor == 1 or self._marks_batches:
+            return None
+        # Half of the new sizes lie beyond their own median, and the accepted should not.
+        middle, side = np.exp(own[1, 0]), np.sign(factor - 1)
+        old, new = (side * np.abs(v) >= side * middle * 0.999**side for v in (self.old, cells))
+        old, new = old & (self.old != 0), new[(cells != 0) & ~np.isnan(cells)]
+        peers = replace(self.peers, source=self.peers.source[self._sized])
+        if not peers.exceeded(old[self._sized], new, MATTERS, times=1):
+            return None
+        bins = self._bins.bins
+        raw, mended = (
+            self.company.evidence(self.name, bins(self.old), bins(each), at)
+            for each in (cells, cells / factor)
+        )
+        if raw - mended > CLEAR**2 / 2:
+            return None
+        rows = at[np.argsort(-side * np.nan_to_num(np.abs(cells), nan=middle), kind="stable")]
+        numbers = {"factor": factor, "share": 1.0}
+        figures = np.exp(self._magnitudes[1, 0]), middle
+        return Reason.of("unit", rows, *figures, numbers=numbers, columns=(self._name,))
+
+    def _out_of_range(self, at: Positions, cells: Array) -> Reason | None:
+        """Wild values, many a whole range away, or most outside it and spread otherwise."""
+        known = self._ordered
+        if not len(known) or self._rises or self._is_batch(cells):
+            return None
+        if not ((cells < known[0]) | (cells > known[-1])).any():
+            return None
+        ranges = self._ranges
+        far = ranges.usual + np.ptp(ranges.usual) * np.array([[-1], [1]])
+        tried = [(ranges.tame, 0.0), (far, MATTERS)]
+        own, usual = (np.ptp(np.nanquantile(each, [0.1, 0.9])) for each in (cells, known))
+        if not usual / LEAST_FACTOR < own < usual * LEAST_FACTOR:
+            tried.append((ranges.usual, 1.0))
+        for ends, least in tried:
+            old, new = outside(self.old, ends), outside(cells, ends)
+            if new.sum() > 1 and self._exceeded(old, new, least):
+                numbers = {"low": known[0], "high": known[-1], "median": np.median(cells[new])}
+                return self._share("beyond_range", old, new, at, numbers=numbers)
+        return None
+
+    def _recoded(self, at: Positions, cells: Array) -> Reason | None:
+        """New categories are a population's, unless they replace old ones or mean "missing"."""
+        assert self.values is not None
+        new = ~np.isnan(cells) & ~np.isin(cells, self._ordered)
+        if not new.any() or self._is_batch(cells):
+            return None
+        values = _commonest(cells[new])[0]
+        region = self._holding(values[0])
+        if region.value.lower() in _STAND_INS:
+            old, new = self.old == values[0], cells == values[0]
+            found = {"region": region, "numbers": {"share": new.mean()}}
+            many = self._exceeded(old, new, MATTERS / 2)
+            return self._share("stand_in", old, new, at, **found) if many else None
+        gone = np.mean(~np.isin(self._ordered, cells))
+        if gone < new.mean() / 2 or not self._exceeded(self._own, new, MATTERS):
+            return None
+        return self._share("recoded_column", self._own, new, at, region=region)
+
+    def distance(self, cells: Array) -> float:
+        """The share of these cells that surely lie elsewhere than the accepted ones."""
+        size = self._bins.size
+        counts = np.array([self._counts, np.bincount(self._bins.bins(cells), minlength=size)])
+        return float(Gap.of(counts, np.array([True, False]), self.peers.level).size[1])
+
+    def as_own(self, other: Column, at: Positions) -> Array:
+        """Another column's new cells, coded as this one's."""
+        cells = other.new[at]
+        if self.values is None or other.values is None:
+            return cells
+        codes = np.append(self.values.get_indexer(other.values), np.nan)
+        return codes[np.nan_to_num(cells, nan=-1).astype(int)]
+
+    def _exceeded(self, old: Mask, new: Mask, least: float) -> bool:
+        peers = replace(self.peers, source=self.peers.source[self._sound])
+        return bool(new.any()) and peers.exceeded(old[self._sound], new, least)
+
+    def _is_population(self, old: Mask, rows: Positions) -> bool:
+        """A delivery of one category is as likely as a broken one. Of one number, it is not."""
+        needed = 0 if self.kind == "category" and self.name is not None else CLEAR**2 / 2
+        return self.company.evidence(self.name, old, np.ones(len(rows)), rows) > needed
+
+    def _share(self, kind: str, old: Mask, new: Mask, at: Positions, **where: Any) -> Reason:
+        then = old[self._sound].mean()
+        return Reason.of(kind, at[new], then, new.mean(), columns=(self._name,), **where)
+
+    def _holding(self, value: float) -> Region:
+        if self.values is None:
+            return self._bins.holding(value)
+        return Region(self._name, "is", self._shown(value))
+
+    def _shown(self, value: float) -> Any:
+        return float(value) if self.values is None else self.values[int(value)]
+
+    def _is_batch(self, cells: Array) -> bool:
+        return self._marks_batches and _changes(cells) < MATTERS
+
+    @property
+    def _name(self) -> str:
+        return "the label" if self.name is None else self.name
+
+    @cached_property
+    def _marks_batches(self) -> bool:
+        """Whether it stays the same through long runs of a source's rows, as a month or a site."""
+        if self.name is None:  # files are often sorted by their label
+            return False
+        shares = _commonest(self.old)[1] / len(self.old)
+        in_order = self.old[np.argsort(self.peers.source, kind="stable")]
+        return _changes(in_order) <= MATTERS * (1 - shares @ shares)
+
+    @cached_property
+    def _rises(self) -> bool:
+        """As a time or a running total does, so that new values lie beyond the old."""
+        steps = np.diff(self.old[np.argsort(self.peers.source, kind="stable")])
+        return self.name is not None and (steps < 0).sum() < MATTERS * (steps > 0).sum()
+
+    @cached_property
+    def _sound(self) -> Mask:
+        return ~np.isin(self.peers.source, self.faulty)
+
+    @cached_property
+    def _ordered(self) -> Array:
+        cells = self.old[self._sound]
+        return np.sort(cells[~np.isnan(cells)])
+
+    @cached_property
+    def _sized(self) -> Mask:
+        return self._sound & (np.abs(self.old) > 0)
+
+    @cached_property
+    def _own(self) -> Mask:
+        """The accepted rows whose value no other source has."""
+        return held_by_one(np.nan_to_num(self.old, nan=-1), self.peers.source) & (self.old >= 0)
+
+    @cached_property
+    def _magnitudes(self) -> Array:
+        return magnitudes(self._ordered[:: 1 + len(self._ordered) // 5_000, None])
+
+    @cached_property
+    def _ranges(self) -> Ranges:
+        return Ranges.fit(self.old[self._sound, None], self.peers.source[self._sound])
+
+    @cached_property
+    def _bins(self) -> regions.Column:
+        if self.values is None:
+            return regions.Column.of_numbers(self._name, self.kind, 0, self._ordered)
+        common = _commonest(self._ordered)[0][: regions.MOST_LEVELS]
+        return regions.Column(self._name, self.kind, 0, np.empty(0), common)
+
+    @cached_property
+    def _counts(self) -> Array:
+        return np.bincount(self._bins.bins(self.old[self._sound]), minlength=self._bins.size)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """`case` numbers the new rows, alike for answers to one item and for copies of one row."""
+
+    columns: list[Column]
+    case: Positions
+
+    @classmethod
+    def of(cls, new: Rows, absent: list[str], accepted: Accepted, level: float) -> Columns:
+        """Each column's tests share the `level`."""
+        old, coder, task = accepted.rows, accepted.coder, accepted.task
+        features, grid = coder.encoder.encode(new.X), accepted.rounds.columns
+        target = task.encode(new.y.where(new.y.notna(), old.labels.iloc[:1].repeat(len(new)).array))
+        groups = [
+            np.minimum(task.group_of(each), 50).astype(np.uint8) for each in (old.target, target)
+        ]
+        company = Company(
+            [*(column.name for column in grid), None],
+            np.vstack([accepted.rounds.bins, groups[0]]),
+            np.vstack([regions.bins_of(grid, features), np.where(new.y.isna(), 51, groups[1])]),
+        )
+        peers = Peers(old.source, level / TESTS / (len(coder.schema.kinds) + 1))
+        faults, columns = accepted.settled.assessment.lens.faults.findings, []
+        numbers = {name: at for at, name in enumerate(coder.encoder.numbers)}
+        for name, kind in coder.schema.kinds.items():
+            if name in absent or coder.schema.roles.get(name) == "column_ignored":
+                continue
+            if name in numbers:
+                cells = (
+                    np.ascontiguousarray(f.dense[:, numbers[name]])
+                    for f in (old.features, features)
+                )
+                column = Column(name, kind, next(cells), next(cells), peers, company)
+            else:
+                column = _coded(name, kind, old.block.X[name], new.X[name], peers, company)
+            faulty = [s for s, found in faults.items() if any(name in f.columns for f in found)]
+            columns.append(replace(column, faulty=tuple(faulty)))
+        if accepted.name == "regression":
+            labels = as_number(old.labels), as_number(new.y)
+            columns.append(Column(None, "number", *labels, peers, company))
+        else:
+            columns.append(_coded(None, "category", old.labels, new.y, peers, company))
+        own = np.arange(len(new))
+        if new.items is not None:
+            items = pd.factorize(new.items)[0]
+            return cls(columns, np.where(items < 0, len(new) + own, items))
+        return cls(columns, coder.schema.cases(new.X) if new.X.shape[1] else own)
+
+    def faults(self, part: Part) -> Iterator[Reason]:
+        at = part.at[~pd.Index(self.case[part.at]).duplicated()]
+        swaps = list(self._swaps(at))
+        swapped = {name for reason in swaps for name in reason.finding.columns}
+        found = (column.fault(at) for column in self.columns if column.name not in swapped)
+        for reason in (*swaps, *filter(None, found)):
+            alike = np.isin(self.case[part.at], self.case[reason.rows])
+            rows = pd.unique(np.append(reason.rows, part.at[alike]))
+            yield Reason(replace(reason.finding, rows=len(rows)), rows)
+
+    def _swaps(self, at: Positions) -> Iterator[Reason]:
+        """Two columns that have both moved far, and that fit each other's place."""
+        tried = [c for c in self.columns if c.kind in ("number", "category") and c.name is not None]
+        far = {column.name: column.distance(column.new[at]) for column in tried}
+        moved = sorted((c for c in tried if far[c.name] > MATTERS), key=lambda c: -far[c.name])
+        taken: set[str | None] = set()
+        for pair in combinations(moved[:MOST_SWAPPED], 2):
+            first, second = pair
+            if first.kind != second.kind or taken & {first.name, second.name}:
+                continue
+            if all(
+                a.distance(a.as_own(b, at)) < far[a.name] / CLEAR for a, b in (pair, pair[::-1])
+            ):
+                taken |= {first.name, second.name}
+                names = str(first.name), str(second.name)
+                yield Reason.of("swapped_columns", at, *_figures(first, at), columns=names)
+
+
+def _figures(column: Column, at: Positions) -> tuple[float, float]:
+    """Then and now: the mean of numbers, or the share of the commonest category."""
+    if column.kind == "number":
+        return float(np.nanmean(column.old)), float(np.nanmean(column.new[at]))
+    usual = _commonest(column.old)[0][0]
+    return float(np.mean(column.old == usual)), float(np.mean(column.new[at] == usual))
+
+
+def _coded(
+    name: str | None, kind: str, old: pd.Series, new: pd.Series, peers: Peers, company: Company
+) -> Column:
+    if kind == "ignored":  # only its gaps are looked at
+        cells = (np.where(each.isna(), np.nan, 0.0) for each in (old, new))
+        return Column(name, kind, next(cells), next(cells), peers, company)
+    both = pd.concat(
+        [each.astype(object) if name is None else as_text(each) for each in (old, new)]
+    )
+    codes, values = pd.factorize(both)
+    coded = np.where(codes < 0, np.nan, codes)
+    return Column(name, kind, coded[: len(old)], coded[len(old) :], peers, company, values)
+
+
+def _commonest(cells: Array) -> tuple[Array, Array]:
+    values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    return values[order], counts[order]
+
+
+def _but_first(held: Mask) -> Mask:
+    """The row that picked a value is no evidence for it."""
+    return np.delete(held, held.argmax())
+
+
+def _changes(cells: Array) -> float:
+    return float(np.mean(cells[1:] != cells[:-1])) if len(cells) > 1 else 0.0

@@ -1,0 +1,174 @@
+"""Judge a delivery's labels as the audit judges a source that lies outside its sample."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sourcevet._gate.accepted import Accepted, sample_of
+from sourcevet._gate.reasons import Mask, Part, Positions, Reason, once_each
+from sourcevet._result import Finding
+from sourcevet._table.regions import bins_of
+from sourcevet._table.rows import Rows, join
+from sourcevet._table.table import Block
+from sourcevet._vet.assess import Assessment, holm
+from sourcevet._vet.constants import MATTERS
+from sourcevet._vet.findings import Describer
+from sourcevet._vet.judged import Judged
+from sourcevet._vet.power import Power
+from sourcevet._vet.rounds import Settled
+from sourcevet._vet.sums import MOST_EXAMPLES
+
+# The user is told where even this share of wrong labels might not show.
+FAINT = 2.5 * MATTERS
+
+
+def judge_labels(new: Rows, accepted: Accepted, delta: float) -> tuple[list[Reason], list[Finding]]:
+    """The findings, and what could not be checked. `new` has known labels only.
+
+    Many small sources may each be too small to show a fault, so half of `delta` is for the whole.
+    """
+    new = sample_of(new, accepted.settings)[1]
+    judged, own = _judged(new, accepted)
+    codes, names = pd.factorize(new.sources)
+    if len(names) > 1:
+        delta /= 2
+    whole = _Trial.of(accepted, judged, own, 0 * codes, [None], delta)
+    found, unchecked = list(whole.reasons()), list(whole.unchecked())
+    if len(names) > 1:
+        each = _Trial.of(accepted, judged, own, codes, names.tolist(), delta)
+        found += each.reasons()
+        unchecked = unchecked or list(each.unchecked())
+    # One source's fault may show in the whole as a milder one.
+    if sum(bool(part.sources) for part, _ in found) == 1:
+        found = found[-1:]
+    return [*once_each(found), *whole.differences()], unchecked
+
+
+def _judged(new: Rows, accepted: Accepted) -> tuple[Judged, Mask]:
+    """The new rows and any accepted answers to their items, and which of all those are new."""
+    lens, coder, whole = accepted.settled.assessment.lens, accepted.coder, accepted.whole
+    known, rows = coder.sources[accepted.rounds.panel], new
+    if lens.rule.crowd is not None and new.items is not None and whole.items is not None:
+        at = np.flatnonzero(whole.items.isin(new.items.dropna()) & whole.sources.isin(known))
+        others = replace(whole, times=None).take(at)
+        usable = others.usable
+        if accepted.task.level in ("nominal", "ordinal"):
+            usable = usable & others.y.isin(accepted.task.classes).to_numpy()
+        rows = join([new, others.take(np.flatnonzero(usable))]) if usable.any() else new
+    # A source that the crowd knows answers with the skill that it had. Others have the usual one.
+    coded = replace(coder, sources=coder.sources.append(pd.Index(new.sources)).unique())(
+        Block(rows)
+    )
+    own = np.arange(len(coded)) < len(new)
+    sizes = np.bincount(coded.source, minlength=len(coder.sources))
+    counts = replace(accepted.rounds.repeats, sizes=sizes)(coded)
+    bins = bins_of(lens.grid.columns, coded.features)
+    faulty = replace(lens.faults, ends={}).marks(coded)
+    ruling = lens.rule(coded)
+    return Judged.of(accepted.task, coded, ruling, lens.grid, bins, counts, faulty), own
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The accepted sources and then the `names`, of which only the first are members.
+
+    `judged` numbers its rows' sources likewise. Those that are not new count for nothing.
+    """
+
+    found: Assessment
+    judged: Judged
+    names: list[Hashable]
+    first: int
+
+    @classmethod
+    def of(
+        cls,
+        accepted: Accepted,
+        judged: Judged,
+        own: Mask,
+        codes: Positions,
+        names: list[Hashable],
+        delta: float,
+    ) -> _Trial:
+        before, theirs = accepted.settled.assessment, accepted.settled.judged
+        first = len(before.lens.members)
+        source = np.zeros(len(own), np.intp)
+        source[own] = first + codes
+        judged = replace(
+            judged, source=source, count=judged.count * own, faulty=judged.faulty | ~own
+        )
+        roles = ("members", "founders", "anchors", "trusted")
+        padded: dict[str, Any] = {
+            role: np.pad(getattr(before.lens, role), (0, len(names))) for role in roles
+        }
+        triggers = before.lens.grid.triggers
+        triggers = replace(triggers, cleared=np.pad(triggers.cleared, [(0, 0), (0, len(names))]))
+        padded["grid"] = replace(before.lens.grid, triggers=triggers)
+        # So that each new source's level is its part of the whole of delta.
+        lens = replace(before.lens, **padded, delta=delta * (first + len(names)) / len(names))
+        found = Assessment.of(
+            lens, lambda sums: sums(theirs).merge(sums(judged)), lambda *_: before.noise.clean
+        )
+        wrong = holm(found.p_values[first:].min(axis=1), delta) & found.habits.informative
+        return cls(replace(found, wrong=np.pad(wrong, (first, 0))), judged, names, first)
+
+    @cached_property
+    def _describer(self) -> Describer:
+        sizes = np.bincount(self.judged.source, minlength=len(self.found.wrong))
+        settled = Settled(self.found, self.judged, np.ones(len(sizes), bool))
+        return Describer(self.found, settled, sizes, np.ones(len(sizes)))
+
+    def reasons(self) -> Iterator[tuple[Part, Reason]]:
+        for source in np.flatnonzero(self.found.wrong):
+            finding, name = (
+                _then_and_now(self._describer.of(source)[0]),
+                self.names[source - self.first],
+            )
+            reason = self._with_rows(finding, source)
+            yield Part(() if name is None else (name,), reason.rows), reason
+
+    def differences(self) -> Iterator[Reason]:
+        for finding in () if self.found.wrong.any() else self._describer.of(self.first):
+            if finding.action == "none":
+                yield Reason(_then_and_now(finding), np.empty(0, np.intp))
+
+    def unchecked(self) -> Iterator[Finding]:
+        least = Power.of(self.found).detectable(self.found)[self.first :]
+        faint = ~(least <= FAINT) & ~self.found.wrong[self.first :]
+        rows = int(self._describer.sizes[self.first :][faint].sum())
+        if not self.found.habits.informative:
+            yield Finding("no_rule", rows)
+        elif len(self.names) > 1 and faint.any():
+            sources = tuple(name for name, small in zip(self.names, faint, strict=True) if small)
+            yield Finding("sources_unchecked", rows, sources=sources)
+        elif faint.any() and np.isnan(least[0]):
+            yield Finding("unchecked", rows)
+        elif faint.any():
+            yield Finding("labels_half_checked", rows, {"least": float(least[0])})
+
+    def _with_rows(self, finding: Finding, source: int) -> Reason:
+        """The rows that contradict the rule most plainly, in the spot that the finding names."""
+        judged, task, grid = self.judged, self.found.lens.rule.task, self.found.lens.grid
+        opinion = task.opinion(judged.ruling.belief, judged.target)
+        shown = (judged.source == source) & ~judged.faulty & opinion.miss
+        if finding.kind == "confusion":
+            cell = task.group_of(opinion.expected) * len(task.groups) + task.group_of(judged.target)
+            shown &= cell == self.found.confusion[source]
+        elif finding.kind in ("region", "stretched"):
+            inside = grid.regions[1][:, self.found.region[source]] > 0
+            shown &= inside[judged.bins + grid.starts[:-1, None]].any(axis=0)
+        right, wrong = task.log_chances(judged.ruling.belief, judged.target)
+        at = np.flatnonzero(shown)
+        at = at[np.argsort((right - wrong)[at], kind="stable")[:MOST_EXAMPLES]]
+        return Reason(finding, judged.position[at], tuple(task.shown(opinion.expected[at])))
+
+
+def _then_and_now(finding: Finding) -> Finding:
+    numbers = finding.numbers
+    return replace(finding, numbers={**numbers, "then": numbers["usual"], "now": numbers["share"]})
