@@ -27,6 +27,7 @@ from sourcevet._crowd.answers import Answers, Inference
 from sourcevet._crowd.confusions import LEAST_ERROR, TYPICAL_ANSWERS, Kinds, Rules, Skill
 from sourcevet._crowd.copies import find_copies
 from sourcevet._crowd.prior import Prior, hints_of, known_of, softmax
+from sourcevet._crowd.scales import Scale
 from sourcevet._crowd.tally import Tally
 
 SKILL_SHARE = 0.25
@@ -34,6 +35,8 @@ SKILL_SHARE = 0.25
 KINDS, MOST_KINDS = 6, 50
 # With more classes than this, confusions cannot be learned. Accuracy can, on a few folded ones.
 MOST_CLASSES, FOLDED_CLASSES = 128, 32
+# Up to this many grades, each has a meaning of its own. A longer scale is used as a ruler.
+MOST_GRADES = 7
 # A source that gave one class only, this many times or more, is a labelling rule.
 FEWEST_FIRINGS = 20
 # Skill settles in a few rounds. Kinds go on until beliefs rest, or so many entries were computed.
@@ -71,8 +74,12 @@ class Classes:
         trusted: NDArray[np.bool_],
         members: NDArray[np.bool_] | None,
         seed: int,
-    ) -> Classes:
-        """`members` is the majority of sources. Nothing is random, so `seed` has no effect."""
+    ) -> Classes | Scale:
+        """`members` is the majority of sources. Nothing is drawn at random."""
+        if ordered and classes > MOST_GRADES:
+            return Scale.fit(
+                answers, classes, sources=sources, trusted=trusted, members=members, seed=seed
+            )
         members = np.ones(sources, bool) if members is None else members
         if classes > MOST_CLASSES:
             return _fit_folded(answers, classes, trusted, members)
