@@ -197,6 +197,12 @@ def test_a_trusted_source_wins_a_tie(rng):
     assert score(answers, truth, trusted=[0]) > 0.95
 
 
+def test_a_trusted_expert_corrects_a_crowd_that_errs_together(rng):
+    truth, ease = rng.integers(0, 2, 1500), rng.beta(2.5, 0.8, 1500)
+    answers = wide([truth, *(noisy(rng, truth, ease, 2) for _ in range(7))])
+    assert 1 - score(answers, truth, trusted=[0]) < (1 - score(answers, truth)) / 2
+
+
 @pytest.mark.parametrize("classes", [2, 4])
 def test_near_copies_share_a_vote(rng, classes):
     truth = rng.integers(0, classes, 800)

@@ -10,7 +10,8 @@ voices answered has
 Each account is fitted alone, by expectation and maximisation. Q predicts answers better, but
 answers cannot say which class a kind of item belongs to, and it may drift: so B keeps a share.
 Sources err on the same items, so n of them are worth far fewer: `damping` is 1/2, and less only
-as far as the answers show themselves to be independent.
+as far as the answers show themselves to be independent. A trusted source is not one of the crowd:
+its log B is added undamped.
 """
 
 from __future__ import annotations
@@ -53,9 +54,14 @@ CACHED = 200_000
 
 @dataclass(frozen=True)
 class Classes:
-    """The accounts name classes as most answers do, and `latent` has each true class's name."""
+    """`skill` and `kinds` name classes as most answers do, and `latent` has each true class's name.
+
+    `plain` is in the true classes, and speaks for the trusted sources.
+    """
 
     voice: NDArray[np.intp]
+    trusted: NDArray[np.bool_]
+    plain: Skill
     skill: Skill
     kinds: Kinds | None
     rules: Rules | None
@@ -94,8 +100,10 @@ class Classes:
     def infer(self, answers: Answers) -> Inference:
         """`others` leaves out all that the source, or a copy of it, says of the item."""
         tally = Tally.of(answers, len(self.latent), self.voice)
-        accounts = [self.skill] if self.kinds is None else [self.skill, self.kinds]
-        logs = np.hstack([_logs(account, self.rules, tally) for account in accounts])
+        accounts: list[Skill | Kinds | None] = [self.plain, self.skill, self.kinds]
+        logs = np.hstack([_logs(each, self.rules, tally) for each in accounts if each is not None])
+        trusted = self.trusted[tally.source]
+        logs[trusted, tally.classes :] = logs[~trusted, : tally.classes] = 0
         rest, hints = known_of(answers, tally.classes), hints_of(answers)
         if hints is not None:
             rest += self.prior.trust * hints
@@ -115,8 +123,9 @@ class Classes:
         return Inference(label, confidence, others.take(tally.ballot, 0), doubt, {})
 
     def _belief(self, total: NDArray, voices: NDArray, rest: NDArray) -> NDArray:
-        """Items by classes, from each item's sums of log B and of log Q, side by side."""
-        evidence, by_kind = np.split(total.T.copy(), [len(self.latent)])
+        """Items by classes, from each item's sums: trusted sources' log B, the rest's, log Q."""
+        classes = len(self.latent)
+        trusted, evidence, by_kind = np.split(total.T.copy(), [classes, 2 * classes])
         if self.kinds is not None:
             by_kind = by_kind.reshape(*self.kinds.shares.shape, -1)
             by_kind += np.log(self.kinds.shares)[..., None]
@@ -125,7 +134,8 @@ class Classes:
             by_class = top + np.log(np.exp(by_kind, out=by_kind).sum(0))
             evidence = SKILL_SHARE * evidence + (1 - SKILL_SHARE) * by_class
         evidence += self.prior.offsets[:, None]
-        return softmax((evidence[self.latent] + rest) / (voices + 1).astype("f4") ** self.damping).T
+        evidence = (evidence[self.latent] + rest) / (voices + 1).astype(np.float32) ** self.damping
+        return softmax(evidence + trusted).T
 
 
 def _slices(length: int, step: int) -> list[slice]:
@@ -197,8 +207,9 @@ def _fit(
         before, belief = belief, joint.sum(0)
         if np.abs(belief - before).sum(0).mean() < TOLERANCE:
             break
+    plain = Skill.fit(tally, tally.counts(belief[latent] * telling(prior)), trusted, ordered)
     damping = np.clip(_dependence(tally, belief) / DEPENDENT, 0, 1) / 2
-    return Classes(voice, skill, kinds, rules, prior, latent, float(damping))
+    return Classes(voice, trusted, plain, skill, kinds, rules, prior, latent, float(damping))
 
 
 def _fit_folded(
@@ -218,7 +229,9 @@ def _fit_folded(
     skill = Skill(np.maximum(accuracy, max(LEAST_ERROR, 2 / classes)), None)
     # A class's share matters little: the commoner it is, the likelier it is as an error too.
     flat = Prior(np.zeros(classes, np.float32), few.prior.trust)
-    return Classes(few.voice, skill, None, None, flat, np.arange(classes), few.damping)
+    return Classes(
+        few.voice, trusted, skill, skill, None, None, flat, np.arange(classes), few.damping
+    )
 
 
 def _by_ease(vote: NDArray, kinds: int) -> NDArray[np.float32]:
