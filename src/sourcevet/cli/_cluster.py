@@ -22,8 +22,6 @@ MOST_DEATHS = 4
 _LOCAL = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    "distributed.p2p.comm.buffer": "32 MiB",
-    "distributed.p2p.storage.buffer": "32 MiB",
     # A worker with one thread frees nothing by pausing, and would wait for ever.
     "distributed.worker.memory.pause": False,
     # Dask's own setting hands every freed array back to the system, and most time goes on that.
@@ -91,10 +89,11 @@ def _size(jobs: int, memory: str | None) -> tuple[int, int]:
 
 
 def _start(stack: ExitStack, workers: int, memory: int) -> None:
+    from dask import config
     from distributed import Client, LocalCluster, SchedulerPlugin, Security
 
     class Patience(SchedulerPlugin):
-        """Dask counts deaths by task, but each one restarts a shuffle with new tasks, endlessly."""
+        """Dask counts deaths by task, and in a shuffle each may strike another task."""
 
         deaths = 0
 
@@ -108,6 +107,8 @@ def _start(stack: ExitStack, workers: int, memory: int) -> None:
         keys = Security.temporary()
     except ImportError as error:
         raise _missing(error) from None
+    scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sourcevet-"))
+    stack.enter_context(config.set({"temporary-directory": scratch}))
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
@@ -120,7 +121,7 @@ def _start(stack: ExitStack, workers: int, memory: int) -> None:
             "dashboard_address": "127.0.0.1:0",
             "plugins": [Patience()],
         },
-        local_directory=stack.enter_context(tempfile.TemporaryDirectory(prefix="sourcevet-")),
+        local_directory=scratch,
         silence_logs=logging.CRITICAL,
     )
     stack.enter_context(Client(stack.enter_context(cluster)))

@@ -71,7 +71,8 @@ class Part:
         if len(read) != len(self.rows):
             raise InputError(f"{self.file} changed while it was read. Run again.")
         values = _values(self.file, read).set_axis([self.names[n] for n in read], axis="columns")
-        return Sheet(self.file, values.assign(**self.added), np.arange(self.rows.start, self.rows.stop))
+        rows = np.arange(self.rows.start, self.rows.stop)
+        return Sheet(self.file, values.assign(**self.added), rows)
 
 
 @dataclass(frozen=True, eq=False)
