@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from sourcevet._result.audit import Audit, SourceAudit
 from sourcevet._result.finding import ACTIONS, Action, Finding, Period
-from sourcevet._result.wording.phrases import figure
-from sourcevet._wording import count, listing, shorten
+from sourcevet._result.wording.phrases import moment
+from sourcevet._wording import count, listing
 
 MOST_DIFFERENCES = 5
 
@@ -119,13 +119,6 @@ def during(period: Period) -> str:
     if period.from_first:
         return f"up to {moment(period.end)}"
     return f"from {moment(period.start)} to {moment(period.end)}"
-
-
-def moment(time: object) -> str:
-    """A date to the minute, or a number with all its whole digits."""
-    if isinstance(time, int | float):
-        return f"{time:.0f}" if abs(time) >= 1000 else figure(time)
-    return shorten(str(time)[:16].replace("T", " ").removesuffix(" 00:00"))
 
 
 def _reasons(audit: Audit) -> Iterator[tuple[Action, Reason]]:

@@ -77,7 +77,7 @@ class BuiltIn:
         linear, trees = Linear.fit(task, matrix, rows.target, weight), None
         if self.with_trees:
             trees = Trees.fit(
-                np.ascontiguousarray(rows.features.dense.T),
+                _columns(rows),
                 linear(matrix),
                 lambda scores: task.loss(scores, rows.target)[1:],
                 weight,
@@ -96,7 +96,15 @@ class _Mended:
         plain = self.linear(self.design.matrix(rows.features))
         if self.trees is None:
             return [plain]
-        return [plain, self.trees.mend(np.ascontiguousarray(rows.features.dense.T), plain)]
+        return [plain, self.trees.mend(_columns(rows), plain)]
+
+
+def _columns(rows: Coded) -> Array:
+    """With the time, so that a change that reaches every source is part of the rule."""
+    dense = rows.features.dense.T
+    return np.ascontiguousarray(
+        dense if rows.block.times is None else np.vstack([dense, rows.time])
+    )
 
 
 @dataclass(frozen=True)

@@ -70,8 +70,13 @@ class Teacher:
 
         terms = _terms(self.task, scorer, rows)
         answers = rule.answers(rows, terms)
-        options = {"trusted": self.trusted, "members": members, "seed": self.seed}
-        crowd = self.task.crowd(answers, sources=len(members), **options)
+        voices = len(members) * (1 if rows.block.times is None else 2)
+        trusted, members = (
+            np.pad(each, (0, voices - len(each))) for each in (self.trusted, members)
+        )
+        crowd = self.task.crowd(
+            answers, sources=voices, trusted=trusted, members=members, seed=self.seed
+        )
         others, hint = self.task.scores(crowd.infer(answers).others[chosen])
         terms = [*(term[:, chosen] for term in terms), others]
         together = _Calibration.fit(self.task, terms, hint, shown.target, weight)
@@ -140,7 +145,7 @@ class Rule:
             prior = self.task.prior(self.alone([t[:, first] for t in terms], None, len(first)))
         known = np.flatnonzero(rows.gold[first] >= 0)
         target, gold = self.task.answers(rows.labels), self.gold[rows.gold[first[known]]]
-        return Answers(rows.source, item, target, len(first), known, gold, prior)
+        return Answers(rows.voice, item, target, len(first), known, gold, prior)
 
 
 def _terms(task: Task, scorer: Scorer | None, rows: Coded) -> list[Array]:

@@ -15,8 +15,9 @@ from sourcevet._table.hashing import Hashes, mix
 from sourcevet._table.rows import Rows
 from sourcevet._table.schema import Schema
 from sourcevet._table.table import Block
+from sourcevet._table.times import as_times
 
-_BY_ROW = ("at", "target", "source", "key", "item", "gold")
+_BY_ROW = ("at", "target", "source", "key", "item", "gold", "time", "voice")
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Coded:
 
     `key` is a hash of the row's item or, without one, of its features. `item` is the same, except
     that rows which merely coincide have one each; a fold keeps it whole. `gold` is the item's
-    place among the known answers, or -1.
+    place among the known answers, or -1. `voice` is the source, as a model of answers knows it.
     """
 
     block: Rows
@@ -36,6 +37,8 @@ class Coded:
     key: Hashes
     item: Hashes
     gold: NDArray[np.intp]
+    time: NDArray[np.float64]
+    voice: NDArray[np.intp]
 
     def __len__(self) -> int:
         return len(self.target)
@@ -66,7 +69,7 @@ class Coded:
 
 @dataclass(frozen=True)
 class Coder:
-    """`gold` lists the items whose labels are known."""
+    """`gold` lists the items whose labels are known. `dates` is None without times."""
 
     sources: pd.Index
     schema: Schema
@@ -74,6 +77,7 @@ class Coder:
     encode: Callable[[pd.Series], NDArray]
     gold: pd.Index
     seed: int
+    dates: bool | None = None
 
     def group_key(self, block: Block) -> Hashes:
         """Rows with equal keys must be read together."""
@@ -83,15 +87,18 @@ class Coder:
         rows, (codes, names) = block.rows, block.source_codes
         key, item = self._keys(block)
         known = rows.items is not None and len(self.gold)
+        source, time = self.sources.get_indexer(names)[codes], np.broadcast_to(np.nan, len(rows))
         return Coded(
             rows,
             np.arange(len(rows)),
             self.encoder.encode(rows.X),
             self.encode(rows.y),
-            self.sources.get_indexer(names)[codes],
+            source,
             key,
             mix(item, self.seed + 1),
             self.gold.get_indexer(rows.items) if known else np.broadcast_to(-1, len(rows)),
+            time if self.dates is None else as_times(rows.times, self.dates),
+            source,
         )
 
     def _keys(self, block: Block) -> tuple[Hashes, Hashes]:

@@ -10,16 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sourcevet._result import Period
 from sourcevet._rule.rule import Rule
 from sourcevet._tasks.task import Array
 from sourcevet._vet.blocs import Blocs, Geometry, Pushes
+from sourcevet._vet.calendar import Calendar
 from sourcevet._vet.constants import CLEAR, MOST_SPREAD, SLOPE_BUDGET
 from sourcevet._vet.events import Events
 from sourcevet._vet.faults import Faults
 from sourcevet._vet.habits import Allowance, Habits
 from sourcevet._vet.judged import Grid, Judged
+from sourcevet._vet.lapses import without_common
 from sourcevet._vet.mix import Mix
-from sourcevet._vet.noise import Clean, Noise
+from sourcevet._vet.noise import Clean, Noise, odds_of_wrong
+from sourcevet._vet.periods import Lapses, SlotSums
 from sourcevet._vet.spots import Ratios, worst_confusions, worst_regions
 from sourcevet._vet.sums import Tally
 
@@ -51,6 +55,7 @@ class Lens:
     anchors: Sources
     trusted: Sources
     delta: float
+    calendar: Calendar | None
 
     @property
     def level(self) -> float:
@@ -67,7 +72,8 @@ class Assessment:
     """`p_values` are by source and test, each divided by its part of delta.
 
     `wrong` marks the sources that fail, trusted or not. `region` and `confusion` are each
-    source's worst, and `harmful` marks the triggers whose labels go against the rule.
+    source's worst, and `harmful` marks the triggers whose labels go against the rule. `common`
+    holds the periods that would be lapses if most sources did not share them.
     """
 
     lens: Lens
@@ -81,6 +87,8 @@ class Assessment:
     region: NDArray[np.intp]
     confusion: NDArray[np.intp]
     harmful: NDArray[np.bool_]
+    lapses: Lapses | None
+    common: list[Period]
 
     @classmethod
     def of(cls, lens: Lens, read: Read, cleaned: Callable[[Array, Sources], Clean]) -> Assessment:
@@ -106,7 +114,13 @@ class Assessment:
             [habits.p_slope, habits.p_offset, p_region, p_confusion, p_column]
         )
         p_values /= [SLOPE_BUDGET, *[(1 - SLOPE_BUDGET) / (len(TESTS) - 1)] * (len(TESTS) - 1)]
-        wrong = holm(p_values.min(axis=1), lens.delta) & habits.informative & lens.can_blame
+        judgeable = habits.informative & lens.can_blame
+        lapses, common = _lapses(lens, read, habits, judgeable)
+        if lapses and lens.calendar:
+            # A source is judged on its other rows, once its lapses are out of the sums.
+            p_values[lapses.sources & ~lens.calendar.cut.any(axis=1)] = np.inf
+            p_values[lapses.sources, TESTS.index("column")] = np.inf
+        wrong = holm(p_values.min(axis=1), lens.delta) & judgeable
 
         kept = present & (~wrong | lens.trusted)
         noise = Noise.fit(clean, ratios.noise, tally.rows, habits.offset_gain, kept)
@@ -115,10 +129,22 @@ class Assessment:
         varied = max(2 * varied, MOST_SPREAD * allowed.people)
         pushes = Pushes(grid, events, lens.geometry, tally, habits.slope, varied)
         blocs = pushes.blocs(kept, lens.anchors)
-        piled = ratios.bins[:, grid.starts[-2] + 1 :].T * ~grid.triggers.cleared
+        piled = ratios.bins[:, grid.starts[-2] + 1 :].T * (~grid.triggers.cleared & kept)
         harmful = piled.sum(axis=1) > CLEAR
         return cls(
-            lens, tally, mix, habits, noise, blocs, p_values, wrong, region, confusion, harmful
+            lens,
+            tally,
+            mix,
+            habits,
+            noise,
+            blocs,
+            p_values,
+            wrong,
+            region,
+            confusion,
+            harmful,
+            lapses,
+            common,
         )
 
     @property
@@ -136,7 +162,28 @@ class Assessment:
         right[triggers.marks(bins, source, task.group_of(judged.target))] = 0
         right[(unweighed | self.lens.trusted)[source]] = 1
         share = np.where(unweighed | self.lens.trusted, 1, self.blocs.weight) * ~self.rejected
-        return share[source] * judged.weight, right, doubt
+        say = share[source] * judged.weight
+        if self.lapses and len(at := np.flatnonzero(self.lapsed(judged))):
+            ratio, _ = odds_of_wrong(task, judged.ruling.belief[:, at], judged.target[at])
+            wrong = self.lapses.shares(source[at])
+            say[at], doubt[at] = 0, wrong * ratio / (1 - wrong + wrong * ratio)
+        return say, right, doubt
+
+    def lapsed(self, judged: Judged) -> NDArray[np.bool_]:
+        """Which rows are in a period that is cut out."""
+        if self.lapses is None or judged.timing is None:
+            return np.zeros(len(judged.source), bool)
+        return self.lapses.cut[judged.source, judged.timing.slot]
+
+
+def _lapses(
+    lens: Lens, read: Read, habits: Habits, judgeable: bool
+) -> tuple[Lapses | None, list[Period]]:
+    if lens.calendar is None:
+        return None, []
+    slots = lens.calendar.slots
+    sums = read(partial(SlotSums.of, lens.rule.task, lens.events, habits, slots.first.shape[1]))
+    return without_common(Lapses.find(sums, lens.level, ~lens.trusted & judgeable), slots)
 
 
 def holm(p_values: Array, delta: float) -> Sources:

@@ -20,7 +20,6 @@ from numpy.typing import NDArray
 from scipy.special import chdtri, expit, ndtr
 
 from sourcevet._tasks.task import Array, Opinion
-from sourcevet._vet.constants import CLEAR
 from sourcevet._vet.events import Events
 from sourcevet._vet.judged import Grid, Judged
 from sourcevet._vet.populations import Estimates, Split

@@ -81,7 +81,8 @@ def outside(numbers: Array, ends: Array) -> Any:
 class Faults:
     """`columns` are the numeric ones. `ends` narrows the tame ranges for some sources.
 
-    `findings` and `p_values` are by source.
+    The rest is by source too. `odd` names its columns with wild or doubted values. `doubted` is
+    like `ends`, for wherever the labels do not speak for the values.
     """
 
     columns: NDArray[np.intp]
@@ -90,7 +91,8 @@ class Faults:
     ends: dict[int, Array] = field(default_factory=dict)
     findings: dict[int, list[Finding]] = field(default_factory=dict)
     p_values: dict[int, float] = field(default_factory=dict)
-    wild: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    odd: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    doubted: dict[int, Array] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, encoder: Encoder, rows: Coded) -> Faults:
@@ -102,19 +104,19 @@ class Faults:
         wild: dict[int, tuple[str, ...]] = {}
         for source, at in sorted(set(zip(rows.source[row].tolist(), column, strict=True))):
             wild[source] = (*wild.get(source, ()), names[at])
-        return cls(columns, names, ranges, wild=wild)
+        return cls(columns, names, ranges, odd=wild)
 
     def numbers(self, rows: Coded) -> Array:
         dense = rows.features.dense
         return dense if len(self.columns) == dense.shape[1] else dense[:, self.columns]
 
-    def marks(self, rows: Coded) -> NDArray[np.bool_]:
-        """Which rows have a faulty cell."""
-        numbers = self.numbers(rows)
+    def marks(self, rows: Coded, doubted: bool = False) -> NDArray[np.bool_]:
+        """Which rows have a faulty cell, or a `doubted` one."""
+        numbers, narrowed = self.numbers(rows), self.doubted if doubted else self.ends
         marks = outside(numbers, self.ranges.tame).any(axis=1)
-        if self.ends:
-            slot = pd.Index(list(self.ends)).get_indexer(rows.source)
-            ends = np.stack(list(self.ends.values()), axis=1)[:, slot[slot >= 0]]
+        if narrowed:
+            slot = pd.Index(list(narrowed)).get_indexer(rows.source)
+            ends = np.stack(list(narrowed.values()), axis=1)[:, slot[slot >= 0]]
             marks[slot >= 0] = outside(numbers[slot >= 0], ends).any(axis=1)
         return marks
 
@@ -147,12 +149,17 @@ class Faults:
 
     def settled(self, rows: Coded, suspects: list[Suspect], rule: Rule, events: Events) -> Faults:
         """With the suspects whose labels side with mended cells, by a rule that never saw them."""
-        settled = replace(self, ends={}, findings={}, p_values={})
+        settled = replace(self, ends={}, findings={}, p_values={}, odd={**self.odd}, doubted={})
         for suspect in suspects:
             own, odd = rows.take(suspect.rows), self.odd_rows(rows, suspect)
             gain = _fit(self._mended(own, suspect), rule, events) - _fit(own, rule, events)
             if gain > CLEAR**2 / 2:
                 settled.ends[suspect.source] = self._ends(suspect)
+            if gain > -CLEAR:
+                settled.doubted[suspect.source] = self._ends(suspect)
+                settled.odd.setdefault(
+                    suspect.source, tuple(self.names[c] for c in suspect.columns)
+                )
             named = (suspect.factors != 1) | ~np.isnan(suspect.values)
             if gain > (-CLEAR if named.any() else CLEAR**2 / 2):
                 settled.findings[suspect.source] = list(self._findings(own, suspect))

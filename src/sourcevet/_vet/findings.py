@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from sourcevet._result import Finding
 from sourcevet._tasks.task import Array
 from sourcevet._vet.assess import TESTS, Assessment
-from sourcevet._vet.constants import MATTERS
+from sourcevet._vet.constants import CLEAR, MATTERS
+from sourcevet._vet.lapses import Chronicle
 from sourcevet._vet.mix import Gap, others
 from sourcevet._vet.rounds import Settled
 
@@ -30,6 +31,8 @@ class Describer:
         """The weightiest first."""
         faults = list(self._in_cells(source))
         if not self.found.rejected[source]:
+            if self.chronicle and (lapses := tuple(self.chronicle.of(source))):
+                return *lapses, *(each for each in faults if each.columns != lapses[0].columns)
             return (*faults, *self._in_weight(source), *self._differences(source))
         p_values = self.found.p_values[source]
         # A fault everywhere shows in every spot too, so the whole comes first.
@@ -42,7 +45,16 @@ class Describer:
         tests = {"confusion": self._in_confusion, "region": self._in_region}
         tests |= {"offset": self._in_offset, "slope": self._in_slope}
         spots = sorted(failed, key=lambda test: p_values[TESTS.index(test)] + (test == "slope"))
-        return *(tests[test](source) for test in spots[:1]), *faults
+        first = tests[spots[0]](source)
+        # A backdoor's trigger is no stand-in for a missing value.
+        return first, *(each for each in faults if first.kind != "region" or each.kind == "unit")
+
+    @cached_property
+    def chronicle(self) -> Chronicle | None:
+        lens, lapses = self.found.lens, self.found.lapses
+        if lens.calendar is None or lapses is None:
+            return None
+        return Chronicle(lens.rule, lens.calendar, lens.faults, lapses, self.settled.judged)
 
     @property
     def _level(self) -> float:
@@ -62,12 +74,19 @@ class Describer:
 
     def _in_slope(self, source: int) -> Finding:
         tally, habits, rows = self.found.tally, self.found.habits, self.found.tally.rows[source]
+        task = self.found.lens.rule.task
         slope = habits.slope[source] / max(habits.usual, 0.1)
         numbers = {"share": tally.misses[source] / rows, "usual": tally.risk[source] / rows}
         numbers |= {"slope": slope} | self._pattern(source)
         # Labels far off the scale answer every event alike, so their own order says more.
         order = numbers.get("order", slope)
         kind = "inverted" if order < -1 / 3 else "guessing" if order < 1 / 6 else "noisy"
+        if task.discrete and task.outputs > 1:
+            own = tally.confusions[[source]].toarray().reshape(task.outputs, -1)
+            np.fill_diagonal(own, 0)
+            if own.max(axis=1).sum() > max(rows / 2, CLEAR * task.outputs):
+                names = tuple(task.groups[at] for at in divmod(own.argmax(), task.outputs))
+                return _finding("renamed", rows, numbers, classes=names)
         return _finding(kind, rows, numbers)
 
     def _in_offset(self, source: int) -> Finding:
@@ -98,7 +117,7 @@ class Describer:
         for each in named:
             yield replace(each, rows=round(each.numbers["share"] * self.sizes[source]))
         if (rows := self.found.tally.faulty[source]) and not named:
-            yield _finding("wild", rows, {}, columns=self.found.lens.faults.wild.get(source, ()))
+            yield _finding("wild", rows, {}, columns=self.found.lens.faults.odd.get(source, ()))
 
     def _in_weight(self, source: int) -> Iterator[Finding]:
         found, rows, numbers = self.found, self.sizes[source], {"weight": self.weight[source]}
@@ -126,7 +145,9 @@ class Describer:
         if self.found.habits.p_alike[source] <= self._level or self.found.wrong[source]:
             seen = self._in_slope(source)
             size = float(np.clip((1 - seen.numbers["slope"]) / 2, 0, 1))
-            found.append(replace(seen, kind="noisier", numbers={**seen.numbers, "size": size}))
+            found.append(
+                replace(seen, kind="noisier", classes=(), numbers={**seen.numbers, "size": size})
+            )
         if self._label_gaps[source] >= MATTERS / 2:
             found.append(self._in_labels(source))
         return iter(sorted(found, key=lambda each: -each.numbers["size"]))

@@ -36,7 +36,7 @@ class Allowance(NamedTuple):
 
 @dataclass(frozen=True)
 class Habits:
-    """By source: its own `slope`, and the `fair_slope` and `fair_offset` that honesty allows it.
+    """By source: its own `slope` and `offset`, the slope `asked` of it, and the nearest `fair` ones.
 
     `p_slope` and `p_offset` are p-values of honesty, and `p_alike` of having just the usual slope.
     `offset_gain` is the log Bayes factor for
@@ -47,6 +47,8 @@ class Habits:
     spread: float
     informative: bool
     slope: Array
+    offset: Array
+    asked: Array
     fair_slope: Array
     fair_offset: Array
     p_slope: Array
@@ -96,6 +98,8 @@ class Habits:
             spread,
             informative,
             slope,
+            offset,
+            asked,
             fair_slope,
             fair,
             np.where(matters & informative, ndtr(-score), 1),

@@ -17,6 +17,7 @@ from sourcevet._table.hashing import Hashes
 from sourcevet._table.regions import Column, bins_of
 from sourcevet._table.table import Block
 from sourcevet._tasks.task import Array, Task
+from sourcevet._vet.calendar import Calendar, Timing
 from sourcevet._vet.faults import Faults
 from sourcevet._vet.piles import Repeats
 from sourcevet._vet.triggers import Triggers
@@ -66,6 +67,7 @@ class Judged:
     weight: Array
     faulty: NDArray[np.bool_]
     item_keys: Hashes
+    timing: Timing | None
 
     @classmethod
     def of(
@@ -77,13 +79,25 @@ class Judged:
         bins: NDArray[np.uint8],
         repeats: tuple[Array, Array],
         faulty: NDArray[np.bool_],
+        timing: Timing | None = None,
     ) -> Judged:
         score = task.opinion(ruling.belief, rows.target).score
         bins = np.vstack([bins, grid.score.bins(score), grid.triggers.bins(rows)])
         count, weight = ((each * ~faulty).astype(np.float32) for each in repeats)
+        if timing:
+            count[timing.cut] = 0
         keys = rows.item[[] if ruling.answers is None else rows.items[1]]
         return cls(
-            rows.source, rows.target, rows.position, ruling, bins, count, weight, faulty, keys
+            rows.source,
+            rows.target,
+            rows.position,
+            ruling,
+            bins,
+            count,
+            weight,
+            faulty,
+            keys,
+            timing,
         )
 
     @property
@@ -105,6 +119,7 @@ class Judge:
     repeats: Repeats | None
     faults: Faults
     held: dict[tuple[int, int], Judged] | None = field(default=None, repr=False)
+    calendar: Calendar | None = None
 
     @staticmethod
     def name(block: Block) -> tuple[int, int]:
@@ -115,14 +130,16 @@ class Judge:
         if self.held is not None and name in self.held:
             return self.held[name]
         rows = self.coder(block)
+        counts = (np.ones(len(rows)),) * 2 if self.repeats is None else self.repeats(rows)
         judged = Judged.of(
             self.rule.task,
             rows,
-            self.rule(rows),
+            self.rule(self.calendar.voiced(rows) if self.calendar else rows),
             self.grid,
             bins_of(self.grid.columns, rows.features),
-            (np.ones(len(rows)),) * 2 if self.repeats is None else self.repeats(rows),
+            counts,
             self.faults.marks(rows),
+            self.calendar and self.calendar.timing(rows, self.faults, counts[0]),
         )
         if self.held is not None:
             self.held[name] = judged

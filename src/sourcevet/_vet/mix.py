@@ -64,9 +64,9 @@ def others(counts: Array, members: NDArray[np.bool_]) -> Array:
     return np.maximum(0, members @ counts - counts * members[:, None])
 
 
-def relevance(judged: Judged, grid: Grid, lean: NDArray, miss: NDArray, count: Array) -> Array:
-    """How much each column has to do with the rule's answer and its errors, from 0 to 1."""
-    outcome = 2 * np.unique(lean, return_inverse=True)[1].clip(max=50) + miss
+def relevance(judged: Judged, grid: Grid, lean: NDArray, count: Array) -> Array:
+    """How much each column has to do with the rule's answer, from 0 to 1."""
+    outcome = np.unique(lean, return_inverse=True)[1].clip(max=50)
     found = []
     for cells in judged.bins[: len(grid.columns)]:
         table = np.bincount(outcome * 32 + cells, count, 32 * (outcome.max() + 1)).reshape(-1, 32)

@@ -10,15 +10,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._result import Audit, Finding, SourceAudit
+from sourcevet._table.coding import Coded
 from sourcevet._vet.assess import Assessment
 from sourcevet._vet.constants import MATTERS
 from sourcevet._vet.judged import Judged
+from sourcevet._vet.lapses import common_change
 from sourcevet._vet.outputs import Outputs
 
 MOST_GROUPS = 5
 
 
-def about(result: Audit, found: Assessment, names: pd.Index) -> Iterator[Finding]:
+def about(result: Audit, found: Assessment, sample: Coded, names: pd.Index) -> Iterator[Finding]:
     lens = found.lens
     if found.blocs.undecided and not result.camps:
         yield Finding("two_halves")
@@ -31,8 +33,9 @@ def about(result: Audit, found: Assessment, names: pd.Index) -> Iterator[Finding
     for kind, rows in (("no_label", result.missing_labels), ("no_source", result.missing_sources)):
         if rows:
             yield Finding(kind, rows)
-    repeated = result.rows - found.tally.rows.sum() - found.tally.faulty.sum()
-    if repeated > MATTERS / 2 * result.rows:
+    if lens.calendar:
+        yield from common_change(lens.rule, sample, lens.calendar.slots, found.common)
+    if (repeated := found.tally.uncounted.sum()) > MATTERS / 2 * result.rows:
         yield Finding("repeated_rows", round(repeated))
     copiers = sum(map(len, result.copies))
     if lens.rule.crowd is None and len(result.copies) == 1 and 2 * copiers > len(names):
@@ -45,7 +48,9 @@ def about(result: Audit, found: Assessment, names: pd.Index) -> Iterator[Finding
 def on_doubts(outputs: Outputs, sample: Judged, sizes: NDArray) -> Iterator[Finding]:
     """How many kept rows are likelier wrong than right. Of a large table, it is estimated."""
     kept = ~outputs.found.rejected
-    doubtful = (outputs.of_rows(sample)[1] > 0.5)[kept[sample.source]]
+    doubtful = ((outputs.of_rows(sample)[1] > 0.5) & ~outputs.found.lapsed(sample))[
+        kept[sample.source]
+    ]
     if doubtful.any() and (outputs.found.noise.present or sample.ruling.inference is not None):
         yield Finding("doubtful", round(np.mean(doubtful) * sizes[kept].sum()))
 

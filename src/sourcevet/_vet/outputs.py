@@ -33,7 +33,11 @@ class Outputs:
     def by_row(self, block: Block) -> pd.DataFrame:
         judged = self.judge(block)
         weights, doubt = self.of_rows(judged)
-        columns = {"weights": weights, "doubt": doubt, "keep": ~self.found.rejected[judged.source]}
+        columns = {
+            "weights": weights,
+            "doubt": doubt,
+            "keep": ~self.found.rejected[judged.source] & ~self.found.lapsed(judged),
+        }
         columns["expected"] = self._expected(judged, block.rows.y, doubt)
         return pd.DataFrame(columns, index=judged.position, copy=False)
 

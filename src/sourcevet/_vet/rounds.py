@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from sourcevet._table.table import Progress
 from sourcevet._tasks.task import Array
 from sourcevet._vet.assess import Assessment, Lens, Sources
 from sourcevet._vet.blocs import Geometry
+from sourcevet._vet.calendar import Calendar
 from sourcevet._vet.constants import LEAST_NOISE, MATTERS, MOST_ROUNDS, MOST_SUMS
 from sourcevet._vet.events import Events
 from sourcevet._vet.faults import Faults, Suspect
@@ -51,12 +52,19 @@ class Rounds:
     counts: tuple[Array, Array]
     faults: Faults
     suspects: list[Suspect]
+    calendar: Calendar | None
     delta: float
     progress: Progress
 
     @classmethod
     def prepare(
-        cls, teacher: Teacher, encoder: Encoder, rows: Coded, delta: float, progress: Progress
+        cls,
+        teacher: Teacher,
+        encoder: Encoder,
+        rows: Coded,
+        dates: bool | None,
+        delta: float,
+        progress: Progress,
     ) -> Rounds:
         sources = len(teacher.trusted)
         sizes = np.bincount(rows.source, minlength=sources)
@@ -74,7 +82,11 @@ class Rounds:
             )
         suspects = faults.suspects(rows, unlike)
         known = (rows, columns, bins, triggers, repeats, repeats(rows), faults, suspects)
-        return cls(teacher, encoder, *known, delta, progress)
+        if dates is None:
+            return cls(teacher, encoder, *known, None, delta, progress)
+        # Half of delta is for the periods.
+        calendar = Calendar.fit(rows, faults.numbers(rows), sources, dates)
+        return cls(teacher, encoder, *known, calendar, delta / 2, progress)
 
     @property
     def panel(self) -> Sources:
@@ -100,11 +112,11 @@ class Rounds:
         marks = self.triggers.bins(rows), rows.source, task.group_of(rows.target)
         right = 1.0 * ~self.triggers.marks(*marks)
         faults, taught = None, members & (np.bincount(rows.source, say, len(sizes)) > sizes / 2)
-        founders, settled = members, list[Settled]()
+        founders, calendar, settled = members, self.calendar, list[Settled]()
         for step in range(MOST_ROUNDS):
             self.progress("Learning the rule", step, MOST_ROUNDS)
             lens, judged = self._learn(
-                say * cap[rows.source], right, members, founders, anchors, faults
+                say * cap[rows.source], right, members, founders, anchors, faults, calendar
             )
             cleaned = partial(Clean.fit, task, judged)
             found = Assessment.of(lens, partial(_read, judged), cleaned)
@@ -114,7 +126,11 @@ class Rounds:
             after = self.panel & ~found.rejected & (strangers | (found.blocs.weight > 0.5))
             moved = np.abs(say * right - before) @ cap[rows.source] / cap[rows.source].sum()
             settled = [*settled[-1:], Settled(found, judged, strangers)]
-            if not after.any() or (moved < 2 * LEAST_NOISE and not (strangers & after).any()):
+            waiting = (strangers & after).any()
+            if calendar and found.lapses:
+                waiting |= (found.lapses.sources != calendar.cut.any(axis=1)).any()
+                calendar = replace(calendar, cut=found.lapses.cut)
+            if not after.any() or (moved < 2 * LEAST_NOISE and not waiting):
                 settled = settled[-1:]
                 break
             members, taught = after, taught | after
@@ -130,8 +146,9 @@ class Rounds:
         founders: Sources,
         anchors: Sources,
         faults: Faults | None,
+        calendar: Calendar | None,
     ) -> tuple[Lens, Judged]:
-        rows, task = self.rows, self.teacher.task
+        rows, task = calendar.voiced(self.rows) if calendar else self.rows, self.teacher.task
         rule = self.teacher.fit(rows, say, right, members)
         ruling = rule(rows)
         opinion = task.opinion(ruling.belief, rows.target)
@@ -141,15 +158,18 @@ class Rounds:
         events = Events.fit(*answers, count[shown], len(members))
         faults = faults or self.faults.settled(rows, self.suspects, rule, events)
         grid = Grid(self.columns, Column.of_numbers("", "number", -1, opinion.score), self.triggers)
-        judged = Judged.of(task, rows, ruling, grid, self.bins, self.counts, faults.marks(rows))
+        timing = calendar and calendar.timing(rows, faults, self.counts[0])
+        judged = Judged.of(
+            task, rows, ruling, grid, self.bins, self.counts, faults.marks(rows), timing
+        )
         count = members[rows.source] * judged.count
         lean = task.group_of(opinion.expected) if task.outputs > 1 else judged.bins[-2]
         # Other sources' answers to an item are no stranger to it.
-        bearing = relevance(judged, grid, lean, opinion.miss, count) * (rule.crowd is None)
+        bearing = relevance(judged, grid, lean, count) * (rule.crowd is None)
         geometry = Geometry.fit(grid, judged, opinion, count)
         copies = 1 if rule.crowd else max(1, count.sum() / len(np.unique(rows.item[count > 0])))
         founders = founders & members if (founders & members).any() else members
-        known = (copies, members, founders, anchors, self.teacher.trusted, self.delta)
+        known = (copies, members, founders, anchors, self.teacher.trusted, self.delta, calendar)
         return Lens(rule, grid, events, geometry, bearing, faults, *known), judged
 
 

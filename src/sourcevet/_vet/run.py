@@ -21,6 +21,7 @@ from sourcevet._table.kinds import Kind
 from sourcevet._table.sampling import draw
 from sourcevet._table.schema import Schema
 from sourcevet._table.table import Block, MemoryTable, Progress, Table, Threads
+from sourcevet._table.times import are_dates
 from sourcevet._tasks import TASKS
 from sourcevet._vet import checks, gold, notes, shared
 from sourcevet._vet.assess import Assessment, Sources
@@ -81,8 +82,10 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
     outputs, task = Outputs(judge, found, settled.strangers), rounds.teacher.task
     describer = Describer(found, settled, sizes, outputs.mean_weights(settled.judged))
     more = gold.scores(rounds) | shared.departures(rounds, settled)
+    if describer.chronicle:
+        more["timeline"] = describer.chronicle.timelines()
     result = Audit(
-        source_audits(describer, names.tolist(), more),
+        source_audits(describer, names.tolist(), settings.delta, more),
         "default",
         name,
         reason,
@@ -101,7 +104,7 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
     )
     if found.lens.rule.crowd is not None:
         result = shared.with_agreement(result, partial(_read, table, judge), rounds, settled, names)
-    result = result.noting(*notes.about(result, found, names), *coder.schema.findings)
+    result = result.noting(*notes.about(result, found, rounds.rows, names), *coder.schema.findings)
     fill = outputs.fill(sizes.sum() == census.given_rows)
     if camps:
         nothing = table.by_row(_no_rows, {"keep": False, "weights": 0.0})
@@ -124,7 +127,8 @@ def prepare(
     X = sample.rows.X
     task = TASKS[name].fit(labels, sample.rows.y, sample.hashes)
     encoder = Encoder.fit(X, schema.kinds, most_words=min(50_000, 1_000_000 // task.outputs))
-    coder = Coder(names, schema, encoder, task.encode, settings.gold.index, settings.seed)
+    dates = None if sample.rows.times is None else are_dates(sample.rows.times)
+    coder = Coder(names, schema, encoder, task.encode, settings.gold.index, settings.seed, dates)
     rows = coder(sample)
     learner = settings.reference.learner(task, encoder, schema, rows, settings.seed)
     item, first = rows.items
@@ -135,7 +139,7 @@ def prepare(
     checks.something_to_go_by(learner is not None or sharing, settings.items)
     known = task.answers(settings.gold)
     teacher = Teacher(task, learner, sharing, known, trusted, settings.threads, settings.seed)
-    return coder, Rounds.prepare(teacher, encoder, rows, settings.delta, settings.progress)
+    return coder, Rounds.prepare(teacher, encoder, rows, dates, settings.delta, settings.progress)
 
 
 def _judge(table: Table, coder: Coder, rounds: Rounds, settled: Settled, sizes: Any) -> Judge:
@@ -144,7 +148,9 @@ def _judge(table: Table, coder: Coder, rounds: Rounds, settled: Settled, sizes: 
     repeated = np.mean(rounds.counts[0] < 1) > LEAST_GAIN
     repeats = replace(rounds.repeats, sizes=sizes) if repeated else None
     small = isinstance(table, MemoryTable) and sizes.sum() * lens.rule.task.outputs <= MOST_HELD
-    return Judge(coder, lens.rule, lens.grid, repeats, lens.faults, {} if small else None)
+    return Judge(
+        coder, lens.rule, lens.grid, repeats, lens.faults, {} if small else None, lens.calendar
+    )
 
 
 def _read(table: Table, judge: Judge, summarise: Callable[[Judged], Any]) -> Any:

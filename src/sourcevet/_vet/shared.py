@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._crowd.agreement import AgreementSums, closest_pairs
+from sourcevet._crowd.answers import Answers
 from sourcevet._result import Audit, Dispute
 from sourcevet._table.copies import copied_groups
 from sourcevet._vet.assess import Assessment, Read
@@ -24,15 +25,19 @@ MOST_DISPUTES = 20
 def with_agreement(
     result: Audit, read: Read, rounds: Rounds, settled: Settled, names: pd.Index
 ) -> Audit:
-    task, answers = rounds.teacher.task, settled.judged.shared[0]
+    task, answers = rounds.teacher.task, _by_source(settled.judged)
     options = {"level": task.level, "classes": len(task.classes), "pairs": closest_pairs(answers)}
     sums = read(partial(_agreement, options))
     agreement = sums.finish(names.tolist(), task.classes.tolist(), result.delta)
     return replace(result, agreement=agreement, disputed=_disputes(rounds, settled.judged))
 
 
+def _by_source(judged: Judged) -> Answers:
+    return replace(judged.shared[0], source=judged.source)
+
+
 def _agreement(options: dict[str, Any], judged: Judged) -> AgreementSums:
-    return AgreementSums.of(judged.shared[0], judged.item_keys, **options)
+    return AgreementSums.of(_by_source(judged), judged.item_keys, **options)
 
 
 def _disputes(rounds: Rounds, judged: Judged) -> tuple[Dispute, ...]:
@@ -68,5 +73,6 @@ def departures(rounds: Rounds, settled: Settled) -> dict[str, list[float | None]
 def copies(rounds: Rounds, found: Assessment) -> list[NDArray[np.intp]]:
     """Groups of sources that share mistakes on shared items, or otherwise the rows themselves."""
     if (crowd := found.lens.rule.crowd) is not None:
-        return list(getattr(crowd, "copies", ()))
+        groups = (np.unique(each % len(rounds.panel)) for each in getattr(crowd, "copies", ()))
+        return [group for group in groups if len(group) > 1]
     return copied_groups(rounds.rows.key, rounds.rows.source)

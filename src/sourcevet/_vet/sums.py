@@ -42,6 +42,7 @@ class Tally(Sums):
     rows: Array
     faulty: Array
     repeated: Array
+    uncounted: Array
     risk: Array
     misses: Array
     credit: Array
@@ -67,6 +68,7 @@ class Tally(Sums):
             total(count),
             total(judged.faulty),
             total(~judged.faulty * (1 - judged.weight)),
+            total((count > 0) * (1 - count)),
             total(opinion.risk * count),
             total(opinion.miss * count),
             total(credit * count),

@@ -22,7 +22,7 @@ from sourcevet._vet.piles import Piles
 
 MOST_TRIGGERS = 24
 # A value that more of a source's rows hold than this is its population, and is in plain sight.
-THIN = 1 / 3
+THIN = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Triggers:
 
         cleared = np.tile(sizes > 0, (len(best), 1))
         for marks, each in zip(cleared, best, strict=True):
-            companions = (piles.cell == each) & (piles.rows > 2 * piles.expected)
+            companions = (piles.cell == each) & (piles.rows > 1 + 2 * piles.expected)
             marks[piles.source[companions & thin[piles.source]]] = False
         position, values = places[:, cells[best] // labels]
         columns = [Column.at(int(at), encoder, np.empty(0)) for at in position]
@@ -101,7 +101,7 @@ def _held(rows: Encoded) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np
 
     def add(row: NDArray, code: NDArray, position: NDArray | int, values: NDArray) -> None:
         counts = np.bincount(code, minlength=len(values))
-        wanted = (counts > CLEAR) & (counts <= THIN * size)
+        wanted = (counts > CLEAR) & (counts <= THIN * size / 2)
         found.append(row[wanted[code]])
         keys.append(sum(each.shape[1] for each in places) + wanted.cumsum()[code[wanted[code]]] - 1)
         places.append(np.array(np.broadcast_arrays(position, values))[:, wanted])

@@ -20,18 +20,20 @@ MOST_CONFUSIONS = 30
 
 
 def source_audits(
-    describer: Describer, names: Sequence[Hashable], more: Mapping[str, Sequence[Any]]
+    describer: Describer, names: Sequence[Hashable], delta: float, more: Mapping[str, Sequence[Any]]
 ) -> tuple[SourceAudit, ...]:
     """Worst first. `more` holds further fields, by source."""
     found = describer.found
     tally, detectable = found.tally, Power.of(found).detectable(found)
     confusions, examples = _confusions(found), _examples(found)
-    figures = np.column_stack([*qualities(found), describer.weight]).round(4).tolist()
+    figures = np.column_stack([*qualities(found, delta), describer.weight]).round(4).tolist()
     missed = (np.array([tally.misses, tally.risk]) / np.maximum(tally.rows, 1)).round(4).T.tolist()
     audits = []
     for source, (name, rows) in enumerate(zip(names, describer.sizes.tolist(), strict=True)):
         findings, least = describer.of(source), float(detectable[source])
         verdict: Verdict = "rejected" if found.rejected[source] else "different"
+        if findings and findings[0].period:
+            verdict = "lapsed"
         if not findings:
             verdict = "unchecked" if np.isnan(least) else "trusted"
             numbers = dict(zip(("share", "usual"), missed[source], strict=True))
@@ -65,7 +67,7 @@ def typical_quality(found: Assessment) -> float:
     return float(found.tally.credit[members].sum() / max(found.tally.rows[members].sum(), 1))
 
 
-def qualities(found: Assessment) -> tuple[Array, Array, Array]:
+def qualities(found: Assessment, delta: float) -> tuple[Array, Array, Array]:
     """Each source's share of labels that look right, and Wilson's interval for it."""
     tally, rows = found.tally, np.maximum(found.tally.rows, 1e-9)
     share = tally.credit / rows
@@ -73,7 +75,7 @@ def qualities(found: Assessment) -> tuple[Array, Array, Array]:
         members = found.lens.members
         share += tally.risk / rows - tally.risk[members].sum() / rows[members].sum()
     share = np.where(tally.rows > 0, share.clip(0, 1), 0.5)
-    reach = ndtri(found.lens.delta / 2) ** 2 / rows
+    reach = ndtri(delta / 2) ** 2 / rows
     half = np.sqrt(reach * share * (1 - share) + reach**2 / 4)
     low, high = ((share + reach / 2 + side * half) / (1 + reach) for side in (-1, 1))
     return share, low.clip(0, share), high.clip(share, 1)

@@ -22,6 +22,7 @@ from markupsafe import Markup
 
 from sourcevet._errors import InputError
 from sourcevet._result import Audit, Check, actions
+from sourcevet._result.wording import phrases
 from sourcevet._result.wording.phrases import figure
 from sourcevet._wording import count, listing, printable, quote, shorten
 from sourcevet.report import _charts, _numbers, _summary, _timeline
@@ -239,7 +240,7 @@ def _environment() -> jinja2.Environment:
         label=_numbers.label_text,
         figure=figure,
         cost=actions.cost,
-        moment=actions.moment,
+        moment=phrases.moment,
     )
     return environment
 

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from sourcevet._result import Audit, Finding, Period, SourceAudit, Stretch
-from sourcevet._result.actions import during, moment
+from sourcevet._result.actions import during
+from sourcevet._result.wording.phrases import moment
 
 MOST_LANES = 20
 

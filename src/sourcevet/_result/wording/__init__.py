@@ -3,7 +3,7 @@
 A kind's name and numbers are stored in audits, so they stay once they are released.
 """
 
-from sourcevet._result.wording import exact, gate, labels, table
+from sourcevet._result.wording import exact, gate, labels, periods, table
 from sourcevet._result.wording.phrases import Wording
 
 KINDS: dict[str, Wording] = {
@@ -11,6 +11,7 @@ KINDS: dict[str, Wording] = {
     **exact.KINDS,
     **gate.KINDS,
     **labels.KINDS,
+    **periods.KINDS,
     **table.KINDS,
 }
 

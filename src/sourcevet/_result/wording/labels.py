@@ -23,7 +23,7 @@ def _misses(found: Finding) -> str:
     )
 
 
-def _departure(found: Finding) -> str:
+def departure(found: Finding) -> str:
     """For grades and amounts."""
     numbers = found.numbers
     if "offset" not in numbers:
@@ -62,14 +62,22 @@ KINDS: dict[str, Wording] = {
     "guessing": Wording(
         lambda f: f"{_misses(f)}: its labels have next to no link to the rule's.", "drop", _DROP
     ),
-    "noisy": Wording(lambda f: f"{_misses(f)}.{_departure(f)}", "drop", _DROP),
+    "renamed": Wording(
+        lambda f: (
+            f"{_misses(f)}: it gives each class another's name, such as {quote(f.classes[1])} for "
+            f"{quote(f.classes[0])}."
+        ),
+        "drop",
+        "Check its codes for the classes. Renaming them may bring its rows back.",
+    ),
+    "noisy": Wording(lambda f: f"{_misses(f)}.{departure(f)}", "drop", _DROP),
     "shifted": Wording(
-        lambda f: f"{_labels(f)}, far more than its rows explain.{_departure(f)}", "drop", _DROP
+        lambda f: f"{_labels(f)}, far more than its rows explain.{departure(f)}", "drop", _DROP
     ),
     "stretched": Wording(
         lambda f: (
             f"In one stretch of the rule's range, it contradicts the rule on "
-            f"{f.numbers['share']:.0%} of {count(f.rows, 'row')} {_shares(f)}.{_departure(f)}"
+            f"{f.numbers['share']:.0%} of {count(f.rows, 'row')} {_shares(f)}.{departure(f)}"
         ),
         "drop",
         _DROP,
@@ -147,7 +155,7 @@ KINDS: dict[str, Wording] = {
     "population": Wording(
         lambda f: f"In {f.numbers['share']:.0%} of its rows {_region(f)} {_shares(f)}."
     ),
-    "noisier": Wording(lambda f: f"{_misses(f)}, which harder cases could explain.{_departure(f)}"),
+    "noisier": Wording(lambda f: f"{_misses(f)}, which harder cases could explain.{departure(f)}"),
     "base_rate": Wording(lambda f: f"{_labels(f)}."),
     "consistent": Wording(
         lambda f: (

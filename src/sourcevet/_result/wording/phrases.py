@@ -23,6 +23,13 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
+def moment(time: object) -> str:
+    """A date to the minute, or a number with all its whole digits."""
+    if isinstance(time, int | float):
+        return f"{time:.0f}" if abs(time) >= 1000 else figure(time)
+    return shorten(str(time)[:16].replace("T", " ").removesuffix(" 00:00"))
+
+
 def where(region: Region) -> str:
     """A region without its value, as on a page that is sent on, is still a phrase."""
     column, relation, value = shorten(region.column), region.relation, region.value
