@@ -159,8 +159,9 @@ class Assessment:
         task, source, triggers = self.lens.rule.task, judged.source, self.lens.grid.triggers
         right, doubt = self.noise.weigh(task, judged)
         bins = np.where(np.append(False, self.harmful)[judged.bins[-1]], judged.bins[-1], 0)
+        right[unweighed[source]] = 1
         right[triggers.marks(bins, source, task.group_of(judged.target))] = 0
-        right[(unweighed | self.lens.trusted)[source]] = 1
+        right[self.lens.trusted[source]] = 1
         share = np.where(unweighed | self.lens.trusted, 1, self.blocs.weight) * ~self.rejected
         say = share[source] * judged.weight
         if self.lapses and len(at := np.flatnonzero(self.lapsed(judged))):

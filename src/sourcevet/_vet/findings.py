@@ -123,7 +123,7 @@ class Describer:
         found, rows, numbers = self.found, self.sizes[source], {"weight": self.weight[source]}
         if (repeated := found.tally.repeated[source]) > MATTERS * rows:
             yield _finding("repeats", repeated, numbers)
-        if found.lens.trusted[source] or self.settled.strangers[source]:
+        if found.lens.trusted[source]:
             return
         triggers, start = found.lens.grid.triggers, found.lens.grid.starts[-2] + 1
         for at in np.flatnonzero(found.harmful & ~triggers.cleared[:, source])[:1]:
@@ -134,7 +134,7 @@ class Describer:
                 )
                 where = {"columns": (region.column,), "classes": (label,), "region": region}
                 yield _finding("trigger", held, {}, **where)
-        if found.blocs.weight[source] < 0.5:
+        if found.blocs.weight[source] < 0.5 and not self.settled.strangers[source]:
             yield _finding("bloc", rows, numbers | {"sources": self._in_blocs})
 
     def _differences(self, source: int) -> Iterator[Finding]:

@@ -55,7 +55,8 @@ class Mix:
         gaps = [Gap.of(column, members, level / len(columns)) for column in columns]
         found = np.array(gaps).reshape(-1, 2, len(counts))
         divergence, sizes = found[:, 0].T, found[:, 1].T
-        far = divergence @ relevance
+        # A backdoor must not pass for another population.
+        far = (divergence * grid.triggers.spare(grid.columns)) @ relevance
         return cls(sizes, -np.expm1(-FRAILTY * np.maximum(0, far - 2 * np.median(far[members]))))
 
 

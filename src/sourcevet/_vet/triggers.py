@@ -65,6 +65,8 @@ class Triggers:
         score = np.bincount(piles.cell, purity * piled * thin[piles.source], len(cells)) * found
         best = np.argsort(-score, kind="stable")[:MOST_TRIGGERS]
         best = best[score[best] > CLEAR**2 / 2]
+        # A row counts for the first trigger that it holds, so the rarest values come first.
+        best = best[np.argsort(np.bincount(key)[cells[best] // labels], kind="stable")]
 
         cleared = np.tile(sizes > 0, (len(best), 1))
         for marks, each in zip(cleared, best, strict=True):
@@ -77,6 +79,13 @@ class Triggers:
     @property
     def regions(self) -> list[Region]:
         return [column.holding(v) for column, v in zip(self.columns, self.values, strict=True)]
+
+    def spare(self, columns: list[Column]) -> NDArray[np.bool_]:
+        """By source and column, whether no trigger of that source lies in the column."""
+        spare = np.ones((self.cleared.shape[1], len(columns)), bool)
+        for column, cleared in zip(self.columns, self.cleared, strict=True):
+            spare[:, [each.position == column.position for each in columns]] &= cleared[:, None]
+        return spare
 
     def bins(self, rows: Coded) -> NDArray[np.uint8]:
         """For each row, 1 + the first trigger whose value it holds, or 0."""
