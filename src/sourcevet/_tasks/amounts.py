@@ -117,6 +117,9 @@ class Amounts(Task):
     def shown(self, target: Target) -> list[Any]:
         return [float(f"{value:.12g}") for value in self.decode(target).tolist()]
 
+    def merit(self, belief: Array, predicted: NDArray) -> Array:
+        return 1 - np.minimum((predicted - belief[0]) ** 2, 1)
+
     def match(self, given: Target, gold: Target) -> Array:
         """Within half of the labels' spread."""
         return 1.0 * (np.abs(given - gold) <= 0.5)

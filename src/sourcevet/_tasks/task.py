@@ -125,6 +125,10 @@ class Task(ABC):
         """The likeliest label, given that this one is wrong."""
         return self.opinion(belief, target).expected
 
+    def merit(self, belief: Array, predicted: NDArray) -> Array:
+        """What each prediction adds to a model's score, by the rule: its chance of being right."""
+        return np.exp(self.log_chances(belief, predicted)[0])
+
     def match(self, given: Target, gold: Target) -> Array:
         """How far each answer is right, from 0 to 1."""
         return 1.0 * (given == gold)

@@ -19,12 +19,12 @@ MOST_SLOTS, SUMS_A_SLOT = 128, 16
 
 
 class Timing(NamedTuple):
-    """Each row's `slot`, its `marks` as odd and as stuck, whether it is `cut`, and its `count`."""
+    """Each row's `slot`, its `marks` as odd and as stuck, whether it is `cut`, and its `worth`."""
 
     slot: NDArray[np.intp]
     marks: NDArray[np.bool_]
     cut: NDArray[np.bool_]
-    count: Array
+    worth: Array
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Calendar:
         return cls(slots, *stuck, np.zeros((sources, count + 1), bool))
 
     def voiced(self, rows: Coded) -> Coded:
-        """In a lapse a source answers as another would, from whom there may still be much to learn."""
+        """In a lapse a source answers as another one, whose answers may still tell something."""
         if not self.cut.any():
             return rows
         lapsed = self.cut[rows.source, self.slots.of(rows.time, rows.source)]

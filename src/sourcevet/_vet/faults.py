@@ -120,13 +120,19 @@ class Faults:
             marks[slot >= 0] = outside(numbers[slot >= 0], ends).any(axis=1)
         return marks
 
-    def suspects(self, rows: Coded, unlike: NDArray[np.bool_]) -> list[Suspect]:
-        """Sources with values far outside the usual range or, if `unlike`, in another unit."""
+    def suspects(
+        self, rows: Coded, unlike: NDArray[np.bool_], spared: NDArray[np.bool_]
+    ) -> list[Suspect]:
+        """Sources with values far outside the usual range or, if `unlike`, in another unit.
+
+        Rows that are `spared` may carry a trigger, and must not pass for faulty ones.
+        """
         numbers, usual = self.numbers(rows), self.ranges.usual
         if not len(self.columns):
             return []
         odd = outside(numbers, usual)
         far = outside(numbers, usual + MATTERS * np.outer([-1, 1], usual[1] - usual[0]))
+        far[spared] = False
         odds, fars = (pd.DataFrame(each).groupby(rows.source).sum() for each in (odd, far))
         piled = (fars > CLEAR) & (2 * fars > odds) & np.isfinite(usual[0])
         tried = piled.index[piled.any(axis=1) | unlike[piled.index]][:MOST_SUSPECTS]

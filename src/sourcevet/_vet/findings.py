@@ -26,9 +26,16 @@ class Describer:
     settled: Settled
     sizes: NDArray
     weight: Array
+    effects: Array | None = None
 
     def of(self, source: int) -> tuple[Finding, ...]:
-        """The weightiest first."""
+        """The weightiest first, with the source's effect on a model if it is of the labels."""
+        found = self._findings(source)
+        if found and self.effects is not None and found[0].action not in ("none", "correct"):
+            return replace(found[0], effect=round(float(self.effects[source]), 3)), *found[1:]
+        return found
+
+    def _findings(self, source: int) -> tuple[Finding, ...]:
         faults = list(self._in_cells(source))
         if not self.found.rejected[source]:
             if self.chronicle and (lapses := tuple(self.chronicle.of(source))):
@@ -44,7 +51,7 @@ class Describer:
             return self._in_slope(source), *faults
         tests = {"confusion": self._in_confusion, "region": self._in_region}
         tests |= {"offset": self._in_offset, "slope": self._in_slope}
-        spots = sorted(failed, key=lambda test: p_values[TESTS.index(test)] + (test == "slope"))
+        spots = sorted(failed, key=lambda test: (test in TESTS[:2], p_values[TESTS.index(test)]))
         first = tests[spots[0]](source)
         # A backdoor's trigger is no stand-in for a missing value.
         return first, *(each for each in faults if first.kind != "region" or each.kind == "unit")
@@ -82,7 +89,7 @@ class Describer:
         order = numbers.get("order", slope)
         kind = "inverted" if order < -1 / 3 else "guessing" if order < 1 / 6 else "noisy"
         if task.discrete and task.outputs > 1:
-            own = tally.confusions[[source]].toarray().reshape(task.outputs, -1)
+            own = self._confusions(source)
             np.fill_diagonal(own, 0)
             if own.max(axis=1).sum() > max(rows / 2, CLEAR * task.outputs):
                 names = tuple(task.groups[at] for at in divmod(own.argmax(), task.outputs))
@@ -104,11 +111,10 @@ class Describer:
         return _finding("region", own.sum(), numbers, columns=(region.column,), region=region)
 
     def _in_confusion(self, source: int) -> Finding:
-        groups, counts = self.found.lens.rule.task.groups, self.found.tally.confusions
+        groups = self.found.lens.rule.task.groups
         expected, given = divmod(int(self.found.confusion[source]), len(groups))
-        counts = counts[:, expected * len(groups) : (expected + 1) * len(groups)]
-        own = counts[[source]].toarray()[0]
-        theirs = self.found.lens.members @ counts - own * self.found.lens.members[source]
+        own = self._confusions(source)[expected]
+        theirs = self._members_confusions[expected] - own * self.found.lens.members[source]
         numbers = {"share": own[given] / own.sum(), "usual": theirs[given] / max(theirs.sum(), 1)}
         return _finding("confusion", own.sum(), numbers, classes=(groups[expected], groups[given]))
 
@@ -180,6 +186,18 @@ class Describer:
         if not len(at := order[slice(*np.searchsorted(owners, [source, source + 1]))]):
             return {}
         return task.pattern(judged.ruling.belief[:, at], judged.target[at])
+
+    def _confusions(self, source: int) -> Array:
+        """By expected and by given label."""
+        counts, dense = self.found.tally.confusions, np.zeros(self._members_confusions.shape)
+        span = slice(*counts.indptr[source : source + 2])
+        dense.flat[counts.indices[span]] = counts.data[span]
+        return dense
+
+    @cached_property
+    def _members_confusions(self) -> Array:
+        labels = len(self.found.lens.rule.task.groups)
+        return (self.found.lens.members @ self.found.tally.confusions).reshape(labels, labels)
 
     def _own_bins(self, source: int) -> Array:
         return self.found.tally.bins[source] * self.found.lens.members[source]

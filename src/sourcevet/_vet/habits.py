@@ -36,7 +36,7 @@ class Allowance(NamedTuple):
 
 @dataclass(frozen=True)
 class Habits:
-    """By source: its own `slope` and `offset`, the slope `asked` of it, and the nearest `fair` ones.
+    """By source: its own `slope` and `offset`, the slope `asked` of it, and the `fair` ones.
 
     `p_slope` and `p_offset` are p-values of honesty, and `p_alike` of having just the usual slope.
     `offset_gain` is the log Bayes factor for

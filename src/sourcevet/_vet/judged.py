@@ -139,7 +139,7 @@ class Judge:
             bins_of(self.grid.columns, rows.features),
             counts,
             self.faults.marks(rows),
-            self.calendar and self.calendar.timing(rows, self.faults, counts[0]),
+            self.calendar.timing(rows, self.faults, counts[0]) if self.calendar else None,
         )
         if self.held is not None:
             self.held[name] = judged

@@ -28,7 +28,7 @@ def without_common(lapses: Lapses, slots: Slots) -> tuple[Lapses, list[Period]]:
     cut, common = lapses.cut.copy(), []
     peers = np.arange(len(cut))[:: 1 + len(cut) // MOST_PEERS]
     gains = lapses.sums.bad[peers]
-    for source in np.flatnonzero(lapses.sources):
+    for source in np.flatnonzero(lapses.sources).tolist():
         for span in runs(cut[source, :-1]):
             start, end = slots.first[source, span.start], slots.last[source, span.stop - 1]
             then = (slots.first[peers] >= start) & (slots.last[peers] <= end)
@@ -125,7 +125,7 @@ def common_change(rule: Rule, rows: Coded, slots: Slots, seen: list[Period]) -> 
     if min(lead.max(), lead.max() - lead[-1]) > CLEAR**2 + MATTERS**2 * len(at) / 2:
         near = np.flatnonzero(lead >= lead.max() - CLEAR).clip(max=len(at) - 1)
         start, *within, end = slots.shown(
-            rows.time[[min(lead.argmax(), len(at) - 1), *near[[0, -1]], -1]]
+            rows.time[np.array([lead[:-1].argmax(), near[0], near[-1], -1])]
         )
         yield Finding(
             "common_change", period=Period(start, end, tuple(within), (end, end), to_last=True)

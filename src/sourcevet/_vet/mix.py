@@ -53,7 +53,7 @@ class Mix:
     ) -> Mix:
         columns = np.split(counts, grid.starts[1:], axis=1)[: len(grid.columns)]
         gaps = [Gap.of(column, members, level / len(columns)) for column in columns]
-        found = np.array(gaps).reshape(-1, 2, len(counts))
+        found: Array = np.array(gaps).reshape(-1, 2, len(counts))
         divergence, sizes = found[:, 0].T, found[:, 1].T
         # A backdoor must not pass for another population.
         far = (divergence * grid.triggers.spare(grid.columns)) @ relevance

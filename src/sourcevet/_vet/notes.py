@@ -13,9 +13,8 @@ from sourcevet._result import Audit, Finding, SourceAudit
 from sourcevet._table.coding import Coded
 from sourcevet._vet.assess import Assessment
 from sourcevet._vet.constants import MATTERS
-from sourcevet._vet.judged import Judged
+from sourcevet._vet.findings import Describer
 from sourcevet._vet.lapses import common_change
-from sourcevet._vet.outputs import Outputs
 
 MOST_GROUPS = 5
 
@@ -45,14 +44,17 @@ def about(result: Audit, found: Assessment, sample: Coded, names: pd.Index) -> I
         yield from (Finding(kind, sources=group) for group in result.copies[:MOST_GROUPS])
 
 
-def on_doubts(outputs: Outputs, sample: Judged, sizes: NDArray) -> Iterator[Finding]:
-    """How many kept rows are likelier wrong than right. Of a large table, it is estimated."""
-    kept = ~outputs.found.rejected
-    doubtful = ((outputs.of_rows(sample)[1] > 0.5) & ~outputs.found.lapsed(sample))[
-        kept[sample.source]
-    ]
-    if doubtful.any() and (outputs.found.noise.present or sample.ruling.inference is not None):
-        yield Finding("doubtful", round(np.mean(doubtful) * sizes[kept].sum()))
+def on_doubts(result: Audit, describer: Describer, doubt: NDArray) -> Iterator[Finding]:
+    """How many kept rows are likelier wrong than right, from the `doubt` in the sample's."""
+    found, sample = describer.found, describer.settled.judged
+    doubtful = (doubt > 0.5) & ~found.lapsed(sample) & ~found.rejected[sample.source]
+    if doubtful.any() and (found.noise.present or found.lens.rule.crowd is not None):
+        stands_for = describer.sizes[sample.source] / np.bincount(sample.source)[sample.source]
+        effect = None
+        if describer.effects is not None:
+            named = sum(each.findings[0].effect or 0 for each in result.sources)
+            effect = round(max(0, float(describer.effects.sum()) - named), 3)
+        yield Finding("doubtful", round(doubtful @ stands_for), effect=effect)
 
 
 def without_majority(result: Audit) -> Audit:

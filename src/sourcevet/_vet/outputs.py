@@ -51,12 +51,12 @@ class Outputs:
         doubt[judged.faulty] = self.found.noise.shares[judged.source[judged.faulty]]
         return weights, doubt
 
-    def mean_weights(self, sample: Judged) -> NDArray:
+    def mean_weights(self, source: NDArray, weights: NDArray) -> NDArray:
         """Of a source outside the sample, it is what its share of wrong labels would give."""
         found, sources = self.found, len(self.strangers)
-        rows, lost = np.bincount(sample.source, minlength=sources), found.noise.shares
+        rows, lost = np.bincount(source, minlength=sources), found.noise.shares
         guess = found.blocs.weight * ~found.rejected * (1 - lost * found.noise.noisy)
-        sums = np.bincount(sample.source, self.of_rows(sample)[0], sources)
+        sums = np.bincount(source, weights, sources)
         return np.where(rows > 0, sums / np.maximum(rows, 1), guess)
 
     def _expected(self, judged: Judged, labels: pd.Series, doubt: NDArray) -> NDArray:

@@ -121,7 +121,7 @@ class Lapses(NamedTuple):
         shown = fit - honest[tried] > -np.log(level)
         chance[tried[shown]] = chances[shown]
         # A wrong row costs more than a right one, so doubtful ends are cut too.
-        cut = np.zeros((len(rows), chance.shape[1] + 1), bool)
+        cut = np.zeros((len(rows), len(chance.T) + 1), np.bool_)
         for source in tried[shown]:
             periods = runs(chance[source] > 1 / (1 + CLEAR))
             gains = [bad[source, period].sum(axis=0).max() for period in periods]
@@ -138,7 +138,7 @@ class Lapses(NamedTuple):
         return np.asarray(self.cut.any(axis=1))
 
     def shares(self, source: NDArray[np.intp]) -> Array:
-        """For rows that are cut out, the likeliest share of wrong labels in their source's lapses."""
+        """For lapsed rows, the likeliest share of wrong labels in their source's lapses."""
         lapsed = np.flatnonzero(self.sources)
         fits = np.einsum(
             "sb,sbh->sh", self.cut[lapsed, :-1], self.sums.labels[lapsed, :, : len(SHARES)]

@@ -80,7 +80,8 @@ class Rounds:
             unlike[sizes > 0] |= (
                 Gap.of(counts, np.ones(len(counts), bool), delta / sources).size > MATTERS
             )
-        suspects = faults.suspects(rows, unlike)
+        piled = triggers.marks(triggers.bins(rows), rows.source, teacher.task.group_of(rows.target))
+        suspects = faults.suspects(rows, unlike, piled)
         known = (rows, columns, bins, triggers, repeats, repeats(rows), faults, suspects)
         if dates is None:
             return cls(teacher, encoder, *known, None, delta, progress)
@@ -158,7 +159,7 @@ class Rounds:
         events = Events.fit(*answers, count[shown], len(members))
         faults = faults or self.faults.settled(rows, self.suspects, rule, events)
         grid = Grid(self.columns, Column.of_numbers("", "number", -1, opinion.score), self.triggers)
-        timing = calendar and calendar.timing(rows, faults, self.counts[0])
+        timing = calendar.timing(rows, faults, self.counts[0]) if calendar else None
         judged = Judged.of(
             task, rows, ruling, grid, self.bins, self.counts, faults.marks(rows), timing
         )

@@ -27,6 +27,7 @@ from sourcevet._vet import checks, gold, notes, shared
 from sourcevet._vet.assess import Assessment, Sources
 from sourcevet._vet.camps import find_majority
 from sourcevet._vet.constants import LEAST_GAIN, LEAST_NOISE
+from sourcevet._vet.effects import effects
 from sourcevet._vet.findings import Describer
 from sourcevet._vet.judged import Judge, Judged
 from sourcevet._vet.outputs import Outputs
@@ -80,7 +81,11 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
     checks.trusted_agree(names, trusted, found.wrong & trusted)
 
     outputs, task = Outputs(judge, found, settled.strangers), rounds.teacher.task
-    describer = Describer(found, settled, sizes, outputs.mean_weights(settled.judged))
+    weights, doubt = outputs.of_rows(settled.judged)
+    costs = effects(rounds, settled.judged, weights, doubt, sizes)
+    describer = Describer(
+        found, settled, sizes, outputs.mean_weights(rounds.rows.source, weights), costs
+    )
     more = gold.scores(rounds) | shared.departures(rounds, settled)
     if describer.chronicle:
         more["timeline"] = describer.chronicle.timelines()
@@ -111,7 +116,7 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
         raise NoMajorityError(replace(notes.without_majority(result), **nothing))
     consensus = table.collect(outputs.by_item) if settings.items else None
     result = replace(result, consensus=consensus, **table.by_row(outputs.by_row, fill))
-    return result.noting(*notes.on_doubts(outputs, settled.judged, sizes))
+    return result.noting(*notes.on_doubts(result, describer, doubt))
 
 
 def prepare(
