@@ -23,6 +23,8 @@ def uniform(hashes: Hashes) -> NDArray[np.float64]:
 
 
 def column_hashes(column: pd.Series) -> Hashes:
+    if pd.api.types.is_signed_integer_dtype(column):
+        return mix(column.to_numpy(np.int64, na_value=-(2**63)))
     codes, values = pd.factorize(column)
     texts = list(map(str, values)) if values.dtype == object else values.astype(str)
     hashes = pd.util.hash_array(np.asarray(texts, dtype=object), categorize=False)

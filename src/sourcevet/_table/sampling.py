@@ -15,7 +15,7 @@ from sourcevet._table.table import Block, Table
 
 MOST_ROWS, MOST_CELLS = 50_000, 8_000_000
 # Answers without features are cheap, and each source's skill is learned from its own.
-MOST_ANSWERS = 250_000
+MOST_ANSWERS = 200_000
 ROWS_A_SOURCE = 100
 
 

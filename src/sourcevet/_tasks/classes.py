@@ -129,11 +129,11 @@ def log_softmax(scores: Array, hint: Array | None = None) -> Array:
 
 def log_rest(log_chance: Array) -> Array:
     """log(1 - p), which stays finite where p rounds to 1."""
-    return np.log(1e-6 - np.expm1(log_chance))
+    return np.log(1 + 1e-6 - np.exp(log_chance))
 
 
 def given(belief: Array, target: NDArray) -> Array:
-    return np.take_along_axis(belief, target[None], axis=0)[0]
+    return belief.ravel().take(target * len(target) + np.arange(len(target)))
 
 
 def probabilities(values: NDArray, columns: Any, names: pd.Index) -> Array:

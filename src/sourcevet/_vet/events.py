@@ -56,9 +56,12 @@ class Events:
         """Counts by answer, source, channel and level."""
         shape = (2, sources, len(self.base), len(self.levels))
         level = (np.clip(odds, self.levels[0], REACH) - self.levels[0]) / STEP + 0.5
-        cell = ((held * sources + source) * shape[2] + self.channel[:, None]) * shape[3]
-        cell += level.astype(np.intp)
-        counts = np.bincount(cell.ravel(), np.tile(count, len(odds)), np.prod(shape))
+        cell = level.astype(np.intp)
+        cell += source * (shape[2] * shape[3])
+        cell += self.channel[:, None] * shape[3]
+        np.add(cell, np.prod(shape[1:]), out=cell, where=held)
+        weights = None if (count == 1).all() else np.tile(count.astype(float), len(odds))
+        counts = np.bincount(cell.ravel(), weights, np.prod(shape))
         return counts.reshape(shape).astype(np.float32)
 
     @cached_property

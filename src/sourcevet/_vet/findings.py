@@ -30,7 +30,7 @@ class Describer:
 
     def of(self, source: int) -> tuple[Finding, ...]:
         """The weightiest first, with the source's effect on a model if it is of the labels."""
-        found = self._findings(source)
+        found = self._findings(source) if self._notable[source] else ()
         if found and self.effects is not None and found[0].action not in ("none", "correct"):
             return replace(found[0], effect=round(float(self.effects[source]), 3)), *found[1:]
         return found
@@ -62,6 +62,18 @@ class Describer:
         if lens.calendar is None or lapses is None:
             return None
         return Chronicle(lens.rule, lens.calendar, lens.faults, lapses, self.settled.judged)
+
+    @cached_property
+    def _notable(self) -> list[bool]:
+        """Whether there may be anything to say. Of most sources there is not."""
+        found, tally = self.found, self.found.tally
+        marks = found.wrong | (found.blocs.weight < 0.5) | (found.habits.p_alike <= self._level)
+        marks |= (
+            (tally.faulty + tally.repeated > 0) | (self._label_gaps > 0) | found.mix.sizes.any(1)
+        )
+        marks |= found.harmful @ ~found.lens.grid.triggers.cleared
+        marks[list(found.lens.faults.findings)] = True
+        return (marks if found.lapses is None else marks | found.lapses.sources).tolist()
 
     @property
     def _level(self) -> float:

@@ -14,6 +14,7 @@ from sourcevet._rule.rule import Teacher
 from sourcevet._table.coding import Coded
 from sourcevet._table.encoding import Encoder
 from sourcevet._table.regions import Column, bins_of, columns_of
+from sourcevet._table.sampling import MOST_ROWS
 from sourcevet._table.table import Progress
 from sourcevet._tasks.task import Array
 from sourcevet._vet.assess import Assessment, Lens, Sources
@@ -96,7 +97,10 @@ class Rounds:
     def majority_of(self, among: Sources) -> Sources:
         count = self.counts[1]
         # A heaped row would stand for its source.
-        rows = self.rows.take(np.flatnonzero(among[self.rows.source] & (count == 1)))
+        shown = among[self.rows.source] & (count == 1)
+        # Whole items, where answers without features have made the sample large.
+        shown &= self.rows.item % np.uint64(1 + (len(count) - 1) // (MOST_ROWS * 5 // 4)) == 0
+        rows = self.rows.take(np.flatnonzero(shown))
         if not len(rows):
             return among
         found = first_majority(self.teacher.task, self.encoder, rows, self.teacher.shared)
@@ -131,7 +135,9 @@ class Rounds:
             if calendar and found.lapses:
                 waiting |= (found.lapses.sources != calendar.cut.any(axis=1)).any()
                 calendar = replace(calendar, cut=found.lapses.cut)
-            if not after.any() or (moved < 2 * LEAST_NOISE and not waiting):
+            # A model of answers weighs the sources itself, and needs the members only to start.
+            learns = self.teacher.learner is not None or anchors.any() or calendar
+            if not after.any() or not (waiting or (learns and moved > 2 * LEAST_NOISE)):
                 settled = settled[-1:]
                 break
             members, taught = after, taught | after

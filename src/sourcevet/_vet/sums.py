@@ -105,5 +105,6 @@ def by_confusion(
 
 
 def _worst(examples: pd.DataFrame) -> pd.DataFrame:
-    ordered = examples.iloc[np.lexsort([examples["row"], -examples["doubt"]])]
-    return ordered.groupby("source", sort=False).head(MOST_EXAMPLES)
+    order = np.argsort(-examples["doubt"].to_numpy(), kind="stable")
+    source = examples["source"].to_numpy()[order]
+    return examples.iloc[order[pd.Series(source).groupby(source).cumcount() < MOST_EXAMPLES]]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -35,9 +36,9 @@ def source_audits(
         if findings and findings[0].period:
             verdict = "lapsed"
         if not findings:
-            verdict = "unchecked" if np.isnan(least) else "trusted"
+            verdict = "unchecked" if math.isnan(least) else "trusted"
             numbers = dict(zip(("share", "usual"), missed[source], strict=True))
-            findings = (Finding("unchecked" if np.isnan(least) else "consistent", rows, numbers),)
+            findings = (Finding("unchecked" if math.isnan(least) else "consistent", rows, numbers),)
         quality, low, high, weight = figures[source]
         audits.append(
             SourceAudit(
@@ -48,10 +49,10 @@ def source_audits(
                 low,
                 high,
                 " ".join(each.text for each in findings[:2]),
-                None if np.isnan(least) else least,
+                None if math.isnan(least) else least,
                 tuple(dict.fromkeys(column for each in findings for column in each.columns)),
-                confusions=tuple(confusions[source]),
-                examples=tuple(examples[source]),
+                confusions=confusions[source],
+                examples=examples[source],
                 findings=findings,
                 weight=weight,
                 **{field: values[source] for field, values in more.items()},
@@ -91,24 +92,28 @@ def quality_limits(found: Assessment, sizes: NDArray) -> tuple[tuple[int, float]
     return tuple(zip(grid[seen].astype(int).tolist(), limits[seen].round(3).tolist(), strict=True))
 
 
-def _confusions(found: Assessment) -> dict[int, list[Confusion]]:
-    counts, groups = found.tally.confusions.tocoo(), found.lens.rule.task.groups
+def _confusions(found: Assessment) -> list[tuple[Confusion, ...]]:
+    counts = found.tally.confusions.tocoo()
+    groups = np.fromiter(found.lens.rule.task.groups, object)
     order = np.lexsort([counts.col, -counts.data, counts.row])
-    order = order[counts.data[order] > 0]
-    columns = counts.row, *np.divmod(counts.col, len(groups)), counts.data.astype(int)
-    confusions: dict[int, list[Confusion]] = defaultdict(list)
-    for source, expected, given, rows in zip(*(c[order].tolist() for c in columns), strict=True):
-        if len(confusions[source]) < MOST_CONFUSIONS:
-            confusions[source].append(Confusion(groups[expected], groups[given], rows))
-    return confusions
+    source = counts.row[order]
+    rank = np.arange(len(order)) - np.searchsorted(source, source)
+    order = order[(rank < MOST_CONFUSIONS) & (counts.data[order] > 0)]
+    columns = (
+        *groups[np.array(np.divmod(counts.col[order], len(groups)))],
+        counts.data[order].astype(int),
+    )
+    return _by_source(found, counts.row[order], Confusion, [each.tolist() for each in columns])
 
 
-def _examples(found: Assessment) -> dict[int, list[Example]]:
-    rows, task = found.tally.examples, found.lens.rule.task
-    labels = (task.shown(rows[name].to_numpy()) for name in ("given", "expected"))
-    examples = defaultdict(list)
-    for source, *example in zip(
-        rows["source"].tolist(), rows["row"].tolist(), *labels, strict=True
-    ):
-        examples[source].append(Example(*example))
-    return examples
+def _examples(found: Assessment) -> list[tuple[Example, ...]]:
+    rows = found.tally.examples.sort_values("source", kind="stable")
+    labels = (found.lens.rule.task.shown(rows[name].to_numpy()) for name in ("given", "expected"))
+    return _by_source(found, rows["source"].to_numpy(), Example, [rows["row"].tolist(), *labels])
+
+
+def _by_source(found: Assessment, source: NDArray, shape: Any, columns: list[list]) -> list[tuple]:
+    """Entries of a `shape`, which come in the order of their `source`."""
+    entries = tuple(map(shape._make, zip(*columns, strict=True)))
+    ends = np.searchsorted(source, np.arange(len(found.wrong) + 1)).tolist()
+    return [entries[start:end] for start, end in pairwise(ends)]
