@@ -235,3 +235,10 @@ def test_the_default_filter_and_model_catch_an_inversion(task):
     (trial,) = result.trials
     assert (result.task, trial.outcome, trial.cost) == (task, "caught", 0)
     assert trial.unvetted_cost > 0
+
+
+def test_with_times_the_default_filter_cuts_out_a_lapse():
+    options = {"times": np.arange(3000), "estimator": KNeighborsClassifier(1)}
+    (trial,) = adv.stress(*table(3000), corruptions=["late lapse"], **options).trials
+    assert (trial.outcome, trial.accused) == ("caught", 0)
+    assert trial.cost < 1 < 5 < trial.unvetted_cost

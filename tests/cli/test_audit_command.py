@@ -222,3 +222,15 @@ def test_train_lists_no_assumptions_where_there_is_no_bound():
     result = run("train data.csv --source vendor --label answer --out a.model --certify 0.3")
     assert "No bound on the risk" in result.stdout
     assert "It assumes" not in result.stdout
+
+
+def test_a_lapse_trips_the_gate_and_only_its_rows_go():
+    rows = deliveries(inverted=(), rows=400)
+    rows["day"] = pd.Timestamp("2025-01-01") + pd.to_timedelta(rows.index % 400, "D")
+    late = (rows["vendor"] == "acme") & (rows.index % 400 >= 300)
+    rows.loc[late, "answer"] = rows["answer"].map({"yes": "no", "no": "yes"})
+    rows.to_csv("data.csv", index=False)
+    result = run(f"{AUDIT} --time day --keep kept.csv --fail-on-rejected")
+    assert result.exit_code == 1
+    assert "Send back the rows of acme since 2025-10" in result.stdout
+    assert len(pd.read_csv("kept.csv")) == pytest.approx((~late).sum(), abs=10)
