@@ -257,8 +257,7 @@ def test_notes_copies_missing_rows_and_kinds_are_told():
     for expected in (
         "Compare acme, borealis",
         "Group 1 (2 sources): acme , dovetail",
-        "Not audited or kept: 1,200 rows with no label.",
-        "Not audited or kept: 1 row with no source.",
+        "1,200 rows with no label, and 1 row with no source.",
         "Classes cat, dog",
         "Read as numbers weight",
     ):
