@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from sourcevet import files
 from sourcevet.cli import main
 from sourcevet.model import load
 
@@ -151,3 +152,41 @@ def test_applying_a_model_waits_for_no_library_that_only_fits_one():
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
     assert Path("out.csv").exists()
+
+
+def test_grades_train_a_classifier():
+    rows = table(600).drop(columns="answer")
+    rows["amount"] = pd.cut(rows["amount"], [-9, -0.5, 0.5, 9], labels=["low", "mid", "high"])
+    rows.to_csv("rows.csv", index=False)
+    run(f"{TRAIN} --label amount --task ordinal --map-labels low=-1,mid=0,high=1")
+    model = load("a.model")
+    assert (model.audit.task, model.audit.rejected) == ("ordinal", ["v0"])
+    assert model.predict(pd.DataFrame({"size": [-2, 2], "colour": "red"})).tolist() == [-1, 1]
+
+
+def test_tags_are_trained_saved_and_written_so_that_they_read_back():
+    rows = table(600).drop(columns="amount")
+    pairs = zip(rows["answer"], rows["size"].abs(), strict=True)
+    rows["answer"] = [str(["seen", *["ripe"] * (a == "yes"), *["odd"] * (b > 1)]) for a, b in pairs]
+    rows.to_csv("rows.csv", index=False)
+    assert run(f"{TRAIN} --label answer").exit_code == 0
+    new = pd.DataFrame({"vendor": ["a", "b", "c"], "size": [2, -0.7, -2], "colour": "blue"})
+    right = [("odd", "ripe", "seen"), ("seen",), ("odd", "seen")]
+    assert load("a.model").predict(new).tolist() == right
+    new.to_csv("new.csv", index=False)
+    for out in ("out.csv", "out.parquet", "out.jsonl", "out.xlsx"):
+        run(f"predict a.model new.csv --out {out} --probabilities")
+        found = files.read_sources(out, label="prediction", source="vendor")
+        assert (found.y.tolist(), found.X["probability_seen"].tolist()) == (right, [1, 1, 1])
+
+
+def test_gold_and_times_reach_the_audit_and_a_missing_bound_is_explained():
+    rows = table(1500, bad=()).drop(columns="amount").assign(item=range(1500), week=0)
+    rows["week"], rows["known"] = rows.index // 150, rows["answer"].where(rows.index % 7 == 0)
+    lapse = (rows["vendor"] == "v1") & rows["week"].between(4, 6)
+    rows.loc[lapse, "answer"] = rows["answer"].map({"yes": "no", "no": "yes"})
+    rows.to_csv("rows.csv", index=False)
+    result = run(f"{TRAIN} --label answer --item item --gold known --time week")
+    model = load("a.model")
+    assert (model.audit["v1"].verdict, list(model.kinds)) == ("lapsed", ["size", "colour"])
+    assert "No certificate" in result.stdout
