@@ -62,6 +62,9 @@ def test_what_cannot_be_read_is_reported_by_column(model):
     for name in ("weight", "born"):
         with pytest.warns(UserWarning, match=f"'{name}' has 1 cell without"):
             model.predict(ONE.assign(**{name: "ask Sam"}))
+    for name, cell in [("born", 7), ("weight", pd.Timestamp("2024"))]:
+        with pytest.warns(UserWarning, match=f"'{name}' has 1 cell without"):
+            model.predict(ONE.assign(**{name: cell}))
     with pytest.warns(UserWarning, match="'share'"):
         assert model.predict(ONE.assign(share=62)) == pytest.approx(model.predict(CLEAN))
     with pytest.warns(UserWarning, match="'weight' has 1 cell in another unit"):

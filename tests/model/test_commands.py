@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from sourcevet import files
+from sourcevet._learn import auditing
 from sourcevet.cli import main
 from sourcevet.model import load
 
@@ -180,13 +182,17 @@ def test_tags_are_trained_saved_and_written_so_that_they_read_back():
         assert (found.y.tolist(), found.X["probability_seen"].tolist()) == (right, [1, 1, 1])
 
 
-def test_gold_and_times_reach_the_audit_and_a_missing_bound_is_explained():
-    rows = table(1500, bad=()).drop(columns="amount").assign(item=range(1500), week=0)
-    rows["week"], rows["known"] = rows.index // 150, rows["answer"].where(rows.index % 7 == 0)
-    lapse = (rows["vendor"] == "v1") & rows["week"].between(4, 6)
-    rows.loc[lapse, "answer"] = rows["answer"].map({"yes": "no", "no": "yes"})
-    rows.to_csv("rows.csv", index=False)
-    result = run(f"{TRAIN} --label answer --item item --gold known --time week")
-    model = load("a.model")
-    assert (model.audit["v1"].verdict, list(model.kinds)) == ("lapsed", ["size", "colour"])
-    assert "No certificate" in result.stdout
+def test_gold_and_times_reach_the_audit(monkeypatch):
+    rows = table(300).drop(columns="amount").assign(item=range(300), week=np.arange(300) // 30)
+    rows.assign(known=rows["answer"].where(rows.index % 10 == 1)).to_csv("rows.csv", index=False)
+    monkeypatch.setattr(auditing, "vet", vet := Mock(wraps=auditing.vet))
+    run(f"{TRAIN} --label answer --item item --gold known --time week")
+    assert (len(vet.call_args.kwargs["gold"]), max(vet.call_args.kwargs["times"])) == (30, 9)
+    assert list(load("a.model").kinds) == ["size", "colour"]
+
+
+def test_held_out_rows_that_give_no_bound_are_explained_and_trained_on():
+    table(1500, bad=("v0", "v1")).to_csv("rows.csv", index=False)
+    result = run(f"{TRAIN} --label answer --ignore amount --certify 0.3 --max-bad 0")
+    assert "No bound" in result.stdout
+    assert (load("a.model").certificate, load("a.model").audit.rows) == (None, 1500)

@@ -16,6 +16,7 @@ from sourcevet import InputError, VettedClassifier, VettedRegressor, pac
 from sourcevet.model import DefaultClassifier, SavedModel, _file, load, save
 
 KEPT = Path(__file__).parent / "format_1"
+KEPT_2 = KEPT.with_name("format_2")
 MODEL = KEPT / "classifier.model"
 ROWS = pd.read_csv(KEPT / "rows.csv")
 
@@ -25,8 +26,8 @@ def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("models") / "changed.model"
 
 
-def members():
-    with zipfile.ZipFile(MODEL) as archive:
+def members(model=MODEL):
+    with zipfile.ZipFile(model) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
 
 
@@ -53,6 +54,14 @@ def test_format_1_files_predict_what_they_did_when_written():
     chances = load(KEPT / "linear.model").predict_proba(ROWS)
     np.testing.assert_allclose(chances[:, 0], ROWS["linear_high"])
     assert load(KEPT / "stump.model").predict(ROWS).tolist() == ROWS["stump"].tolist()
+
+
+def test_format_2_files_predict_what_they_did_when_written():
+    rows = pd.read_csv(KEPT_2 / "rows.csv", dtype=dict.fromkeys(["income", "born"], str))
+    model, tags = load(KEPT_2 / "classifier.model"), load(KEPT_2 / "tags.model")
+    np.testing.assert_allclose(model.predict_proba(rows)[:, 1], rows["chance"], atol=1e-9)
+    assert list(map(" ".join, tags.predict(rows))) == rows["tags"].tolist()
+    assert (model.audit.rejected, model.notations["weight"].unit) == (["s0"], "kg")
 
 
 @pytest.mark.parametrize("task", ["numbers", "booleans", "sparse", "regression"])
@@ -157,14 +166,23 @@ def test_a_changed_byte_or_a_cut_never_changes_a_prediction(scratch, place, flip
 ODD_VALUES = [None, -1, 10**400, 1.5, True, "", "\ud800", [], [[]], ["a", "a"], {}, {"a": 1}]
 
 
-@settings(max_examples=100)
-@given(st.data(), st.sampled_from(ODD_VALUES))
-def test_any_odd_value_in_the_schema_is_refused_or_harmless(scratch, data, odd):
-    head = json.loads(members()["model.json"])
-    parent, key = head, data.draw(st.sampled_from(["predictor", "certificate", "format"]))
+@pytest.mark.parametrize(
+    ("model", "keys"),
+    [
+        (MODEL, ["predictor", "certificate", "format"]),
+        (KEPT_2 / "tags.model", ["tags", "notations"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Column")
+@settings(max_examples=60)
+@given(data=st.data(), odd=st.sampled_from(ODD_VALUES))
+def test_any_odd_value_in_the_schema_is_refused_or_harmless(scratch, model, keys, data, odd):
+    head = json.loads(members(model)["model.json"])
+    parent, key = head, data.draw(st.sampled_from(keys))
     while isinstance(parent[key], dict | list) and parent[key] and data.draw(st.integers(0, 3)):
         parent = parent[key]
-        key = data.draw(st.sampled_from(list(parent if isinstance(parent, dict) else [0])))
+        key = data.draw(st.sampled_from(list(parent if isinstance(parent, dict) else [0, -1])))
     parent[key] = odd
+    rewritten(scratch, members(model) | {"model.json": json.dumps(head)})
     with suppress(InputError):
-        assert len(load(with_head(scratch, **head)).predict(ROWS[:3])) == 3
+        assert len(load(scratch).predict(pd.read_csv(model.with_name("rows.csv"))[:3])) == 3

@@ -108,8 +108,10 @@ def spelling_key(text: str) -> str:
 def strays(column: pd.Series, read: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The cells that were not `read`, and do not stand for a missing value either."""
     stray = ~read
-    if not stray.any() or is_number(column) or column.dtype.kind in "Mm":
-        return np.zeros(len(column), bool)
+    if not stray.any():
+        return stray
+    if is_number(column):
+        return stray & ~np.isnan(column.to_numpy(np.float64, na_value=np.nan))
     if is_text(column):  # most gaps are empty, and pandas is slow to find that out
         lengths = pc.binary_length(arrow(column).filter(stray))
         if not pc.max(lengths).as_py():

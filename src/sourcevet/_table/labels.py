@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from sourcevet._errors import InputError
-from sourcevet._table.cells import MISSING, is_number, spell, spelling_key
+from sourcevet._table.cells import MISSING, is_number, is_text, spell, spelling_key
 from sourcevet._wording import quote
 
 _STAND_INS = MISSING | {"none", "abstain", "abstained"}
@@ -154,10 +154,10 @@ def as_tags(y: pd.Series, task: str = "auto") -> pd.Series:
 
     If no list has two tags, each is its one label. For the task "multilabel", 'a, b' is a list too.
     """
-    if task != "multilabel" and (y.dtype.kind != "O" or not _are_lists(y)):
+    if task != "multilabel" and (y.dtype.kind not in "OU" or not _are_lists(y)):
         return y
     cells = y
-    if not isinstance(y.dtype, pd.StringDtype):
+    if not is_text(y):
         cells = pd.Series([_hashable(cell, y.name) for cell in y.tolist()], dtype=object)
     codes, written = pd.factorize(cells)
     lists = [_entries(cell, task == "multilabel", y.name) for cell in written.tolist()]

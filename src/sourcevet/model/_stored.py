@@ -120,7 +120,7 @@ def unpack_notations(stored: Mapping[str, Any] | None) -> dict[str, Notation] | 
             and each.dates in (None, "dmy", "mdy")
             and isinstance(each.unit, str)
             and isinstance(each.abridged, bool)
-            and (each.size is None or 0 <= float(abs(each.size)) < np.inf)
+            and (each.size is None or (each.size >= 0 and float(each.size) < np.inf))
             and (each.year is None or (type(each.year) is int and abs(each.year) < 10**6)),
             "a column's notation is not valid",
         )
