@@ -4,7 +4,8 @@ import pytest
 from report.audits import audit_of, delivery, source, spell
 
 from sourcevet import Check, Finding, InputError
-from sourcevet._result.actions import differences, notes, steps
+from sourcevet._result import wording
+from sourcevet._result.actions import differences, in_order, notes, steps
 
 
 def with_findings(name, verdict, *findings):
@@ -66,6 +67,16 @@ def test_a_few_large_differences_stand_out_from_ordinary_variation():
         ("large", 0.6),
     ]
     assert rest.startswith("66 more sources differ by less, mostly in age.")
+    ranked = [found.source for found in in_order(audit_of(*sites, faulty, source("x", "rejected")))]
+    assert ranked[:5] == ["x", "faulty", "largest", "large", 65]
+
+
+def test_faults_with_one_remedy_are_one_step(monkeypatch):
+    monkeypatch.setitem(wording.KINDS, "guesses", wording.KINDS["flips"])
+    first, second = (
+        with_findings(kind, "rejected", Finding(kind)) for kind in ("flips", "guesses")
+    )
+    assert listed(first, second) == [("Drop flips and guesses", 200, None)]
 
 
 def test_only_a_finding_with_an_action_stops_a_delivery():

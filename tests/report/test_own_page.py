@@ -107,6 +107,14 @@ def test_no_other_part_of_the_audit_reaches_it(name, rows, audit):
     assert "<script" not in html
 
 
+@pytest.mark.parametrize(("value", "shown"), [(-999.0, True), (40417.0, False), ("-999", False)])
+def test_a_region_shows_a_number_unless_it_is_an_id(value, shown):
+    found = source("a", findings=(Finding("pounds", region=Region("kg", "is", value)),))
+    assert (
+        bool(re.search("999|417", words(render(audit_of(found, source(40417)), only="a")))) == shown
+    )
+
+
 def test_it_shows_the_item_and_the_numbers_at_issue_but_no_answer_key():
     table = table_of(vendors()).assign(gold="cat", checked_by=7)
     text = words(render(team(), rows=table, only="borealis", item="id"))

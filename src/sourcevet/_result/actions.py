@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sourcevet._result.audit import Audit, SourceAudit
+from sourcevet._result.audit import VERDICTS, Audit, SourceAudit
 from sourcevet._result.finding import ACTIONS, Action, Finding, Period
 from sourcevet._result.wording.phrases import moment
 from sourcevet._wording import count, listing
@@ -22,7 +22,7 @@ class Reason(NamedTuple):
 
 
 class Step(NamedTuple):
-    """One thing to do, for all the `reasons` of one kind, the costliest first.
+    """One thing to do, for all the `reasons` with one remedy, the costliest first.
 
     `effect` adds up the points that each would cost a model, and is None if none is estimated.
     """
@@ -70,12 +70,14 @@ class Difference(NamedTuple):
 
 
 def steps(audit: Audit) -> list[Step]:
-    """What to do, by what it costs the model and then by urgency. There is one for each kind."""
+    """What to do, by what it costs the model and then by urgency."""
     groups = defaultdict(list)
     for action, reason in _reasons(audit):
-        groups[action, reason.finding.kind].append(reason)
+        # Each kind of correction is other work, and a wrong unit must not hide among wild cells.
+        finding = reason.finding
+        groups[action, finding.advice, action == "correct" and finding.kind].append(reason)
     return sorted(
-        (_step(action, reasons) for (action, _), reasons in groups.items()),
+        (_step(action, reasons) for (action, *_), reasons in groups.items()),
         key=lambda step: (-round(_points(step.effect), 1), ACTIONS.index(step.action), -step.rows),
     )
 
@@ -96,6 +98,17 @@ def differences(audit: Audit) -> tuple[list[Difference], str]:
         f"{count(len(rest), 'more source')} {'differs' if len(rest) == 1 else 'differ'}{less}"
         f"{common and f', mostly in {common}'}. Such variation is ordinary, and needs no action."
     )
+
+
+def in_order(audit: Audit) -> list[SourceAudit]:
+    """The sources by verdict. Within one, those that need action lead, then large differences."""
+
+    def rank(found: SourceAudit) -> tuple[int, bool, float]:
+        harmless = all(each.action == "none" for each in found.findings)
+        largest = _difference(found) if found.verdict == "different" else None
+        return VERDICTS.index(found.verdict), harmless, -(largest.size or 0) if largest else 0
+
+    return sorted(audit.sources, key=rank)
 
 
 def notes(audit: Audit) -> list[str]:

@@ -121,7 +121,8 @@ def _whole(result: Audit | Check, origin: Origin, room: Room, framed: bool) -> s
         return _check(result, origin, framed)
     known = Names(found.source for found in result.sources)
     basis = _basis(result, known, origin)
-    numbers = {found.source: n for n, found in enumerate(result.sources[: room.pages], 1)}
+    listed = actions.in_order(result)[: room.pages]
+    numbers = {found.source: n for n, found in enumerate(listed, 1)}
     pages = _pages(result, origin, room, known, basis, numbers)
     return _fill(
         "report.html",
@@ -135,6 +136,7 @@ def _whole(result: Audit | Check, origin: Origin, room: Room, framed: bool) -> s
         bands=_summary.size_bands(result),
         funnel=None if result.camps else _charts.funnel(result),
         lanes=_timeline.lanes(result),
+        listed=listed,
         numbers=numbers,
         pages=pages[: room.plain],
         packs=[_pack(pages[n : n + room.packs]) for n in range(room.plain, len(pages), room.packs)],
@@ -152,7 +154,7 @@ def _pages(
     numbers: dict[Hashable, int],
 ) -> list[Markup]:
     """Each source's page, with the version to send it where that is another."""
-    sources = audit.sources[: room.pages]
+    sources = [audit[source] for source in numbers]
     lines = [IN_FULL if n < room.plain else IN_BRIEF for n in range(len(sources))]
     chosen = [found.examples[:most] for found, most in zip(sources, lines, strict=True)]
     copies = {source: group for group in audit.copies for source in group}

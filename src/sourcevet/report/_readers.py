@@ -41,14 +41,14 @@ class Supplier:
     columns: Collection[str]
 
     def text(self, value: Any) -> Any:
-        if value is None or isinstance(value, float):
-            return value
-        return WITHHELD if self.names.holds(value, but=self.source) else value
+        named = value is not None and self.names.holds(value, but=self.source)
+        return WITHHELD if named else value
 
     def finding(self, finding: Finding) -> Finding:
         region = finding.region
         if region:  # a category or a word is a cell, perhaps of another source's row
-            cut = region.value if region.relation in ("<", ">=") else None
+            ordered = region.relation in ("<", ">=") or isinstance(region.value, int | float)
+            cut = region.value if ordered else None
             region = Region(self.text(region.column), region.relation, self.text(cut))
         return Finding(
             finding.kind,
