@@ -83,8 +83,12 @@ class Amounts(Task):
         return STEEPNESS * (belief[0] - cuts) / belief[1], target > cuts
 
     def seen(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
-        scale = belief[1] / np.maximum(slope, 0.05)
-        return np.stack([belief[0] + np.atleast_2d(shift).mean(axis=0) * scale / STEEPNESS, scale])
+        # A shift that falls from cut to cut narrows the law, as a steeper slope does.
+        shift, cuts = np.broadcast_to(shift, (len(self.cuts), len(belief.T))), self.cuts
+        tilt = (cuts.mean() - cuts) @ shift / (STEEPNESS * cuts.var() * len(cuts) + 1e-9)
+        level = shift.mean(axis=0) / STEEPNESS + tilt * cuts.mean()
+        precision = np.maximum(slope / belief[1] + tilt, 0.5 / np.maximum(belief[1], 1))
+        return np.stack([(slope * belief[0] / belief[1] + level) / precision, 1 / precision])
 
     def log_chances(self, belief: Array, target: NDArray) -> tuple[Array, Array]:
         errors = (target - belief[0]) / belief[1]

@@ -106,8 +106,10 @@ class Assessment:
         ratios: Ratios = read(
             partial(Ratios.of, task, grid, lens.members, slope, shift, clean.temperature)
         )
-        region, p_region = worst_regions(grid, ratios, counts, lens.members)
-        confusion, p_confusion = worst_confusions(ratios, tally.confusions, len(task.groups))
+        region, p_region = worst_regions(grid, ratios, counts, lens.members, 1 - mix.foreign)
+        confusion, p_confusion = worst_confusions(
+            ratios, tally.confusions, len(task.groups), 1 - mix.foreign
+        )
         p_column = np.ones(sources)
         p_column[list(lens.faults.p_values)] = list(lens.faults.p_values.values())
         p_values = np.column_stack(
@@ -150,6 +152,11 @@ class Assessment:
     @property
     def rejected(self) -> Sources:
         return self.wrong & ~self.lens.trusted
+
+    @property
+    def contradicting(self) -> Sources:
+        """Rejected for their labels, and not only for a column."""
+        return self.rejected & (self.p_values.argmin(axis=1) != TESTS.index("column"))
 
     def weigh(self, judged: Judged, unweighed: Sources) -> tuple[Array, Array, Array]:
         """For each row: its say, the weight that its label earns, and the chance that it is wrong.

@@ -30,7 +30,7 @@ def find_majority(
     # Sources that can hardly be checked agree with every camp, so they cannot be what decides.
     checked = Power.of(first.assessment).detectable(first.assessment)[panel & ~left]
     close = left.sum() >= max(1, (checked <= 0.5).sum(), (checked <= 1).sum() / 3)
-    close |= left.any() and not has_majority(_side(first)[panel])
+    close |= left.sum() > panel.sum() / 4 and not has_majority(_side(first)[panel])
     while (close or _outweighs(left, panel & ~left, sizes)) and left.any():
         rival = rounds.settle(rounds.majority_of(left), anchors)
         if not (left & _kept(rival)).any() or not rival.assessment.habits.informative:
@@ -50,13 +50,14 @@ def find_majority(
 
 
 def _kept(settled: Settled) -> Sources:
-    return ~settled.assessment.rejected
+    return ~settled.assessment.contradicting
 
 
 def _side(settled: Settled) -> Sources:
     """The sources that are more like the members than like those rejected or weighed out."""
     found = settled.assessment
-    low = np.median(found.habits.slope[found.rejected]) if found.rejected.any() else -np.inf
+    against = found.habits.slope[found.contradicting]
+    low = np.median(against) if len(against) else -np.inf
     nearer = found.habits.slope > (found.habits.usual + low) / 2
     return _kept(settled) & nearer & (found.blocs.weight > 0.5)
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, ndtr
 
 from sourcevet._tasks.task import Array
-from sourcevet._vet.constants import CLEAR, LEAST_SPREAD, MATTERS
+from sourcevet._vet.constants import CLEAR, LEAST_SPREAD, MATTERS, MOST_SPREAD
 from sourcevet._vet.events import PRECISION, Events
 from sourcevet._vet.planning import least_spread
 from sourcevet._vet.populations import Estimates
@@ -63,8 +63,9 @@ class Habits:
         foreign, leeway, copies, people = allowed
         slope, offset, _ = events.habits(table)
         best = events.log_likelihood(table, slope, offset)
-        usual, found = _population(events, table[:, members], slope[members], best[members])
-        asked = usual * (1 - foreign)
+        slopes = _evened(events, table, slope, best, members)
+        usual, found = _population(Estimates(*(each[members] for each in slopes)))
+        asked = usual * (1 - foreign * _frailty(slopes, usual, foreign))
         _, at_asked, precision = events.habits(table, asked)
         variance = implied_variance(
             slope - asked, best - events.log_likelihood(table, asked, at_asked)
@@ -73,11 +74,13 @@ class Habits:
         score = (asked - slope) / np.sqrt(variance + spread**2)
         matters = _explained(events, table, asked, at_asked) <= 1 - MATTERS
 
-        fair_slope = asked + np.minimum(0, slope - asked) * spread**2 / (spread**2 + variance)
-        fair_slope = np.maximum(fair_slope, asked - CLEAR * spread).clip(min=0)
+        fair_slope = asked + (slope - asked) * np.where(
+            slope < asked, spread**2 / (spread**2 + variance), 1
+        )
+        fair_slope = np.clip(fair_slope, np.maximum(asked - CLEAR * spread, 0), usual)
         _, free, _ = events.habits(table, fair_slope)
         varied = spread_of((free - np.median(free[members], 0))[members], 1 / precision[members])
-        room = (leeway + CLEAR * varied) / np.maximum(1 - foreign, 0.1)[:, None]
+        room = max(leeway, CLEAR * varied)
         low, high = events.selection(table, table[:, members].sum(axis=(0, 1)))
         fair = np.clip(free, low - room, high + room)
         beyond = events.log_likelihood(table, fair_slope, free)
@@ -114,17 +117,35 @@ def implied_variance(gap: Array, gain: Array) -> Array:
     return (np.abs(gap) + 1e-3) ** 2 / (2 * np.maximum(gain, 0) + 1e-6)
 
 
-def _population(events: Events, table: Array, slope: Array, best: Array) -> tuple[float, float]:
-    """The centre and the spread of the members' slopes, without any lesser population."""
-    middle = np.full(len(slope), np.clip(np.quantile(slope, 0.4), 0, None))
+def _evened(
+    events: Events, table: Array, slope: Array, best: Array, members: NDArray[np.bool_]
+) -> Estimates:
+    """A slope's own error grows with it. Signed roots of the likelihood ratio have an even one."""
+    middle = np.full(len(slope), np.clip(np.quantile(slope[members], 0.4), 0, None))
     _, offset, _ = events.habits(table, middle)
     gain = np.maximum(best - events.log_likelihood(table, middle, offset), 0)
-    # A slope's own error grows with it. Signed roots of the likelihood ratio have an even one.
     variance = 1 / events.information(table, middle, offset)
-    slopes = Estimates(middle + np.sign(slope - middle) * np.sqrt(2 * gain * variance), variance)
+    return Estimates(middle + np.sign(slope - middle) * np.sqrt(2 * gain * variance), variance)
+
+
+def _frailty(slopes: Estimates, usual: float, foreign: Array) -> float:
+    """How much of the foreign share the rule may lose: all, unless many sources show less."""
+    say = foreign / (slopes.variance / max(usual, 0.1) ** 2 + MOST_SPREAD**2)
+    lost, information = say @ (1 - slopes.value / max(usual, 0.1)), say @ foreign + 1e-9
+    return float(np.clip(lost / information + 2 / np.sqrt(information), 0, 1))
+
+
+def _population(slopes: Estimates) -> tuple[float, float]:
+    """The centre and the spread of the members' slopes, without any lesser population."""
+    variance = slopes.variance
     split = slopes.split(LEAST_SPREAD)
-    centre, spread = slopes.population(np.ones(len(slope)) if split is None else split.inside)
-    return max(centre, 0), spread
+    centre, spread = slopes.population(np.ones(len(variance)) if split is None else split.inside)
+    # The upper half is spared by bad sources and by their removal alike, so it sets a floor.
+    upper = slopes.value > centre
+    say = 1 / (variance[upper] + spread**2 + LEAST_SPREAD**2) ** 2
+    excess = ((slopes.value - centre) ** 2 - variance)[upper] @ say
+    excess -= np.sqrt(2 * (variance[upper] * say) @ (variance[upper] * say))
+    return max(centre, 0), max(spread, np.sqrt(max(0, excess) / max(say.sum(), 1e-9)))
 
 
 def spread_of(gaps: Array, variance: Array) -> float:

@@ -57,7 +57,9 @@ class Mix:
         divergence, sizes = found[:, 0].T, found[:, 1].T
         # A backdoor must not pass for another population.
         far = (divergence * grid.triggers.spare(grid.columns)) @ relevance
-        return cls(sizes, -np.expm1(-FRAILTY * np.maximum(0, far - 2 * np.median(far[members]))))
+        say = np.sqrt(counts[members].sum(axis=1)) + 1e-9
+        typical = np.quantile(far[members], 0.5, weights=say, method="inverted_cdf")
+        return cls(sizes, -np.expm1(-FRAILTY * np.maximum(0, far - 2 * typical)))
 
 
 def others(counts: Array, members: NDArray[np.bool_]) -> Array:

@@ -39,8 +39,9 @@ class Estimates(NamedTuple):
         one = self._mixture(least, np.ones((1, len(ordered))))
         starts = (1.0 * np.array([self.value <= cut, self.value > cut]) for cut in cuts)
         two = max((self._mixture(least, start) for start in starts), key=lambda each: each.fit)
+        price = 1.5 * np.log(max(3, len(ordered) - 2))  # by Schwarz, for three more numbers
         larger = two.chances.sum(axis=1).argmax()
-        if two.fit - one.fit < CLEAR / 2 or np.ptp(two.centres) <= CLEAR * two.spreads.max():
+        if two.fit - one.fit < price or np.ptp(two.centres) <= CLEAR * two.spreads.max():
             return None
         return Split(two.fit - one.fit, two.chances[larger])
 

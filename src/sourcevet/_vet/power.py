@@ -51,4 +51,4 @@ class Power:
         return least
 
     def detectable(self, found: Assessment) -> Array:
-        return self.least(found.tally.rows, found.habits.usual * (1 - found.mix.foreign))
+        return self.least(found.tally.rows, found.habits.asked)

@@ -24,7 +24,7 @@ from sourcevet._vet.constants import LEAST_NOISE, MATTERS, MOST_ROUNDS, MOST_SUM
 from sourcevet._vet.events import Events
 from sourcevet._vet.faults import Faults, Suspect
 from sourcevet._vet.judged import Grid, Judged
-from sourcevet._vet.majority import first_majority
+from sourcevet._vet.majority import first_majority, lopsided
 from sourcevet._vet.mix import Gap, relevance
 from sourcevet._vet.noise import Clean
 from sourcevet._vet.piles import Repeats
@@ -111,6 +111,9 @@ class Rounds:
         rows, task, sizes = self.rows, self.teacher.task, self.repeats.sizes
         # No source counts for much more than most do.
         cap = np.minimum(1, max(50, 2 * np.median(sizes[sizes > 0])) / np.maximum(sizes, 1))
+        able = self.panel & (anchors | ~lopsided(task, rows, len(sizes)))
+        if 2 * (members & able).sum() > members.sum():  # or they are the camp that is being heard
+            members, cap = members & able, cap * able
         say = members[rows.source] * self.counts[1] * ~self.faults.marks(rows)
         for suspect in self.suspects:
             say[suspect.rows[self.faults.odd_rows(rows, suspect)]] = 0
@@ -128,7 +131,9 @@ class Rounds:
             strangers = ~taught & (found.mix.foreign > 0.5)
             before, faults = say * right, lens.faults
             say, right, _ = found.weigh(judged, strangers)
-            after = self.panel & ~found.rejected & (strangers | (found.blocs.weight > 0.5))
+            after = (
+                self.panel & (cap > 0) & ~found.rejected & (strangers | (found.blocs.weight > 0.5))
+            )
             moved = np.abs(say * right - before) @ cap[rows.source] / cap[rows.source].sum()
             settled = [*settled[-1:], Settled(found, judged, strangers)]
             waiting = (strangers & after).any()

@@ -70,12 +70,13 @@ class Ratios(Sums):
 
 
 def worst_regions(
-    grid: Grid, ratios: Ratios, counts: Array, members: NDArray[np.bool_]
+    grid: Grid, ratios: Ratios, counts: Array, members: NDArray[np.bool_], known: Array
 ) -> tuple[NDArray[np.intp], Array]:
     """Each source's worst region, and the p-value of that being so bad.
 
     Half of the budget goes to the region in which the other sources are worst, since faults are
-    often shared. The source's own labels play no part in that choice.
+    often shared. The source's own labels play no part in that choice. Evidence counts as far as
+    the source's rows are `known` to the rule.
     """
     regions = grid.regions[1].astype(np.float32)
     found, rows = ratios.bins @ regions, counts @ regions
@@ -91,6 +92,7 @@ def worst_regions(
     found[source, at] = np.where(
         others >= size, np.minimum(own, excess**2 / (2 * error + 1e-9)), own
     )
+    found *= known[:, None]
     shown, each = np.maximum(found, 0), np.arange(len(found))
     shared, worst = (shown.sum(axis=0) - shown).argmax(axis=1), found.argmax(axis=1)
     p_shared, p_worst = (
@@ -112,7 +114,7 @@ def _spreads(sums: Array, rows: Array, variance: Array) -> Array:
 
 
 def worst_confusions(
-    ratios: Ratios, counts: sparse.csr_array, labels: int
+    ratios: Ratios, counts: sparse.csr_array, labels: int, known: Array
 ) -> tuple[NDArray[np.intp], Array]:
     """Each source's worst confusion, as a column of `counts`, and its p-value."""
     gains, rows = ratios.confusions.tocoo(), counts.tocoo()
@@ -124,7 +126,7 @@ def worst_confusions(
         gain = gain - np.log(2) * pointed[source, cell // labels]
         order = np.argsort(gain)
         worst[source[order]], found[source[order]] = cell[order], gain[order]
-    return worst, _p_value(found, labels * (labels - 1))
+    return worst, _p_value(found * known, labels * (labels - 1))
 
 
 def _p_value(log_ratio: Array, tried: int) -> Array:
