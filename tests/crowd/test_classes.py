@@ -253,6 +253,40 @@ def test_features_are_trusted_as_far_as_they_deserve(rng):
     assert trust == pytest.approx({"true": 1, "timid": 2, "lost": 0}, rel=0.25, abs=0.1)
 
 
+def with_features(rng, answers, truth, classes):
+    odds = np.exp(2 * (rng.normal(size=(len(truth), classes)) + 2 * np.eye(classes)[truth]))
+    return replace(answers, prior=odds / odds.sum(1, keepdims=True))
+
+
+def by_source(answers, values):
+    return np.bincount(answers.source, values) / np.bincount(answers.source)
+
+
+@pytest.mark.parametrize(("classes", "each"), [(2, 3), (10, 2), (40, 3)])
+def test_credit_reads_as_accuracy_however_many_others_answer(rng, classes, each):
+    truth, accuracy = rng.integers(0, classes, 2000), np.linspace(0.6, 0.95, 10)
+    answers = with_features(rng, crowd(rng, truth, accuracy, classes, each), truth, classes)
+    answers = replace(answers, gold_items=np.arange(50), gold=truth[:50])
+    result, golden = fit(answers).infer(answers), answers.item < 50
+    assert by_source(answers, result.credit) == pytest.approx(accuracy, abs=0.09)
+    assert (result.credit[golden] == (answers.target == truth[answers.item])[golden]).all()
+
+
+def test_credit_sees_errors_that_sources_share(rng):
+    """Two sources have a quarter of their items wrong in the same way, so each backs the other."""
+    truth, first = rng.integers(0, 10, 2000), np.arange(2000) < 1000
+    seen = np.where(first, noisy(rng, truth, 0.75, 10), truth)
+    halves = [np.where(half, noisy(rng, seen, 0.9, 10), -1) for half in [first, ~first] * 2]
+    answers = with_features(rng, wide(halves), truth, 10)
+    result = fit(answers).infer(answers)
+    right = answers.target == truth[answers.item]
+    true, credited, believed = (
+        by_source(answers, each) @ [-0.5, 0.5, -0.5, 0.5]
+        for each in (right, result.credit, 1 - result.doubt)
+    )
+    assert abs(credited - true) < abs(believed - true) / 2
+
+
 def test_order_helps_with_grades_and_a_harsh_rater():
     gains = []
     for rng in map(np.random.default_rng, range(4)):

@@ -207,15 +207,19 @@ def _first_answers(answers: Answers) -> NDArray[np.intp]:
 def _pair_sums(
     points: sparse.csr_array, item: NDArray, source: NDArray, pairs: NDArray[np.intp]
 ) -> tuple[NDArray[np.float64], sparse.csr_array]:
-    rows = {s: np.flatnonzero(source == s) for s in np.unique(pairs)}
-    shared, margins = np.zeros((len(pairs), 3)), np.zeros((2 * len(pairs), points.shape[1]))
-    for k, (a, b) in enumerate(pairs):
-        _, i, j = np.intersect1d(item[rows[a]], item[rows[b]], True, return_indices=True)
-        first, second = points[rows[a][i]], points[rows[b][j]]
-        distance = _norms(first - second)
-        shared[k] = len(i), np.sum(distance == 0), distance.sum()
-        margins[2 * k : 2 * k + 2] = first.sum(axis=0), second.sum(axis=0)
-    return shared, sparse.csr_array(margins)
+    paired = np.unique(pairs)
+    rows = np.flatnonzero(np.isin(source, paired))
+    items, column = np.unique(item[rows], return_inverse=True)
+    row_of = np.full((len(paired), len(items)), -1, np.int32)
+    row_of[np.searchsorted(paired, source[rows]), column] = rows
+    first, second = row_of[np.searchsorted(paired, pairs.T)]
+    pair, _ = both = np.nonzero((first >= 0) & (second >= 0))
+    one, other = points[first[both]], points[second[both]]
+    distance = _norms(one - other)
+    shared = [np.bincount(pair, each, len(pairs)) for each in (None, distance == 0, distance)]
+    margins = _indicators(2 * pair, 2 * len(pairs)).T @ one
+    margins += _indicators(2 * pair + 1, 2 * len(pairs)).T @ other
+    return np.column_stack(shared), sparse.csr_array(margins)
 
 
 def _indicators(codes: NDArray[np.intp], width: int) -> sparse.csr_array:

@@ -131,7 +131,7 @@ class Amounts:
         others[golden[:count]] = label[answers.item[golden[:count]], None] * [1, 0]
         confidence = post.chance * _within(0 * sd, sd, error)
         doubt = np.clip(1 - right[:count], 0, 1)
-        return Inference(label, confidence, others, doubt, {"low": low, "high": high})
+        return Inference(label, confidence, others, doubt, {"low": low, "high": high}, 1 - doubt)
 
     def _others(self, votes: Votes, count: int) -> Floats:
         """Solved afresh without the source, whose answer would else choose which others count."""

@@ -33,12 +33,13 @@ class Answers:
 
 
 class Inference(NamedTuple):
-    """`label` and `confidence` are by item, and `others` and `doubt` by answer.
+    """`label` and `confidence` are by item, and `others`, `doubt` and `credit` by answer.
 
     `others` has the form of `Answers.prior`. It is the belief in the item's true label from
     everything but the answering source: the other answers, the prior and gold. `doubt` is the
     chance that the answer is wrong, given everything. `extra` holds further columns of the
-    consensus, such as an interval.
+    consensus, such as an interval. A source's mean `credit` is its share of right answers, though
+    one answer's may pass 1.
     """
 
     label: Target
@@ -46,6 +47,7 @@ class Inference(NamedTuple):
     others: Any
     doubt: NDArray[np.float64]
     extra: dict[str, NDArray]
+    credit: NDArray[np.float64]
 
 
 class Crowd(Protocol):

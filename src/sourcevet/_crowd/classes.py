@@ -12,11 +12,22 @@ answers cannot say which class a kind of item belongs to, and it may drift: so B
 Sources err on the same items, so n of them are worth far fewer: `damping` is 1/2, and less only
 as far as the answers show themselves to be independent. A trusted source is not one of the crowd:
 its log B is added undamped.
+
+P is best for one item, but a poor way to compare sources: a source vouches for itself, and the
+errors that it shares with others never average out, as the features' errors do. So with features
+an answer's credit comes from a warier belief, in which its own voice counts a quarter:
+
+    W(k) proportional to exp(0.85 E(k) / log2 classes + offset_k + trust log f_k)
+
+E grows with the classes as if errors were spread over them all, but an item's errors fall on one
+rival. W is too low to read as accuracy, so it is lifted to P's mean on items with as many voices.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +42,13 @@ from sourcevet._crowd.prior import Prior, hints_of, known_of, softmax
 from sourcevet._crowd.scales import Scale
 from sourcevet._crowd.tally import Tally
 
+Say: TypeAlias = NDArray | float
+
 SKILL_SHARE = 0.25
+# In W: the crowd's say for two classes, and the answer's own beside another's.
+WARY_SAY, OWN_SAY = 0.85, 0.25
+# Items with this many voices or more share one lift.
+MANY_VOICES = 5
 # Kinds of item in a class, and in all classes together.
 KINDS, MOST_KINDS = 6, 50
 # With more classes than this, confusions cannot be learned. Accuracy can, on a few folded ones.
@@ -68,6 +85,7 @@ class Classes:
     prior: Prior
     latent: NDArray[np.intp]
     damping: float
+    lift: NDArray[np.float64] = field(default_factory=lambda: np.ones(MANY_VOICES + 1))
 
     @classmethod
     def fit(
@@ -88,8 +106,10 @@ class Classes:
             )
         members = np.ones(sources, bool) if members is None else members
         if classes > MOST_CLASSES:
-            return _fit_folded(answers, classes, trusted, members)
-        return _fit(answers, classes, ordered, trusted, members)
+            fitted = _fit_folded(answers, classes, trusted, members)
+        else:
+            fitted = _fit(answers, classes, ordered, trusted, members)
+        return fitted if answers.prior is None else fitted._lifted(answers)
 
     @property
     def copies(self) -> tuple[NDArray[np.intp], ...]:
@@ -100,30 +120,39 @@ class Classes:
     def infer(self, answers: Answers) -> Inference:
         """`others` leaves out all that the source, or a copy of it, says of the item."""
         tally = Tally.of(answers, len(self.latent), self.voice)
+        logs, rest = self._terms(answers, tally)
+        total, voices, item = tally.by_item @ logs, tally.voices, tally.ballot_item
+        say = (voices + np.array([[1], [0]])).astype(np.float32) ** -self.damping
+        belief = np.empty((answers.items, tally.classes), np.float32)
+        others = np.empty((len(item), tally.classes), np.float32)
+        for some in _slices(answers.items, logs):
+            belief[some] = self._belief(total[some], rest[:, some], say[0, some], say[0, some])
+        for some in _slices(len(item), logs):
+            at = item[some]
+            but_one = total.take(at, 0) - tally.by_ballot[some] @ logs
+            others[some] = self._belief(but_one, rest.take(at, 1), say[1, at], say[1, at])
+        label = belief.argmax(1)
+        confidence = belief[np.arange(answers.items), label].astype(float)
+        right = belief[answers.item, answers.target].astype(float)
+        credit = right
+        if answers.prior is not None:
+            wary, group = self._wary(answers, tally)
+            credit = np.where(group > 0, wary * self.lift[group], right)
+        return Inference(label, confidence, others.take(tally.ballot, 0), 1 - right, {}, credit)
+
+    def _terms(self, answers: Answers, tally: Tally) -> tuple[NDArray, NDArray]:
+        """By cell: trusted sources' log B, the rest's, and log Q. By item: gold and features."""
         accounts: list[Skill | Kinds | None] = [self.plain, self.skill, self.kinds]
         logs = np.hstack([_logs(each, self.rules, tally) for each in accounts if each is not None])
         trusted = self.trusted[tally.source]
         logs[trusted, tally.classes :] = logs[~trusted, : tally.classes] = 0
-        rest, hints = known_of(answers, tally.classes), hints_of(answers)
-        if hints is not None:
+        rest = known_of(answers, tally.classes) + self.prior.offsets[self.latent, None]
+        if (hints := hints_of(answers)) is not None:
             rest += self.prior.trust * hints
-        total, voices, item = tally.by_item @ logs, tally.voices, tally.ballot_item
-        belief = np.empty((answers.items, tally.classes), np.float32)
-        others = np.empty((len(item), tally.classes), np.float32)
-        step = max(CACHED // logs.shape[1], 1)
-        for some in _slices(answers.items, step):
-            belief[some] = self._belief(total[some], voices[some], rest[:, some])
-        for some in _slices(len(item), step):
-            at = item[some]
-            but_one = total.take(at, 0) - tally.by_ballot[some] @ logs
-            others[some] = self._belief(but_one, voices[at] - 1, rest.take(at, 1))
-        label = belief.argmax(1)
-        confidence = belief[np.arange(answers.items), label].astype(float)
-        doubt = 1 - belief[answers.item, answers.target].astype(float)
-        return Inference(label, confidence, others.take(tally.ballot, 0), doubt, {})
+        return logs, rest
 
-    def _belief(self, total: NDArray, voices: NDArray, rest: NDArray) -> NDArray:
-        """Items by classes, from each item's sums: trusted sources' log B, the rest's, log Q."""
+    def _belief(self, total: NDArray, rest: NDArray, say: Say, rest_say: Say) -> NDArray:
+        """Items by classes, from the summed `_terms`, given the crowd's say and the rest's."""
         classes = len(self.latent)
         trusted, evidence, by_kind = np.split(total.T.copy(), [classes, 2 * classes])
         if self.kinds is not None:
@@ -133,12 +162,32 @@ class Classes:
             by_kind -= top
             by_class = top + np.log(np.exp(by_kind, out=by_kind).sum(0))
             evidence = SKILL_SHARE * evidence + (1 - SKILL_SHARE) * by_class
-        evidence += self.prior.offsets[:, None]
-        evidence = (evidence[self.latent] + rest) / (voices + 1).astype(np.float32) ** self.damping
-        return softmax(evidence + trusted).T
+        return softmax(say * evidence[self.latent] + rest_say * rest + trusted).T
+
+    def _wary(self, answers: Answers, tally: Tally) -> tuple[NDArray, NDArray[np.intp]]:
+        """By answer: W, and its item's voices, or 0 where gold or a trusted source has spoken."""
+        logs, rest = self._terms(answers, tally)
+        total, item = tally.by_item @ logs, tally.ballot_item
+        say = WARY_SAY / math.log2(max(tally.classes, 2))
+        belief = np.empty((len(item), tally.classes), np.float32)
+        for some in _slices(len(item), logs):
+            heard = total.take(item[some], 0) - (1 - OWN_SAY) * (tally.by_ballot[some] @ logs)
+            belief[some] = self._belief(heard, rest.take(item[some], 1), say, 1.0)
+        group = np.minimum(tally.voices, MANY_VOICES)
+        group[answers.gold_items] = group[answers.item[self.trusted[answers.source]]] = 0
+        return belief[tally.ballot, answers.target], group[answers.item]
+
+    def _lifted(self, answers: Answers) -> Classes:
+        wary, group = self._wary(answers, Tally.of(answers, len(self.latent), self.voice))
+        right, earned = (
+            np.bincount(group, each, MANY_VOICES + 1) + 1
+            for each in (1 - self.infer(answers).doubt, wary)
+        )
+        return replace(self, lift=right / earned)
 
 
-def _slices(length: int, step: int) -> list[slice]:
+def _slices(length: int, logs: NDArray) -> list[slice]:
+    step = max(CACHED // logs.shape[1], 1)
     return [slice(start, start + step) for start in range(0, length, step)]
 
 

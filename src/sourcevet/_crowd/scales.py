@@ -37,7 +37,7 @@ class Scale:
         label = np.rint(found.label).clip(0, self.grades - 1).astype(np.intp)
         confidence = belief[np.arange(answers.items), label]
         doubt = 1 - belief[answers.item, answers.target]
-        return Inference(label, confidence, self._rounded(*found.others.T), doubt, {})
+        return Inference(label, confidence, self._rounded(*found.others.T), doubt, {}, 1 - doubt)
 
     def _rounded(self, mean: NDArray, deviation: NDArray) -> NDArray:
         cuts = np.arange(self.grades - 1) + 0.5

@@ -107,7 +107,9 @@ class Tags:
         golden = np.isin(item, answers.gold_items)
         others[golden] = common[item[golden]]
         doubt = np.clip(1 - right, 0, 1)
-        return Inference(label.astype(answers.target.dtype), confidence, others, doubt, {})
+        return Inference(
+            label.astype(answers.target.dtype), confidence, others, doubt, {}, 1 - doubt
+        )
 
     def _evidence(self) -> tuple[NDArray, NDArray]:
         """The log odds that a source adds by answering, and on top of that by giving the tag."""
