@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sourcevet import InputError
 from sourcevet.model import DefaultClassifier, DefaultRegressor, _boosting, _choosing
 from sourcevet.model._linear import fit_linear
+from sourcevet.model._stored import pack, unpack
 from sourcevet.model._targets import Targets, log_probabilities
 
 
@@ -221,8 +222,10 @@ def test_rows_of_slight_weight_do_no_more_harm_than_absent_ones(curved):
     assert weighted > without - 0.04 > 0.75
 
 
-def test_with_plenty_of_rows_the_trees_are_not_grown_twice(monkeypatch):
+def test_trees_that_are_not_refitted_are_good_and_can_be_stored(monkeypatch):
     monkeypatch.setattr(_choosing, "MOST_ROWS_TO_REFIT", 100)
     X, fresh = normal(800, 2), normal(500, 2, 1)
     model = DefaultClassifier().fit(X, X.prod(axis=1) > 0)
-    assert model.score(fresh, fresh.prod(axis=1) > 0) > 0.9
+    head, arrays = pack(model.predictor_)
+    stored = unpack(head, arrays.__getitem__)
+    assert (stored.predict(fresh) == (fresh.prod(axis=1) > 0)).mean() > 0.9

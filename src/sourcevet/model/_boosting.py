@@ -65,7 +65,7 @@ def fit_trees(
     trees = _export(booster, table[:: 1 + len(table) // 1000, columns])
     if held_out is not None:
         best = max(1, int(np.argmax(booster.validation_score_)))
-        trees = replace(trees, roots=trees.roots[: best * targets.outputs])
+        trees = trees.first(best * targets.outputs)
     column = np.where(trees.column < 0, -1, columns[trees.column]).astype(np.int32)
     return replace(trees, ranks=ranks, column=column)
 

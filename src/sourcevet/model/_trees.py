@@ -48,6 +48,13 @@ class Trees:
                     pending.append((self.right[node], rows.compress(~left)))
         return scores.T
 
+    def first(self, trees: int) -> Trees:
+        """So many of the trees, without the nodes of the others."""
+        end = np.append(self.roots, len(self.column))[trees]
+        names = ("column", "value", "missing_left", "left", "right")
+        nodes = {name: getattr(self, name)[:end] for name in names}
+        return replace(self, roots=self.roots[:trees], **nodes)
+
     def scaled(self, factor: float, shift: float = 0.0) -> Trees:
         value = np.where(self.column < 0, factor * self.value, self.value)
         return replace(self, baseline=factor * self.baseline + shift, value=value)
