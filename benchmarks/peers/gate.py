@@ -41,6 +41,17 @@ def _sentences(data):
     return rows[["text"]].assign(label=rows["gold"])
 
 
+def _answers(data, name):
+    """Of the workers who are honest by the gold labels: a kappa of 0.4 or more."""
+    rows = pd.read_csv(data / "answers" / name / "data.csv.gz")
+    chance = rows["label"].map(rows["gold"].value_counts(normalize=True))
+    right, chance = (
+        each.groupby(rows["source"]).transform("mean")
+        for each in (rows["label"] == rows["gold"], chance)
+    )
+    return rows.loc[right - chance >= 0.4 * (1 - chance), ROLES]
+
+
 def _digits():
     X, y = load_digits(return_X_y=True, as_frame=True)
     return X.assign(label=y)
@@ -62,8 +73,8 @@ TABLES = {
     "schools": ("regression", lambda data: _read(data, "london_schools")),
     "minefields": ("classification", lambda data: _read(data, "landmine")),
     "heart": ("classification", _heart),
-    "dogs": ("classification", lambda data: _read(data, "answers/dog")),
-    "products": ("classification", lambda data: _read(data, "answers/product")),
+    "dogs": ("classification", lambda data: _answers(data, "dog")),
+    "products": ("classification", lambda data: _answers(data, "product")),
 }
 
 
@@ -114,6 +125,9 @@ def faulty(old, rest, rng):
         yield "-1 for missing", new.assign(**{name: new[name].mask(some, -1)})
     for name in _some(categories, rng):
         yield "categories renamed", new.assign(**{name: "code " + new[name]})
+        first, second = new[name].value_counts().index[:2]
+        exchanged = new[name].replace({first: second, second: first})
+        yield "two categories exchanged", new.assign(**{name: exchanged})
     if len(numbers) > 1:
         a, b = rng.choice(numbers, 2, replace=False)
         yield "two numbers swapped", new.assign(**{a: new[b], b: new[a]})

@@ -22,7 +22,7 @@ from sourcevet._gate.shares import Peers
 from sourcevet._gate.vocabulary import held_by_one
 from sourcevet._result.finding import Region
 from sourcevet._table import regions
-from sourcevet._table.cells import NO_AMOUNT
+from sourcevet._table.cells import NO_AMOUNT, spell
 from sourcevet._table.kinds import as_number, as_text
 from sourcevet._table.rows import Rows
 from sourcevet._tasks.task import Array
@@ -33,7 +33,7 @@ from sourcevet._vet.mix import Gap
 # A mile is 1.6 kilometres, and no two common units are nearer but for the yard and the metre.
 LEAST_FACTOR = 1.5
 # The tests of one column, and the most columns that are tried in each other's place.
-TESTS, MOST_SWAPPED = 7, 12
+TESTS, MOST_SWAPPED = 8, 12
 _STAND_INS = NO_AMOUNT | {"-1", "-9", "-99", "-999", "999", "-9999", "9999"}
 
 
@@ -91,12 +91,12 @@ class Column:
         held = np.searchsorted(known, values, "right") - np.searchsorted(known, values)
         excess = counts - CLEAR * held * len(cells) / len(known)
         first, *rest = np.argsort(-excess, kind="stable")[:2]
-        value, beyond = values[first], not known[0] <= values[first] <= known[-1]
+        value = values[first]
         alone = all(excess[first] > CLEAR * (1 + excess[each]) for each in rest)
         if not alone or (self.kind == "date" and value >= known[0]):
             return None
         old, new = self.old == value, cells == value
-        least = 0 if beyond else MATTERS
+        least = 0 if self._lies_apart(value) else MATTERS
         if not self._exceeded(old, _but_first(new), least) or self._is_population(old, at[new]):
             return None
         where = {"region": self._holding(value), "numbers": {"share": new.mean()}}
@@ -127,7 +127,7 @@ class Column:
         return Reason.of("unit", rows, *figures, numbers=numbers, columns=(self._name,))
 
     def _out_of_range(self, at: Positions, cells: Array) -> Reason | None:
-        """Wild values, many a whole range away, or most outside it and spread otherwise."""
+        """Wild values, many a whole range away, or many outside it and spread otherwise."""
         known = self._ordered
         if not len(known) or self._rises or self._is_batch(cells):
             return None
@@ -138,7 +138,7 @@ class Column:
         tried = [(ranges.tame, 0.0), (far, MATTERS)]
         own, usual = (np.ptp(np.nanquantile(each, [0.1, 0.9])) for each in (cells, known))
         if not usual / LEAST_FACTOR < own < usual * LEAST_FACTOR:
-            tried.append((ranges.usual, 1.0))
+            tried.append((ranges.usual, 2 * MATTERS))
         for ends, least in tried:
             old, new = outside(self.old, ends), outside(cells, ends)
             if new.sum() > 1 and self._exceeded(old, new, least):
@@ -198,6 +198,12 @@ class Column:
 
     def _shown(self, value: float) -> Any:
         return float(value) if self.values is None else self.values[int(value)]
+
+    def _lies_apart(self, value: float) -> bool:
+        """Beyond the accepted values, and not just the next on their scale, unless it is a code."""
+        known = np.unique(self._ordered)
+        step = 0 if spell(float(value)) in _STAND_INS or len(known) < 2 else np.diff(known).min()
+        return not known[0] - step <= value <= known[-1] + step
 
     def _is_batch(self, cells: Array) -> bool:
         return self._marks_batches and _changes(cells) < MATTERS
@@ -265,6 +271,8 @@ class Columns:
 
     columns: list[Column]
     case: Positions
+    company: Company
+    peers: Peers
 
     @classmethod
     def of(cls, new: Rows, absent: list[str], accepted: Accepted, level: float) -> Columns:
@@ -304,18 +312,32 @@ class Columns:
         own = np.arange(len(new))
         if new.items is not None:
             items = pd.factorize(new.items)[0]
-            return cls(columns, np.where(items < 0, len(new) + own, items))
-        return cls(columns, coder.schema.cases(new.X) if new.X.shape[1] else own)
+            return cls(columns, np.where(items < 0, len(new) + own, items), company, peers)
+        return cls(columns, coder.schema.cases(new.X) if new.X.shape[1] else own, company, peers)
 
     def faults(self, part: Part) -> Iterator[Reason]:
         at = part.at[~pd.Index(self.case[part.at]).duplicated()]
         swaps = list(self._swaps(at))
         swapped = {name for reason in swaps for name in reason.finding.columns}
         found = (column.fault(at) for column in self.columns if column.name not in swapped)
-        for reason in (*swaps, *filter(None, found)):
+        for reason in [*swaps, *filter(None, found)] or self._estranged(at):
             alike = np.isin(self.case[part.at], self.case[reason.rows])
             rows = pd.unique(np.append(reason.rows, part.at[alike]))
             yield Reason(replace(reason.finding, rows=len(rows)), rows)
+
+    def _estranged(self, at: Positions) -> Iterator[Reason]:
+        """Familiar values in the wrong rows: codes that changed places, or a column out of step."""
+        names, taught, old, new = self.company.by_row
+        peers, new, found = replace(self.peers, source=self.peers.source[taught]), new[:, at], []
+        lost = np.where(old.mean(axis=1) > MATTERS, new.mean(axis=1), 0)
+        for column in np.argsort(lost, kind="stable")[: np.count_nonzero(lost < 0)]:
+            edge = min(0, np.quantile(old[column], MATTERS / 2))
+            if peers.exceeded(old[column] < edge, new[column] < edge, MATTERS):
+                found.append((names[column], np.mean(old[column] < edge), new[column], edge))
+        for _, then, fits, edge in found[:1]:
+            rows = at[np.argsort(fits, kind="stable")[: np.count_nonzero(fits < edge)]]
+            columns = tuple(name for name, *_ in found[:3])
+            yield Reason.of("mismatched_columns", rows, then, len(rows) / len(at), columns=columns)
 
     def _swaps(self, at: Positions) -> Iterator[Reason]:
         """Two columns that have both moved far, and that fit each other's place."""

@@ -8,6 +8,7 @@ pointwise mutual information, log p(other | value) / p(other), summed over rows 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 from sourcevet._gate.reasons import Positions
 from sourcevet._tasks.task import Array
 from sourcevet._vet.faults import FEWEST_VALUES
+
+MOST_ROWS = 8_000
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,43 @@ class Company:
             if other != name and (now != now[0]).any():
                 bins = int(max(then.max(), now.max())) + 1
                 counts = np.bincount(old.astype(np.intp) * bins + then, minlength=values * bins)
-                total += _information(counts.reshape(values, bins))[new.astype(np.intp), now].sum()
+                counts = counts.reshape(values, bins)
+                table = _information(counts, counts.sum(axis=1), counts.sum(axis=0) / len(old))
+                total += table[new.astype(np.intp), now].sum()
         return total
 
+    @cached_property
+    def by_row(self) -> tuple[list[str], Positions, Array, Array]:
+        """The features' names, some old rows, and by feature the evidence in those and the new.
 
-def _information(counts: Array) -> Array:
-    """Shrunk to 0, which it is for a value or a bin that was never seen."""
-    usual = counts.sum(axis=0) / counts.sum()
-    expected = counts.sum(axis=1, keepdims=True) * usual
+        Other old rows give the chances, so that these are as new to them as the new ones are.
+        """
+        chosen = [at for at, name in enumerate(self.names) if name and self.names.count(name) == 1]
+        old, new = self.old[chosen], self.new[chosen]
+        rows = np.random.default_rng(0).permutation(old.shape[1])[:MOST_ROWS]
+        starts = np.cumsum([0, *(np.maximum(old.max(axis=1), new.max(axis=1)) + 1).tolist()])
+        column = np.repeat(np.arange(len(chosen)), np.diff(starts))
+
+        def held(bins: NDArray) -> Array:
+            marks = np.zeros((bins.shape[1], starts[-1]), np.float32)
+            np.put_along_axis(marks, bins.T + starts[:-1], 1, axis=1)
+            return marks
+
+        def scored(bins: NDArray) -> Array:
+            pieces = np.array_split(bins, 1 + bins.shape[1] // MOST_ROWS, axis=1)
+            sums = (np.take_along_axis(held(p) @ table, p.T + starts[:-1], 1) for p in pieces)
+            return np.concatenate(list(sums)).T
+
+        taught = held(old[:, rows[::2]])
+        counts = taught.T @ taught
+        table = _information(counts, counts.diagonal(), counts.diagonal() / len(taught)).T
+        table = (table * (column[:, None] != column)).astype(np.float32)
+        names = [str(self.names[at]) for at in chosen]
+        return names, rows[1::2], scored(old[:, rows[1::2]]), scored(new)
+
+
+def _information(counts: Array, rows: Array, usual: Array) -> Array:
+    """From each value's `rows` and each bin's `usual` share. Shrunk to 0, as for one never seen."""
+    expected = np.outer(rows, usual)
     prior = np.maximum(FEWEST_VALUES * usual, 1)
     return np.log((counts + prior) / (expected + prior))

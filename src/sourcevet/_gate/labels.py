@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sourcevet._gate.accepted import Accepted, sample_of
+from sourcevet._gate.accepted import HANDS, Accepted, sample_of
 from sourcevet._gate.reasons import Mask, Part, Positions, Reason, once_each
 from sourcevet._result import Finding
 from sourcevet._table.regions import bins_of
@@ -38,10 +38,10 @@ def judge_labels(new: Rows, accepted: Accepted, delta: float) -> tuple[list[Reas
     codes, names = pd.factorize(new.sources)
     if len(names) > 1:
         delta /= 2
-    whole = _Trial.of(accepted, judged, own, 0 * codes, [None], delta)
+    whole = _Trial.of(_pooled(accepted.settled, codes), judged, own, 0 * codes, [None], delta)
     found, unchecked = list(whole.reasons()), list(whole.unchecked())
     if len(names) > 1:
-        each = _Trial.of(accepted, judged, own, codes, names.tolist(), delta)
+        each = _Trial.of(accepted.settled, judged, own, codes, names.tolist(), delta)
         found += each.reasons()
         unchecked = unchecked or list(each.unchecked())
     # One source's fault may show in the whole as a milder one.
@@ -74,6 +74,19 @@ def _judged(new: Rows, accepted: Accepted) -> tuple[Judged, Mask]:
     return Judged.of(accepted.task, coded, ruling, lens.grid, bins, counts, faulty), own
 
 
+def _pooled(accepted: Settled, codes: Positions) -> Settled:
+    """The members, in pools of as many as the delivery has. Mixed habits make a flatter slope."""
+    lens, shares = accepted.assessment.lens, np.bincount(codes) / len(codes)
+    members = np.flatnonzero(lens.members)
+    pools = members[: max(HANDS, round(len(members) * (shares @ shares)))]
+    pool = np.arange(len(lens.members))
+    pool[members] = np.resize(pools, len(members))
+    held = np.isin(np.arange(len(pool)), pools)
+    lens = replace(lens, members=held, founders=held)
+    judged = replace(accepted.judged, source=pool[accepted.judged.source])
+    return Settled(replace(accepted.assessment, lens=lens), judged, accepted.strangers)
+
+
 @dataclass(frozen=True)
 class _Trial:
     """The accepted sources and then the `names`, of which only the first are members.
@@ -89,14 +102,14 @@ class _Trial:
     @classmethod
     def of(
         cls,
-        accepted: Accepted,
+        accepted: Settled,
         judged: Judged,
         own: Mask,
         codes: Positions,
         names: list[Hashable],
         delta: float,
     ) -> _Trial:
-        before, theirs = accepted.settled.assessment, accepted.settled.judged
+        before, theirs = accepted.assessment, accepted.judged
         first = len(before.lens.members)
         source = np.zeros(len(own), np.intp)
         source[own] = first + codes

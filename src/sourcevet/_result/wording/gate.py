@@ -75,6 +75,14 @@ KINDS: dict[str, Wording] = {
         "correct",
         "Have the columns put back, and check again.",
     ),
+    "mismatched_columns": Wording(
+        lambda f: (
+            f"{_shares(f, f'{listing(f.columns[:1])} does not go with the other columns')}."
+            + f" Nor does {listing(f.columns[1:])}." * (len(f.columns) > 1)
+        ),
+        "correct",
+        "Ask whether codes have changed their meaning, or a column has slipped against the others.",
+    ),
     "beyond_range": Wording(_beyond, "correct", _CORRECT),
     "blank_labels": Wording(_blank, "send_back", _SEND_BACK),
     "some_blank_labels": Wording(_blank),
