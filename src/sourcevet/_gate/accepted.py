@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sourcevet._audit import vet
 from sourcevet._errors import InputError
@@ -30,12 +31,12 @@ HANDS = 8
 
 @dataclass(frozen=True)
 class Accepted:
-    """The `whole` table, and the `rounds` on a sample of the rows that its `audit` kept.
+    """The whole `table`, and the `rounds` on a sample of the rows that its `audit` kept.
 
     `name` is the task's. The `coder` numbers the sample's sources, or the hands they are dealt to.
     """
 
-    whole: Rows
+    table: MemoryTable
     audit: Audit | None
     name: str
     coder: Coder
@@ -48,7 +49,10 @@ class Accepted:
         """`newcomers` are the sources of the rows that will be judged."""
         if not whole.usable.any():
             raise InputError("No accepted row has a label and a source. Check those two columns.")
-        census, sample = sample_of(whole, settings)
+        table = MemoryTable(whole, settings.threads, settings.progress)
+        census, sample = sample_of(table, settings)
+        if settings.trusted:
+            checks.trusted_sources(census, settings.trusted, settings.items)
         name, _, labels = checks.task_of(census, settings.task, settings.order, settings.gold)
         schema = Schema.of(sample, name, settings.kinds)
         audit = None
@@ -67,7 +71,16 @@ class Accepted:
         trusted = np.asarray(names.isin(settings.trusted))
         coder, rounds = prepare(block, names, trusted, name, labels, settings)
         settled = rounds.settle(rounds.panel, rounds.panel)
-        return cls(whole, audit, name, coder, rounds, settled, settings)
+        return cls(table, audit, name, coder, rounds, settled, settings)
+
+    @property
+    def whole(self) -> Rows:
+        return self.table.rows
+
+    @cached_property
+    def writers(self) -> NDArray[np.intp]:
+        """A code for the source of each row of the whole table, or -1."""
+        return pd.factorize(self.whole.sources)[0]
 
     @property
     def task(self) -> Task:
@@ -78,9 +91,8 @@ class Accepted:
         return self.rounds.rows
 
 
-def sample_of(rows: Rows, settings: Settings) -> tuple[Census, Rows]:
+def sample_of(table: MemoryTable, settings: Settings) -> tuple[Census, Rows]:
     """The audit's own sample: all of a small table. Its rows keep their positions."""
-    table = MemoryTable(rows, settings.threads, settings.progress)
     census = table.reduce(partial(Census.of, tags=settings.task == "multilabel"), "Counting")
     trusted = np.asarray(census.sources.index.isin(settings.trusted))
     gold = settings.gold.index if settings.items else None

@@ -79,7 +79,8 @@ class Column:
         if not self._exceeded(old, _but_first(new), 1) or self._is_population(old, at[new]):
             return None
         if self.name is None:
-            return self._share("one_label", old, new, at, classes=(self._shown(values[0]),))
+            label = self._shown(values[0])
+            return Reason.of("one_label", at[new], old.mean(), new.mean(), classes=(label,))
         return self._share("stuck_column", old, new, at, region=self._holding(values[0]))
 
     def _stand_in(self, at: Positions, cells: Array) -> Reason | None:

@@ -16,8 +16,11 @@ from numpy.typing import NDArray
 from sourcevet._gate.reasons import Positions
 from sourcevet._tasks.task import Array
 from sourcevet._vet.faults import FEWEST_VALUES
+from sourcevet._vet.mix import Gap
 
 MOST_ROWS = 8_000
+# The chance that a column is heard though it is unrelated.
+UNRELATED = 0.01
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,10 @@ class Company:
                 bins = int(max(then.max(), now.max())) + 1
                 counts = np.bincount(old.astype(np.intp) * bins + then, minlength=values * bins)
                 counts = counts.reshape(values, bins)
-                table = _information(counts, counts.sum(axis=1), counts.sum(axis=0) / len(old))
-                total += table[new.astype(np.intp), now].sum()
+                # A column that never had to do with these values would only add noise.
+                if Gap.of(counts, np.ones(values, bool), UNRELATED / values).size.any():
+                    table = _information(counts, counts.sum(axis=1), counts.sum(axis=0) / len(old))
+                    total += table[new.astype(np.intp), now].sum()
         return total
 
     @cached_property

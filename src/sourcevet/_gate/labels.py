@@ -18,6 +18,7 @@ from sourcevet._table.rows import Rows, join
 from sourcevet._table.table import Block
 from sourcevet._vet.assess import Assessment, holm
 from sourcevet._vet.constants import MATTERS
+from sourcevet._vet.events import PRECISION
 from sourcevet._vet.findings import Describer
 from sourcevet._vet.judged import Judged
 from sourcevet._vet.power import Power
@@ -33,7 +34,7 @@ def judge_labels(new: Rows, accepted: Accepted, delta: float) -> tuple[list[Reas
 
     Many small sources may each be too small to show a fault, so half of `delta` is for the whole.
     """
-    new = sample_of(new, accepted.settings)[1]
+    new = sample_of(replace(accepted.table, rows=new), accepted.settings)[1]
     judged, own = _judged(new, accepted)
     codes, names = pd.factorize(new.sources)
     if len(names) > 1:
@@ -152,7 +153,15 @@ class _Trial:
                 yield Reason(_then_and_now(finding), np.empty(0, np.intp))
 
     def unchecked(self) -> Iterator[Finding]:
-        least = Power.of(self.found).detectable(self.found)[self.first :]
+        found, members = self.found, self.found.lens.members
+        # Rows tell only as much as the rule knows of them: nothing, if nobody shares their items.
+        usual = np.full(len(members), found.habits.usual)
+        told = found.lens.events.information(
+            found.tally.events, usual, 0 * found.habits.fair_offset
+        )
+        told = np.maximum(0, told - PRECISION)
+        worth = told * found.tally.rows[members].sum() / (told[members].sum() + 1e-9)
+        least = Power.of(found).least(worth, usual * (1 - found.mix.foreign))[self.first :]
         faint = ~(least <= FAINT) & ~self.found.wrong[self.first :]
         rows = int(self._describer.sizes[self.first :][faint].sum())
         if not self.found.habits.informative:

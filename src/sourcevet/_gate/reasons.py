@@ -53,9 +53,9 @@ def parts_of(sources: pd.Series) -> list[Part]:
 
 def once_each(found: Iterable[tuple[Part, Reason]]) -> Iterator[Reason]:
     """A fault that several parts show is told once, with the sources that show it."""
-    alike: dict[tuple, list[tuple[Part, Reason]]] = {}
+    alike: dict[Hashable, list[tuple[Part, Reason]]] = {}
     for part, reason in found:
-        alike.setdefault((reason.finding.kind, reason.finding.columns), []).append((part, reason))
+        alike.setdefault(reason.finding.columns or reason.finding.kind, []).append((part, reason))
     for pairs in alike.values():
         own = [(part, reason) for part, reason in pairs if part.sources]
         whole = [reason for part, reason in pairs if not part.sources]

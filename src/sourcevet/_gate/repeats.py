@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from sourcevet._gate.shares import far_above, surely_above
 from sourcevet._table.hashing import Hashes, column_hashes, mix
 from sourcevet._table.kinds import as_number
 from sourcevet._table.rows import Rows
+from sourcevet._table.table import Block
 from sourcevet._vet.constants import LEAST_NOISE, MATTERS
 
 RUNS = (1, 4, 16)
@@ -27,65 +28,64 @@ MOST_STRETCHES = 10
 
 @dataclass(frozen=True)
 class Repeats:
-    """A hash of each `old` row, source after source, and of each `new` one."""
+    """A hash of each `old` row with its `source`, and of each `new` one, which may be `seen`."""
 
     old: Hashes
+    source: Positions
     new: Hashes
+    seen: Mask
     level: float
-    _known: dict[int, tuple[Hashes, pd.Index, float]] = field(default_factory=dict)
+    _known: dict[int, tuple[Hashes, float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, new: Rows, accepted: Accepted, level: float) -> Repeats:
-        whole = accepted.whole
         # Where sources share items, an equal answer is a repeat only from the same source.
         signed = new.items is not None
         signed = signed and (accepted.rounds.teacher.shared or not _copied(new, accepted))
-        old, keys = (_keys(rows, accepted, signed) for rows in (whole, new))
-        source = pd.factorize(whole.sources)[0].astype(np.int16)  # which sorts in linear time
-        return cls(old[np.argsort(source, kind="stable")], keys, level)
+        old, keys = _keys(new, accepted, signed)
+        source = accepted.writers[old.index]
+        return cls(old.to_numpy(), source, keys, _among(keys, old.to_numpy()), level)
 
-    @cached_property
-    def _runs(self) -> list[int]:
-        """The lengths of run to try, up to the first that seldom coincides."""
-        rare = (at for at, run in enumerate(RUNS, 1) if self._accepted(run)[2] < LEAST_NOISE)
-        return list(RUNS[: next(rare, len(RUNS))])
-
-    def can_tell(self, rows: int) -> bool:
-        return any(self._accepted(run)[2] < 0.5 and run <= rows for run in self._runs)
+    def can_tell(self) -> bool:
+        if self.seen.mean() <= MATTERS / 2:
+            return True
+        return any(self._accepted(run)[1] < 0.5 for run in self._lengths(len(self.new)))
 
     def faults(self, part: Part) -> Iterator[Reason]:
-        for test in (self._sent_before, self._padded):
-            found = (
-                test(part.at, run) for run in self._runs if run <= min(len(part.at), len(self.old))
-            )
-            if reason := next(filter(None, found), None):
-                yield reason
+        again = pd.Index(self.new[part.at]).duplicated()
+        for test, rows in ((self._sent_before, self.seen[part.at]), (self._padded, again)):
+            if rows.mean() > MATTERS / 2:
+                found = (test(part.at, run) for run in self._lengths(len(part.at)))
+                yield from islice(filter(None, found), 1)
 
-    def _accepted(self, run: int) -> tuple[Hashes, pd.Index, float]:
-        """Their runs, the distinct ones, and the share that coincide with another."""
+    def _lengths(self, rows: int) -> Iterator[int]:
+        """The runs to try, up to the first that seldom coincide."""
+        for run in RUNS:
+            if run <= min(rows, len(self.old)):
+                yield run
+                if self._accepted(run)[1] < LEAST_NOISE:
+                    return
+
+    def _accepted(self, run: int) -> tuple[Hashes, float]:
+        """Their runs, source after source, and the share that coincide with another."""
         if run not in self._known:
-            runs = _runs_of(self.old, run)
-            codes, distinct = pd.factorize(runs)
-            alone = np.count_nonzero(np.bincount(codes) == 1) / max(1, len(runs))
-            self._known[run] = runs, pd.Index(distinct), 1 - alone
+            runs = _runs_of(self.old[np.argsort(self.source, kind="stable")], run)
+            self._known[run] = runs, float(pd.Index(runs).duplicated(keep=False).mean())
         return self._known[run]
 
     def _sent_before(self, at: Positions, run: int) -> Reason | None:
-        _, distinct, then = self._accepted(run)
-        runs = pd.Index(_runs_of(self.new[at], run))
-        seen = runs.isin(distinct[distinct.isin(runs)])  # so that the smaller is the one hashed
+        old, then = self._accepted(run)
+        seen = self.seen[at] if run == 1 else _among(_runs_of(self.new[at], run), old)
         return self._reason("sent_before", at, seen, then, run) if then < 0.5 else None
 
     def _padded(self, at: Positions, run: int) -> Reason | None:
         again = pd.Index(_runs_of(self.new[at], run)).duplicated()
-        if again.mean() <= MATTERS / 2:
-            return None
         # Coincidences grow with the rows, so they are counted in stretches of the same length.
         old, rows = self._accepted(run)[0], len(again)
         starts = np.unique(np.linspace(0, max(0, len(old) - rows), MOST_STRETCHES).astype(int))
         then = np.median([pd.Index(old[at : at + rows]).duplicated().mean() for at in starts])
-        if rows > len(old):  # Good and Turing: no more than the rows seen once can be new ones
-            then = 1 - (1 - then) * len(old) / rows if then > 0 else 0
+        if rows > len(old):  # and at most in proportion to the rows
+            then = min(1, then * rows / len(old))
         return self._reason("padded", at, again, float(then), run)
 
     def _reason(self, kind: str, at: Positions, held: Mask, then: float, run: int) -> Reason | None:
@@ -98,16 +98,31 @@ class Repeats:
         return Reason.of(kind, rows, then, held.mean(), numbers={"run": run})
 
 
-def _keys(rows: Rows, accepted: Accepted, signed: bool) -> Hashes:
-    X = rows.X
-    keys = accepted.coder.schema.identity(X) if X.shape[1] else np.zeros(len(rows), np.uint64)
-    if rows.items is not None:
-        keys = mix(keys + column_hashes(rows.items))
-    if signed:
-        return mix(keys + column_hashes(rows.sources), 1)
-    if accepted.name == "regression":
-        return mix(keys + pd.util.hash_array(as_number(rows.y).astype(np.float32) + 0.0), 1)
-    return mix(keys + pd.util.hash_array(accepted.task.encode(rows.y).astype(np.int64)), 1)
+def _keys(new: Rows, accepted: Accepted, signed: bool) -> tuple[pd.Series, Hashes]:
+    """The accepted rows', by position, and the new. If `signed`, of the source and not the label."""
+    schema, task = accepted.coder.schema, accepted.task
+
+    def of(rows: Rows, features: Hashes) -> Hashes:
+        keys = features if rows.items is None else mix(features + column_hashes(rows.items))
+        if signed:
+            return mix(keys + column_hashes(rows.sources), 1)
+        labels = (
+            as_number(rows.y).astype(np.float32)
+            if task.level == "interval"
+            else task.encode(rows.y)
+        )
+        return mix(keys + pd.util.hash_array(labels + 0), 1)
+
+    def of_block(block: Block) -> pd.DataFrame:
+        features = schema.identity(block.rows.X) if schema.ignored else block.hashes
+        return pd.DataFrame({"key": of(block.rows, features)}, block.rows.y.index)
+
+    return accepted.table.collect(of_block)["key"], of(new, schema.identity(new.X))
+
+
+def _among(keys: Hashes, old: Hashes) -> Mask:
+    """Only the few are put in a hash table."""
+    return pd.Index(keys).isin(old[pd.Index(old).isin(keys)])
 
 
 def _copied(new: Rows, accepted: Accepted) -> bool:
@@ -116,7 +131,8 @@ def _copied(new: Rows, accepted: Accepted) -> bool:
     known = new.items.isin(accepted.whole.items).to_numpy()
     if not known.any():
         return False
-    same = np.isin(_keys(new, accepted, False), _keys(accepted.whole, accepted, False))
+    old, keys = _keys(new, accepted, False)
+    same = _among(keys, old.to_numpy())
     return bool(same[known].mean() > 1 - LEAST_NOISE and known.sum() > 1 / LEAST_NOISE)
 
 

@@ -18,7 +18,7 @@ from sourcevet._gate.conform import absent_columns, conformed
 from sourcevet._gate.labels import judge_labels
 from sourcevet._gate.reasons import Reason, once_each, parts_of
 from sourcevet._gate.repeats import Repeats
-from sourcevet._gate.vocabulary import Vocabulary
+from sourcevet._gate.vocabulary import BLANK, Vocabulary
 from sourcevet._result import Check, Example, Finding
 from sourcevet._rule.reference import Reference
 from sourcevet._table.form import Form, in_memory
@@ -32,7 +32,7 @@ from sourcevet._vet.sums import MOST_EXAMPLES
 
 # The labels' part of delta. Every other fault must be large as well as sure, so it needs little.
 LABEL_BUDGET = 0.8
-UNNAMED = "(no source)"
+UNNAMED = "(one source)"
 
 
 def check(
@@ -94,7 +94,7 @@ def check(
     old_X = in_memory(old_X)
     old, new = _rows(old_X, old_y, old_sources, old_items, times), _rows(X, y, sources, items)
     if new.sources.hasnans:
-        new = replace(new, sources=new.sources.astype(object).fillna(UNNAMED))
+        new = replace(new, sources=new.sources.astype(object).fillna(BLANK))
     categorical = isinstance(getattr(old_y, "dtype", None), pd.CategoricalDtype)
     old = replace(old, y=read_labels(old.y, task, categorical)[0])
     task = "multilabel" if task == "auto" and has_tags(old.y) else task
@@ -132,7 +132,7 @@ def _judge(new: Rows, accepted: Accepted, delta: float) -> Check:
 
     parts = parts_of(new.sources)
     level = delta * (1 - LABEL_BUDGET) / len(parts) / 3  # for each of the three below
-    vocabulary = Vocabulary.of(new.y, accepted, level / 2)
+    vocabulary = Vocabulary.of(new, accepted, level / 4)
     columns = Columns.of(new, absent, accepted, level)
     repeats = Repeats.of(new, accepted, level / 6)
     of_labels, of_columns, of_rows = (
@@ -147,7 +147,9 @@ def _judge(new: Rows, accepted: Accepted, delta: float) -> Check:
     waiting = np.zeros(len(new), bool)
     waiting[np.concatenate([none, *(reason.rows for reason in of_columns)])] = True
     readable = (
-        ~waiting & ~vocabulary.blank & (~vocabulary.unknown | (accepted.task.level == "sets"))
+        ~waiting
+        & new.y.notna().to_numpy()
+        & (~vocabulary.unknown | (accepted.task.level == "sets"))
     )
     found, unchecked = [*of_columns, *of_labels, *of_rows], []
     if readable.any():
@@ -159,7 +161,7 @@ def _judge(new: Rows, accepted: Accepted, delta: float) -> Check:
         unchecked.append(Finding("labels_waiting", int(waiting.sum())))
     if len(new) < FEWEST_VALUES and new.X.shape[1]:
         unchecked.append(Finding("columns_unchecked", len(new)))
-    if not repeats.can_tell(len(new)):
+    if not repeats.can_tell():
         unchecked.append(Finding("repeats_unchecked", len(new)))
     if extra := [name for name in getattr(given.X, "columns", ()) if name not in new.X]:
         found.append(Reason(Finding("added_columns", columns=tuple(extra)), none))

@@ -1,9 +1,10 @@
-"""Labels that are blank, or that the accepted rows never use."""
+"""Labels, sources and items that are blank, and labels that the accepted rows never use."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,48 +12,61 @@ import pandas as pd
 from sourcevet._gate.accepted import Accepted
 from sourcevet._gate.reasons import Mask, Part, Reason
 from sourcevet._gate.shares import Peers
+from sourcevet._table.rows import Rows
 from sourcevet._vet.constants import MATTERS
+
+# The source of new rows that name none.
+BLANK = "(no source)"
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """`strange` holds the new labels or tags that are not accepted ones, indexed by their rows.
+    """`blanks` marks the old and the new rows that lack their label, their source and their item.
 
-    Labels that only one accepted source uses tell how often an honest one brings its `own`.
+    `strange` holds the new labels or tags that are not accepted ones, indexed by their rows. Labels
+    that only one accepted source uses tell how often an honest one brings its `own`.
     """
 
-    blank: Mask
-    strange: pd.Series
-    old_blank: Mask
+    blanks: dict[str, tuple[Mask, Mask]]
     blank_peers: Peers
+    strange: pd.Series
     own: Mask
     own_peers: Peers
 
     @classmethod
-    def of(cls, y: pd.Series, accepted: Accepted, level: float) -> Vocabulary:
-        rows, whole, classes = accepted.rows, accepted.whole, accepted.task.classes
-        strange, own = y[:0], np.zeros(len(rows), bool)
+    def of(cls, new: Rows, accepted: Accepted, level: float) -> Vocabulary:
+        rows, old, classes = accepted.rows, accepted.whole, accepted.task.classes
+        strange, own = new.y[:0], np.zeros(len(rows), bool)
         if len(classes):
-            strange = y.explode().dropna()
+            strange = new.y.explode().dropna()
             strange = strange[~strange.isin(classes)]
             used = rows.labels.reset_index(drop=True).explode().dropna()
             own[used.index[held_by_one(pd.factorize(used)[0], rows.source[used.index])]] = True
-        blank = whole.y.isna().to_numpy()
-        writer = pd.factorize(whole.sources, use_na_sentinel=False)[0] if blank.any() else 0 * blank
-        peers = Peers(writer, level), Peers(rows.source, level)
-        return cls(y.isna().to_numpy(), strange, blank, peers[0], own, peers[1])
+        gaps = {
+            "labels": (old.y.isna(), new.y.isna()),
+            "sources": (old.sources.isna(), new.sources.isin([BLANK])),
+        }
+        if old.items is not None and new.items is not None:
+            gaps["items"] = old.items.isna(), new.items.isna()
+        blanks = {role: (then.to_numpy(), now.to_numpy()) for role, (then, now) in gaps.items()}
+        writers = Peers(accepted.writers.clip(min=0), level)
+        return cls(blanks, writers, strange, own, Peers(rows.source, level))
 
-    @property
+    @cached_property
     def unknown(self) -> Mask:
-        return np.isin(np.arange(len(self.blank)), self.strange.index)
+        return np.isin(np.arange(len(self.blanks["labels"][1])), self.strange.index)
 
     def faults(self, part: Part) -> Iterator[Reason]:
-        """Too few of either to stop a delivery are still told, once."""
-        blank, unknown = self.blank[part.at], self.unknown[part.at]
-        many = blank.all() or self.blank_peers.exceeded(self.old_blank, blank, MATTERS / 2)
-        if many or (blank.any() and not part.sources):
-            kind = "blank_labels" if many else "some_blank_labels"
-            yield Reason.of(kind, part.at[blank], self.old_blank.mean(), blank.mean())
+        """Too few to stop a delivery are still told, once."""
+        for role, (old, new) in self.blanks.items():
+            blank = new[part.at]
+            if not blank.any() or (role == "sources" and part.sources):
+                continue
+            many = blank.all() or self.blank_peers.exceeded(old, blank, MATTERS / 2)
+            if many or (role == "labels" and not part.sources):
+                kind = f"blank_{role}" if many else "some_blank_labels"
+                yield Reason.of(kind, part.at[blank], old.mean(), blank.mean())
+        unknown = self.unknown[part.at]
         many = self.own_peers.exceeded(self.own, unknown, MATTERS / 2)
         if many or (unknown.any() and not part.sources):
             names = self.strange[self.strange.index.isin(part.at)].value_counts().index[:10]

@@ -85,6 +85,12 @@ KINDS: dict[str, Wording] = {
     ),
     "beyond_range": Wording(_beyond, "correct", _CORRECT),
     "blank_labels": Wording(_blank, "send_back", _SEND_BACK),
+    "blank_sources": Wording(
+        lambda f: f"{_shares(f, 'the source is blank')}.", "send_back", _SEND_BACK
+    ),
+    "blank_items": Wording(
+        lambda f: f"{_shares(f, 'the item is blank')}.", "send_back", _SEND_BACK
+    ),
     "some_blank_labels": Wording(_blank),
     "unknown_labels": Wording(
         _unknown, "send_back", "If they are the accepted labels under other names, map them."

@@ -1,0 +1,82 @@
+"""`sourcevet check`, on files as they are saved."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from sourcevet import Check
+from sourcevet.cli import main
+
+from gate.deliveries import delivery, faults, inverted, people
+
+NEW = delivery(150, seed=2)
+NAMED = ["--label", "label", "--source", "vendor"]
+
+
+@pytest.fixture(autouse=True)
+def _accepted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    people(600).to_csv("old.csv", index=False)
+
+
+def run(new, *options, **writing):
+    new.to_csv("new.csv", index=False, **writing)
+    return CliRunner().invoke(main, ["check", "new.csv", "--against", "old.csv", *options])
+
+
+def test_another_way_of_writing_the_same_rows_passes():
+    new = NEW.assign(label=NEW.label.str.upper(), city=NEW.city.str.lower())
+    outcome = run(new.rename(columns=str.title).iloc[:, ::-1], *NAMED, sep=";", decimal=",")
+    assert outcome.exit_code == 0, outcome.output
+
+
+def test_a_stop_points_to_lines_of_the_file():
+    new = NEW.assign(height=NEW.height.mask(NEW.index >= 100, -1))
+    outcome = run(new, *NAMED, "--report", "out.html")
+    assert outcome.exit_code == 1
+    assert "new.csv row 102" in outcome.stdout
+    assert "height is -1" in Path("out.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("new", "kind"),
+    [
+        (NEW.drop(columns="age"), "absent_columns"),
+        (NEW.drop(columns="label"), "blank_labels"),
+        (NEW.drop(columns="vendor"), "blank_sources"),
+        (NEW.assign(label=NEW.label.str[0]), "unknown_labels"),
+        (NEW.assign(city=NEW.city.factorize()[0]), "recoded_column"),
+        (NEW.assign(label=inverted(NEW.label)), "inverted"),
+        (NEW[:0], "no_rows"),
+    ],
+)
+def test_what_the_new_file_lacks_is_a_stop_and_no_error(new, kind):
+    outcome = run(new, *NAMED, "--json")
+    assert outcome.exit_code == 1, outcome.output
+    assert [each for each, _ in faults(Check.from_json(outcome.stdout))] == [kind]
+
+
+def test_labels_are_mapped_in_a_source_that_is_only_new():
+    new = NEW.assign(label=NEW.label.str[0], vendor="v9")
+    assert run(new, *NAMED, "--map-labels-in", "v9", "y=yes,n=no").exit_code == 0
+
+
+def test_the_accepted_file_settles_dates_and_units():
+    def written(rows, days, unit):
+        dates = pd.Timestamp("2025-03-01") + pd.to_timedelta(rows.index % days, "D")
+        heights = rows.height.astype(str) + unit
+        return rows.drop(columns="vendor").assign(day=dates.strftime("%d/%m/%Y"), height=heights)
+
+    written(people(600), 28, " cm").to_csv("old.csv", index=False)
+    assert run(written(NEW, 9, " cm"), "--label", "label").exit_code == 0
+    assert run(written(NEW, 9, " in"), "--label", "label").exit_code == 1
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--label", "lable"], [*NAMED, "--filter", "exact"], [*NAMED, "--against", "none.csv"]],
+)
+def test_bad_input_ends_with_status_2(options):
+    assert run(NEW, *options).exit_code == 2
