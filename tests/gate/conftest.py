@@ -1,8 +1,7 @@
 import pytest
+from gate.deliveries import checked, people
 
 from sourcevet._gate.accepted import Accepted
-
-from gate.deliveries import checked, people
 
 
 @pytest.fixture(scope="session")

@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from gate.deliveries import checked, delivery, faults, inverted, people
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 import sourcevet
 from sourcevet import InputError
 from sourcevet._table import sampling
-
-from gate.deliveries import checked, delivery, faults, inverted, people
 
 NEW = delivery()
 

@@ -5,11 +5,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from gate.deliveries import delivery, faults, inverted, people
 
 from sourcevet import Check
 from sourcevet.cli import main
-
-from gate.deliveries import delivery, faults, inverted, people
 
 NEW = delivery(150, seed=2)
 NAMED = ["--label", "label", "--source", "vendor"]

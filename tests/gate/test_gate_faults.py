@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from gate.deliveries import checked, delivery, faults, inverted, people
 
 from sourcevet import Check
-
-from gate.deliveries import checked, delivery, faults, inverted, people
 
 NEW = delivery()
 FIFTH = NEW.index % 5 == 0

@@ -97,6 +97,8 @@ class Column:
         if not alone or (self.kind == "date" and value >= known[0]):
             return None
         old, new = self.old == value, cells == value
+        if np.mean(~new & outside(cells, known[[0, -1]])) > MATTERS:  # the whole column has moved
+            return None
         least = 0 if self._lies_apart(value) else MATTERS
         if not self._exceeded(old, _but_first(new), least) or self._is_population(old, at[new]):
             return None
@@ -220,7 +222,7 @@ class Column:
             return False
         shares = _commonest(self.old)[1] / len(self.old)
         in_order = self.old[np.argsort(self.peers.source, kind="stable")]
-        return _changes(in_order) <= MATTERS * (1 - shares @ shares)
+        return bool(_changes(in_order) <= MATTERS * (1 - shares @ shares))
 
     @cached_property
     def _rises(self) -> bool:

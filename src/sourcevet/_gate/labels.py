@@ -79,7 +79,7 @@ def _pooled(accepted: Settled, codes: Positions) -> Settled:
     """The members, in pools of as many as the delivery has. Mixed habits make a flatter slope."""
     lens, shares = accepted.assessment.lens, np.bincount(codes) / len(codes)
     members = np.flatnonzero(lens.members)
-    pools = members[: max(HANDS, round(len(members) * (shares @ shares)))]
+    pools = members[: max(HANDS, round(len(members) * float(shares @ shares)))]
     pool = np.arange(len(lens.members))
     pool[members] = np.resize(pools, len(members))
     held = np.isin(np.arange(len(pool)), pools)
@@ -139,7 +139,7 @@ class _Trial:
         return Describer(self.found, settled, sizes, np.ones(len(sizes)))
 
     def reasons(self) -> Iterator[tuple[Part, Reason]]:
-        for source in np.flatnonzero(self.found.wrong):
+        for source in np.flatnonzero(self.found.wrong).tolist():
             finding, name = (
                 _then_and_now(self._describer.of(source)[0]),
                 self.names[source - self.first],

@@ -98,8 +98,16 @@ class Repeats:
         return Reason.of(kind, rows, then, held.mean(), numbers={"run": run})
 
 
+@dataclass(frozen=True)
+class _Keys:
+    pieces: list[pd.Series]
+
+    def merge(self, other: _Keys) -> _Keys:
+        return _Keys(self.pieces + other.pieces)
+
+
 def _keys(new: Rows, accepted: Accepted, signed: bool) -> tuple[pd.Series, Hashes]:
-    """The accepted rows', by position, and the new. If `signed`, of the source and not the label."""
+    """The accepted rows', by position, and the new. `signed` ones have source, not label."""
     schema, task = accepted.coder.schema, accepted.task
 
     def of(rows: Rows, features: Hashes) -> Hashes:
@@ -113,11 +121,12 @@ def _keys(new: Rows, accepted: Accepted, signed: bool) -> tuple[pd.Series, Hashe
         )
         return mix(keys + pd.util.hash_array(labels + 0), 1)
 
-    def of_block(block: Block) -> pd.DataFrame:
+    def of_block(block: Block) -> _Keys:
         features = schema.identity(block.rows.X) if schema.ignored else block.hashes
-        return pd.DataFrame({"key": of(block.rows, features)}, block.rows.y.index)
+        return _Keys([pd.Series(of(block.rows, features), block.rows.y.index)])
 
-    return accepted.table.collect(of_block)["key"], of(new, schema.identity(new.X))
+    old = accepted.table.reduce(of_block, "Looking for repeats").pieces
+    return pd.concat(old), of(new, schema.identity(new.X))
 
 
 def _among(keys: Hashes, old: Hashes) -> Mask:

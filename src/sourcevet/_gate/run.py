@@ -95,14 +95,14 @@ def check(
     old, new = _rows(old_X, old_y, old_sources, old_items, times), _rows(X, y, sources, items)
     if new.sources.hasnans:
         new = replace(new, sources=new.sources.astype(object).fillna(BLANK))
-    categorical = isinstance(getattr(old_y, "dtype", None), pd.CategoricalDtype)
-    old = replace(old, y=read_labels(old.y, task, categorical)[0])
+    order = getattr(getattr(old_y, "dtype", None), "categories", None)
+    old = replace(old, y=read_labels(old.y, task, order is not None)[0])
     task = "multilabel" if task == "auto" and has_tags(old.y) else task
     settings = Settings(
         items=items is not None,
         trusted=as_ids(trusted),
         task=task,
-        order=old_y.dtype.categories if categorical else None,
+        order=order,
         gold=known_answers(gold, items, task),
         reference=Reference(reference, Form.of(old_X, old.X), len(old)),
         delta=float(delta),
@@ -151,7 +151,7 @@ def _judge(new: Rows, accepted: Accepted, delta: float) -> Check:
         & new.y.notna().to_numpy()
         & (~vocabulary.unknown | (accepted.task.level == "sets"))
     )
-    found, unchecked = [*of_columns, *of_labels, *of_rows], []
+    found, unchecked = [*of_columns, *of_labels, *of_rows], list[Finding]()
     if readable.any():
         judged, unchecked = judge_labels(
             new.take(np.flatnonzero(readable)), accepted, delta * LABEL_BUDGET

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sourcevet._errors import InputError
@@ -27,6 +28,7 @@ from sourcevet.files._spellings import as_ids
 from sourcevet.files._stack import Stack
 
 Paths = PathLike | Iterable[PathLike]
+_SHAPING = ("label", "source", "item", "gold", "time", "ignore")
 
 
 def read_delivery(new: Paths, against: Paths, **options: Any) -> tuple[Dataset, Dataset]:
@@ -38,7 +40,7 @@ def read_delivery(new: Paths, against: Paths, **options: Any) -> tuple[Dataset, 
     options = {**options, "format": options.get("format") or Format()}
     ignore = options.get("ignore", ())
     options["ignore"] = [ignore] if isinstance(ignore, str) else list(ignore)
-    shape = {n: options.get(n) for n in ("label", "source", "item", "gold", "time", "ignore")}
+    shape: dict[str, Any] = {name: options.get(name) for name in _SHAPING}
     wide, within = options.pop("wide", None), options.pop("map_labels_in", None) or {}
     old, stack = (stack_of(each, options["format"], wide=wide, **shape) for each in (against, new))
     old_ids, ids = (_sources(each, options.get("source")) for each in (old, stack))
@@ -75,7 +77,7 @@ def read_delivery(new: Paths, against: Paths, **options: Any) -> tuple[Dataset, 
     if (gold := options.get("gold")) is not None:
         gold = (isinstance(gold, str) and find(gold, stack.values)) or gold
         try:
-            data = read_gold(data, gold, y.isna().to_numpy() & False, context, renames, True)
+            data = read_gold(data, gold, np.zeros(len(y), bool), context, renames, True)
         except InputError as error:
             data = replace(data, notes=(*data.notes, f"No gold for the new rows: {error}"))
     return answers_alone(data, export) if export and y.notna().any() else data, accepted
