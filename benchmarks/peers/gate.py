@@ -89,8 +89,8 @@ def split(rows, seed):
         new = rows["source"] == sites[seed % len(sites)]
     else:
         rows, cut = rows.sample(frac=1, random_state=seed), min(6_000, len(rows) * 2 // 3)
-        source = np.arange(cut) % (1 if seed % 2 else 8)
-        return rows[:cut].assign(source=source.astype(str)), rows[cut:].assign(source="new")
+        source, vendor = np.arange(cut) % (1 if seed % 2 else 8), "0" if seed % 4 < 2 else "new"
+        return rows[:cut].assign(source=source.astype(str)), rows[cut:].assign(source=vendor)
     return rows[~new], rows[new]
 
 
@@ -111,6 +111,8 @@ def faulty(old, rest, rng):
     shuffled = label.sample(frac=1, random_state=0).set_axis(new.index)
     yield "labels shuffled", new.assign(label=shuffled)
     yield "half of the labels shuffled", new.assign(label=label.mask(new.index % 2 == 0, shuffled))
+    if label.dtype.kind == "f":
+        yield "amounts raised by their spread", new.assign(label=label + label.std())
     yield "one label only", new.assign(label=[old["label"].value_counts().index[0]] * len(new))
     yield "a quarter of the labels blank", new.assign(label=label.mask(some))
     yield "rows sent before", old[: len(new)]

@@ -31,6 +31,35 @@ def test_amounts_that_are_shifted_or_stand_for_none_are_stopped():
     assert faults(checked(coded, old)) == [("blank_labels", ())]
 
 
+def test_a_known_source_may_not_move_its_grades_though_a_new_one_may_be_lenient():
+    old, new = people(900, task="ordinal"), delivery(task="ordinal")
+    raised = new.assign(label=(new.label + 1).clip(upper=4))
+    ((finding, _),) = checked(raised, old, task="ordinal").reasons
+    assert finding.numbers["offset"] == pytest.approx(1, abs=0.25)
+    assert checked(raised.assign(vendor="new"), old, task="ordinal").passed
+
+
+def test_columns_that_grow_with_time_are_no_fault():
+    def dated(rows, start):
+        days = start + rows.index // 30
+        when = {"day": pd.to_datetime(days, unit="D"), "total": 1.5 * (30 * start + rows.index)}
+        return rows.assign(**when, week=days // 7)
+
+    old = dated(people(900), 20_000)
+    new = dated(NEW, 20_040)
+    assert faults(checked(new, old, times=old.day)) == []
+    undated = new.assign(day=new.day.mask(new.index % 5 == 0, pd.Timestamp(0)))
+    assert faults(checked(undated, old)) == [("stand_in", ("day",))]
+
+
+def test_a_bad_period_does_not_teach(accepted):
+    spoiled = (accepted.vendor == "v3") & (accepted.index > 900)
+    old = accepted.assign(label=accepted.label.mask(spoiled, inverted(accepted.label)))
+    result = checked(NEW, old, times=old.index)
+    assert result.passed
+    assert list(result.audit.lapsed) == ["v3"]
+
+
 def test_an_old_bad_source_neither_stops_nor_excuses_a_delivery(accepted):
     old = accepted.assign(
         label=accepted.label.mask(accepted.vendor == "v3", inverted(accepted.label)),

@@ -65,6 +65,17 @@ def test_codes_that_changed_places_are_stopped(gate):
     assert all(NEW.status[each.row] != "working" for each in examples)
 
 
+def test_columns_in_one_new_unit_do_not_excuse_each_other(gate):
+    result = gate(NEW.assign(age=NEW.age / 2, pension=NEW.pension / 2))
+    assert faults(result) == [("unit", ("age",)), ("unit", ("pension",))]
+
+
+def test_a_single_wild_value_is_told_and_passes(gate):
+    result = gate(NEW.assign(height=NEW.height.mask(NEW.index == 7, 1e9)))
+    assert result.passed
+    assert (result.findings[0].columns, result.examples[0][0].row) == (("height",), 7)
+
+
 def test_the_figures_and_rows_are_those_of_the_fault(gate, accepted):
     ((unit, _),) = gate(FAULTS["months"][0]).reasons
     assert unit.numbers["then"] == pytest.approx(accepted.age.median(), abs=1)

@@ -64,7 +64,7 @@ class Accepted:
                 held = sample.y.explode() if name == "multilabel" else sample.y
                 labels = labels[labels.isin(held) | labels.isin(settings.gold.explode())]
 
-        block = Block(_dealt(sample))
+        block = Block(_dealt(replace(sample, times=None)))
         names, settings = pd.Index(block.rows.sources.unique()), replace(settings, schema=schema)
         if settings.items:  # a model of shared answers has a place for each source
             names = names.append(pd.Index(newcomers.unique())).unique()

@@ -6,9 +6,9 @@ same share, the `Company` that the values keep decides.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -51,10 +51,11 @@ class Column:
     # Accepted sources with a fault in this column, whose rows do not show what is usual.
     faulty: tuple[int, ...] = ()
 
-    def fault(self, at: Positions) -> Reason | None:
+    def fault(self, at: Positions, scaled: Collection[str | None]) -> Reason | None:
         """The first that the rows `at` show, since one fault often looks like several."""
-        tests = {
-            "number": (self._empty, self._unit, self._stuck, self._stand_in, self._out_of_range),
+        unit = partial(self._unit, scaled)
+        tests: Sequence[Callable[[Positions, Array], Reason | None]] = {
+            "number": (self._empty, unit, self._stuck, self._stand_in, self._out_of_range),
             "category": (self._empty, self._stuck, self._recoded),
             "text": (self._empty, self._stuck),
             "date": (self._empty, self._stand_in),
@@ -97,7 +98,8 @@ class Column:
         if not alone or (self.kind == "date" and value >= known[0]):
             return None
         old, new = self.old == value, cells == value
-        if np.mean(~new & outside(cells, known[[0, -1]])) > MATTERS:  # the whole column has moved
+        moved = np.mean(~new & outside(cells, known[[0, -1]])) > MATTERS
+        if moved and self.kind != "date":  # then the pile is an old one, in a new place
             return None
         least = 0 if self._lies_apart(value) else MATTERS
         if not self._exceeded(old, _but_first(new), least) or self._is_population(old, at[new]):
@@ -105,13 +107,11 @@ class Column:
         where = {"region": self._holding(value), "numbers": {"share": new.mean()}}
         return self._share("stand_in", old, new, at, **where)
 
-    def _unit(self, at: Positions, cells: Array) -> Reason | None:
-        own = magnitudes(cells[:, None])
-        factor = float(unit_factors(own, self._magnitudes, LEAST_FACTOR)[0])
-        if factor == 1 or self._marks_batches:
+    def _unit(self, scaled: Collection[str | None], at: Positions, cells: Array) -> Reason | None:
+        if (factor := self.factor(cells)) == 1 or self._marks_batches:
             return None
         # Half of the new sizes lie beyond their own median, and the accepted should not.
-        middle, side = np.exp(own[1, 0]), np.sign(factor - 1)
+        middle, side = np.exp(magnitudes(cells[:, None])[1, 0]), np.sign(factor - 1)
         old, new = (side * np.abs(v) >= side * middle * 0.999**side for v in (self.old, cells))
         old, new = old & (self.old != 0), new[(cells != 0) & ~np.isnan(cells)]
         peers = replace(self.peers, source=self.peers.source[self._sized])
@@ -119,7 +119,7 @@ class Column:
             return None
         bins = self._bins.bins
         raw, mended = (
-            self.company.evidence(self.name, bins(self.old), bins(each), at)
+            self.company.evidence(scaled, bins(self.old), bins(each), at)
             for each in (cells, cells / factor)
         )
         if raw - mended > CLEAR**2 / 2:
@@ -167,6 +167,26 @@ class Column:
             return None
         return self._share("recoded_column", self._own, new, at, region=region)
 
+    def factor(self, cells: Array) -> float:
+        """By which their low and high values alike have grown, or 1."""
+        return float(unit_factors(magnitudes(cells[:, None]), self._magnitudes, LEAST_FACTOR)[0])
+
+    def wild(self) -> Reason | None:
+        """Values that would cost their rows in an audit. A few stop nothing."""
+        if self.kind != "number" or not len(self._ordered) or self._rises:
+            return None
+        if not outside(self.new, self._ordered[[0, -1]]).any():
+            return None
+        old, new = (outside(cells, self._ranges.tame) for cells in (self.old, self.new))
+        return self._share("some_wild", old, new, np.arange(len(new))) if new.any() else None
+
+    @property
+    def is_familiar(self) -> bool:
+        """Whether its new values mostly lie among the old, as a date's or a total's never do."""
+        if not len(self._ordered):
+            return False
+        return bool(outside(self.new, self._ordered[[0, -1]]).mean() < MATTERS)
+
     def distance(self, cells: Array) -> float:
         """The share of these cells that surely lie elsewhere than the accepted ones."""
         size = self._bins.size
@@ -188,7 +208,7 @@ class Column:
     def _is_population(self, old: Mask, rows: Positions) -> bool:
         """A delivery of one category is as likely as a broken one. Of one number, it is not."""
         needed = 0 if self.kind == "category" and self.name is not None else CLEAR**2 / 2
-        return self.company.evidence(self.name, old, np.ones(len(rows)), rows) > needed
+        return self.company.evidence([self.name], old, np.ones(len(rows)), rows) > needed
 
     def _share(self, kind: str, old: Mask, new: Mask, at: Positions, **where: Any) -> Reason:
         then = old[self._sound].mean()
@@ -213,7 +233,7 @@ class Column:
 
     @property
     def _name(self) -> str:
-        return "the label" if self.name is None else self.name
+        return "label" if self.name is None else self.name
 
     @cached_property
     def _marks_batches(self) -> bool:
@@ -322,15 +342,25 @@ class Columns:
         at = part.at[~pd.Index(self.case[part.at]).duplicated()]
         swaps = list(self._swaps(at))
         swapped = {name for reason in swaps for name in reason.finding.columns}
-        found = (column.fault(at) for column in self.columns if column.name not in swapped)
-        for reason in [*swaps, *filter(None, found)] or self._estranged(at):
+        # Columns in one new unit must not vouch for each other.
+        scaled = {c.name for c in self.columns if c.kind == "number" and c.factor(c.new[at]) != 1}
+        each = (column.fault(at, scaled) for column in self.columns if column.name not in swapped)
+        found = [*swaps, *filter(None, each)] or list(self._estranged(at))
+        if not found and not part.sources:
+            found = list(filter(None, map(Column.wild, self.columns)))
+        for reason in found:
             alike = np.isin(self.case[part.at], self.case[reason.rows])
             rows = pd.unique(np.append(reason.rows, part.at[alike]))
             yield Reason(replace(reason.finding, rows=len(rows)), rows)
 
+    @cached_property
+    def _fits(self) -> tuple[list[str], Positions, Array, Array]:
+        steady = [c for c in self.columns if c.kind in ("number", "category") and c.is_familiar]
+        return self.company.by_row({column.name for column in steady} - {None})
+
     def _estranged(self, at: Positions) -> Iterator[Reason]:
         """Familiar values in the wrong rows: codes that changed places, or a column out of step."""
-        names, taught, old, new = self.company.by_row
+        names, taught, old, new = self._fits
         peers, new, found = replace(self.peers, source=self.peers.source[taught]), new[:, at], []
         lost = np.where(old.mean(axis=1) > MATTERS, new.mean(axis=1), 0)
         for column in np.argsort(lost, kind="stable")[: np.count_nonzero(lost < 0)]:

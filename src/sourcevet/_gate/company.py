@@ -7,8 +7,8 @@ pointwise mutual information, log p(other | value) / p(other), summed over rows 
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,12 +31,14 @@ class Company:
     old: NDArray[np.uint8]
     new: NDArray[np.uint8]
 
-    def evidence(self, name: str | None, old: NDArray, new: NDArray, at: Positions) -> float:
-        """For the values coded `new` in the rows `at`, given the `old` rows' codes."""
+    def evidence(
+        self, but: Collection[str | None], old: NDArray, new: NDArray, at: Positions
+    ) -> float:
+        """For the values coded `new` in the rows `at`, from all columns `but` some."""
         total, values = 0.0, int(max(old.max(), new.max())) + 1
         for other, then, now in zip(self.names, self.old, self.new[:, at], strict=True):
             # Two columns that are both stuck must not vouch for each other.
-            if other != name and (now != now[0]).any():
+            if other not in but and (now != now[0]).any():
                 bins = int(max(then.max(), now.max())) + 1
                 counts = np.bincount(old.astype(np.intp) * bins + then, minlength=values * bins)
                 counts = counts.reshape(values, bins)
@@ -46,13 +48,12 @@ class Company:
                     total += table[new.astype(np.intp), now].sum()
         return total
 
-    @cached_property
-    def by_row(self) -> tuple[list[str], Positions, Array, Array]:
-        """The features' names, some old rows, and by feature the evidence in those and the new.
+    def by_row(self, among: Collection[str | None]) -> tuple[list[str], Positions, Array, Array]:
+        """Columns `among` these, some old rows, and by column the evidence in those and the new.
 
         Other old rows give the chances, so that these are as new to them as the new ones are.
         """
-        chosen = [at for at, name in enumerate(self.names) if name and self.names.count(name) == 1]
+        chosen = [at for at, name in enumerate(self.names) if name in among]
         old, new = self.old[chosen], self.new[chosen]
         rows = np.random.default_rng(0).permutation(old.shape[1])[:MOST_ROWS]
         starts = np.cumsum([0, *(np.maximum(old.max(axis=1), new.max(axis=1)) + 1).tolist()])

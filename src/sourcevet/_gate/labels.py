@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from sourcevet._gate.accepted import HANDS, Accepted, sample_of
-from sourcevet._gate.reasons import Mask, Part, Positions, Reason, once_each
+from sourcevet._gate.reasons import UNNAMED, Mask, Part, Positions, Reason, once_each
 from sourcevet._result import Finding
 from sourcevet._table.regions import bins_of
 from sourcevet._table.rows import Rows, join
@@ -27,6 +28,8 @@ from sourcevet._vet.sums import MOST_EXAMPLES
 
 # The user is told where even this share of wrong labels might not show.
 FAINT = 2.5 * MATTERS
+# How far a known source's log odds may move between deliveries, beyond what its rows explain.
+DRIFT = float(np.log(3))
 
 
 def judge_labels(new: Rows, accepted: Accepted, delta: float) -> tuple[list[Reason], list[Finding]]:
@@ -39,10 +42,11 @@ def judge_labels(new: Rows, accepted: Accepted, delta: float) -> tuple[list[Reas
     codes, names = pd.factorize(new.sources)
     if len(names) > 1:
         delta /= 2
-    whole = _Trial.of(_pooled(accepted.settled, codes), judged, own, 0 * codes, [None], delta)
+    settled = _as_before(accepted, names)
+    whole = _Trial.of(_pooled(settled, codes), judged, own, 0 * codes, [None], delta)
     found, unchecked = list(whole.reasons()), list(whole.unchecked())
     if len(names) > 1:
-        each = _Trial.of(accepted.settled, judged, own, codes, names.tolist(), delta)
+        each = _Trial.of(settled, judged, own, codes, names.tolist(), delta)
         found += each.reasons()
         unchecked = unchecked or list(each.unchecked())
     # One source's fault may show in the whole as a milder one.
@@ -63,9 +67,8 @@ def _judged(new: Rows, accepted: Accepted) -> tuple[Judged, Mask]:
             usable = usable & others.y.isin(accepted.task.classes).to_numpy()
         rows = join([new, others.take(np.flatnonzero(usable))]) if usable.any() else new
     # A source that the crowd knows answers with the skill that it had. Others have the usual one.
-    coded = replace(coder, sources=coder.sources.append(pd.Index(new.sources)).unique())(
-        Block(rows)
-    )
+    coder = replace(coder, sources=coder.sources.append(pd.Index(new.sources)).unique())
+    coded = coder(Block(rows))
     own = np.arange(len(coded)) < len(new)
     sizes = np.bincount(coded.source, minlength=len(coder.sources))
     counts = replace(accepted.rounds.repeats, sizes=sizes)(coded)
@@ -73,6 +76,22 @@ def _judged(new: Rows, accepted: Accepted) -> tuple[Judged, Mask]:
     faulty = replace(lens.faults, ends={}).marks(coded)
     ruling = lens.rule(coded)
     return Judged.of(accepted.task, coded, ruling, lens.grid, bins, counts, faulty), own
+
+
+def _as_before(accepted: Accepted, names: pd.Index) -> Settled:
+    """A new source gets the leeway of another site. Known ones must stay near their own offsets."""
+    settled, known = accepted.settled, accepted.whole.sources
+    if UNNAMED in names or not names.isin(known[known.isin(names)].unique()).all():
+        return settled
+    found, lens = settled.assessment, settled.assessment.lens
+    own = accepted.coder.sources.isin(names) & accepted.rounds.panel
+    offsets = lens.events.habits(found.tally.events, np.full(len(own), found.habits.usual))[1]
+    if not own.any() and accepted.audit is not None:  # rejected before, or outside the sample
+        return settled
+    task = copy(lens.rule.task)
+    task.leeway = min(task.leeway, DRIFT + float(np.abs(offsets[own]).max(initial=0)))
+    lens = replace(lens, rule=replace(lens.rule, task=task))
+    return settled._replace(assessment=replace(found, lens=lens))
 
 
 def _pooled(accepted: Settled, codes: Positions) -> Settled:

@@ -18,6 +18,8 @@ Mask = NDArray[np.bool_]
 
 # Beyond the largest sources of a delivery, cells are checked only with all the others'.
 MOST_PARTS = 50
+# The source of all rows where none are given, and of new rows in which it is blank.
+UNNAMED, BLANK = "(one source)", "(no source)"
 
 
 class Reason(NamedTuple):
@@ -26,6 +28,10 @@ class Reason(NamedTuple):
     finding: Finding
     rows: Positions
     expected: tuple[Any, ...] = ()
+
+    @property
+    def stops(self) -> bool:
+        return self.finding.action != "none"
 
     @classmethod
     def of(cls, kind: str, rows: Positions, then: float, now: float, **where: Any) -> Reason:

@@ -16,9 +16,9 @@ from sourcevet._gate.accepted import Accepted
 from sourcevet._gate.columns import Columns
 from sourcevet._gate.conform import absent_columns, conformed
 from sourcevet._gate.labels import judge_labels
-from sourcevet._gate.reasons import Reason, once_each, parts_of
+from sourcevet._gate.reasons import BLANK, UNNAMED, Reason, once_each, parts_of
 from sourcevet._gate.repeats import Repeats
-from sourcevet._gate.vocabulary import BLANK, Vocabulary
+from sourcevet._gate.vocabulary import Vocabulary
 from sourcevet._result import Check, Example, Finding
 from sourcevet._rule.reference import Reference
 from sourcevet._table.form import Form, in_memory
@@ -32,7 +32,6 @@ from sourcevet._vet.sums import MOST_EXAMPLES
 
 # The labels' part of delta. Every other fault must be large as well as sure, so it needs little.
 LABEL_BUDGET = 0.8
-UNNAMED = "(one source)"
 
 
 def check(
@@ -139,24 +138,20 @@ def _judge(new: Rows, accepted: Accepted, delta: float) -> Check:
         list(once_each((part, reason) for part in parts for reason in tests.faults(part)))
         for tests in (vocabulary, columns, repeats)
     )
-    if absent:
+    if absent:  # without those columns, any rows may look alike
         missing = Reason.of("absent_columns", np.arange(len(new)), 1, 0, columns=tuple(absent))
-        of_columns.insert(0, missing)
+        of_columns, of_rows = [missing, *of_columns], []
 
     # The rule cannot speak for a row with a faulty cell, and would blame its label.
     waiting = np.zeros(len(new), bool)
-    waiting[np.concatenate([none, *(reason.rows for reason in of_columns)])] = True
-    readable = (
-        ~waiting
-        & new.y.notna().to_numpy()
-        & (~vocabulary.unknown | (accepted.task.level == "sets"))
-    )
+    waiting[np.concatenate([none, *(reason.rows for reason in of_columns if reason.stops)])] = True
+    readable = np.flatnonzero(~waiting & new.y.notna().to_numpy() & ~vocabulary.unknown)
     found, unchecked = [*of_columns, *of_labels, *of_rows], list[Finding]()
-    if readable.any():
-        judged, unchecked = judge_labels(
-            new.take(np.flatnonzero(readable)), accepted, delta * LABEL_BUDGET
-        )
-        found += judged
+    if len(readable):
+        judged, unchecked = judge_labels(new.take(readable), accepted, delta * LABEL_BUDGET)
+        # What is left of a faulty delivery differs for that very reason.
+        faulty = any(reason.stops for reason in found)
+        found += [reason for reason in judged if reason.stops or not faulty]
     if waiting.any():
         unchecked.append(Finding("labels_waiting", int(waiting.sum())))
     if len(new) < FEWEST_VALUES and new.X.shape[1]:
@@ -166,7 +161,7 @@ def _judge(new: Rows, accepted: Accepted, delta: float) -> Check:
     if extra := [name for name in getattr(given.X, "columns", ()) if name not in new.X]:
         found.append(Reason(Finding("added_columns", columns=tuple(extra)), none))
 
-    found.sort(key=lambda reason: reason.finding.action == "none")
+    found.sort(key=lambda reason: not reason.stops)
     findings = tuple(reason.finding for reason in found)
     examples = tuple(_examples(reason, new.y) for reason in found)
     return Check(*sizes, findings, examples, tuple(unchecked), accepted.audit)

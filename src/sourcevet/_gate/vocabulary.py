@@ -10,13 +10,10 @@ import numpy as np
 import pandas as pd
 
 from sourcevet._gate.accepted import Accepted
-from sourcevet._gate.reasons import Mask, Part, Reason
+from sourcevet._gate.reasons import BLANK, Mask, Part, Reason
 from sourcevet._gate.shares import Peers
 from sourcevet._table.rows import Rows
 from sourcevet._vet.constants import MATTERS
-
-# The source of new rows that name none.
-BLANK = "(no source)"
 
 
 @dataclass(frozen=True)

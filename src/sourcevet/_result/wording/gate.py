@@ -84,6 +84,9 @@ KINDS: dict[str, Wording] = {
         "Ask whether codes have changed their meaning, or a column has slipped against the others.",
     ),
     "beyond_range": Wording(_beyond, "correct", _CORRECT),
+    "some_wild": Wording(
+        lambda f: f"It has a wild value in {listing(f.columns)} in {count(f.rows, 'row')}."
+    ),
     "blank_labels": Wording(_blank, "send_back", _SEND_BACK),
     "blank_sources": Wording(
         lambda f: f"{_shares(f, 'the source is blank')}.", "send_back", _SEND_BACK
