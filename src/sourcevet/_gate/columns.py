@@ -34,6 +34,7 @@ from sourcevet._vet.mix import Gap
 LEAST_FACTOR = 1.5
 # The tests of one column, and the most columns that are tried in each other's place.
 TESTS, MOST_SWAPPED = 8, 12
+DECADES = 20 * 365
 _STAND_INS = NO_AMOUNT | {"-1", "-9", "-99", "-999", "999", "-9999", "9999"}
 
 
@@ -58,7 +59,7 @@ class Column:
             "number": (self._empty, unit, self._stuck, self._stand_in, self._out_of_range),
             "category": (self._empty, self._stuck, self._recoded),
             "text": (self._empty, self._stuck),
-            "date": (self._empty, self._stand_in),
+            "date": (self._empty, self._stand_in_date),
             "ignored": (self._empty,),
         }[self.kind]
         if self.name is None:  # its blanks and its unknown classes have tests of their own
@@ -95,13 +96,26 @@ class Column:
         first, *rest = np.argsort(-excess, kind="stable")[:2]
         value = values[first]
         alone = all(excess[first] > CLEAR * (1 + excess[each]) for each in rest)
-        if not alone or (self.kind == "date" and value >= known[0]):
+        # If the whole column has moved, the pile is an old one in a new place.
+        moved = np.mean((cells != value) & outside(cells, known[[0, -1]])) > MATTERS
+        if not alone or moved:
             return None
+        return self._pile(at, cells, value, 0 if self._lies_apart(value) else MATTERS)
+
+    def _stand_in_date(self, at: Positions, cells: Array) -> Reason | None:
+        """New dates lie beyond the old as a matter of course, but not decades away on one day."""
+        if not len(self._ordered):
+            return None
+        far = cells[outside(cells, self._ordered[[0, -1]] + [-DECADES, DECADES])]
+        values, counts = _commonest(far)
+        return (
+            self._pile(at, cells, values[0], 0)
+            if len(far) and counts[0] > max(CLEAR, len(far) / 2)
+            else None
+        )
+
+    def _pile(self, at: Positions, cells: Array, value: float, least: float) -> Reason | None:
         old, new = self.old == value, cells == value
-        moved = np.mean(~new & outside(cells, known[[0, -1]])) > MATTERS
-        if moved and self.kind != "date":  # then the pile is an old one, in a new place
-            return None
-        least = 0 if self._lies_apart(value) else MATTERS
         if not self._exceeded(old, _but_first(new), least) or self._is_population(old, at[new]):
             return None
         where = {"region": self._holding(value), "numbers": {"share": new.mean()}}

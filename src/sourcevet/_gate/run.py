@@ -16,7 +16,7 @@ from sourcevet._gate.accepted import Accepted
 from sourcevet._gate.columns import Columns
 from sourcevet._gate.conform import absent_columns, conformed
 from sourcevet._gate.labels import judge_labels
-from sourcevet._gate.reasons import BLANK, UNNAMED, Reason, once_each, parts_of
+from sourcevet._gate.reasons import BLANK, UNNAMED, Mask, Reason, once_each, parts_of
 from sourcevet._gate.repeats import Repeats
 from sourcevet._gate.vocabulary import Vocabulary
 from sourcevet._result import Check, Example, Finding
@@ -142,9 +142,7 @@ def _judge(new: Rows, accepted: Accepted, delta: float) -> Check:
         missing = Reason.of("absent_columns", np.arange(len(new)), 1, 0, columns=tuple(absent))
         of_columns, of_rows = [missing, *of_columns], []
 
-    # The rule cannot speak for a row with a faulty cell, and would blame its label.
-    waiting = np.zeros(len(new), bool)
-    waiting[np.concatenate([none, *(reason.rows for reason in of_columns if reason.stops)])] = True
+    waiting = _spoiled(of_columns, new.sources)
     readable = np.flatnonzero(~waiting & new.y.notna().to_numpy() & ~vocabulary.unknown)
     found, unchecked = [*of_columns, *of_labels, *of_rows], list[Finding]()
     if len(readable):
@@ -165,6 +163,17 @@ def _judge(new: Rows, accepted: Accepted, delta: float) -> Check:
     findings = tuple(reason.finding for reason in found)
     examples = tuple(_examples(reason, new.y) for reason in found)
     return Check(*sizes, findings, examples, tuple(unchecked), accepted.audit)
+
+
+def _spoiled(reasons: list[Reason], sources: pd.Series) -> Mask:
+    """The rule cannot speak for a row with a faulty cell, and would blame its label."""
+    spoiled = np.zeros(len(sources), bool)
+    for finding, rows, _ in (reason for reason in reasons if reason.stops):
+        if finding.kind in ("stand_in", "empty_column"):
+            spoiled[rows] = True
+        else:  # the cells that look right may be wrong as well
+            spoiled |= sources.isin(finding.sources).to_numpy() if finding.sources else True
+    return spoiled
 
 
 def _examples(reason: Reason, y: pd.Series) -> tuple[Example, ...]:
