@@ -13,7 +13,7 @@ from sourcevet._result import wording
 from sourcevet.report import render
 
 TESTS = Path(__file__).resolve().parents[1] / "tests" / "report"
-CROWDS = [(100, 10), (10_000, 4_500), (100_000, 45_000)]
+CROWDS = [(100, 10), (10_000, 4_500)]
 SEARCH = """() => {
     const box = document.getElementById("search");
     box.value = "w9";

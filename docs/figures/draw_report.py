@@ -21,7 +21,7 @@ with tempfile.TemporaryDirectory() as folder:
         page = browser.new_page(viewport={"width": WIDTH, "height": 800})
         page.goto(report.as_uri())
         charts = page.locator("#charts").bounding_box()
-        top = {"x": 0, "y": 0, "width": WIDTH, "height": charts["y"] + charts["height"] + 30}
+        top = {"x": 0, "y": 0, "width": WIDTH, "height": charts["y"] + charts["height"] + 24}
         picture = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=top)))
 
 small = picture.convert("RGB").quantize(256)

@@ -156,7 +156,10 @@ def delivery():
     return Check(
         1322,
         50_000,
-        (Finding("elders"), Finding("pounds", 900, {"then": 70.5, "now": 155}, ("weight",))),
+        (
+            Finding("elders"),
+            Finding("unit", 900, {"then": 70.5, "now": 155, "factor": 2.2}, ("weight",)),
+        ),
         ((), (Example(300, "dog", None),)),
         (Finding.saying("Class 'emu' has too few rows."),),
         vendors(),

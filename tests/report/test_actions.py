@@ -81,7 +81,7 @@ def test_faults_with_one_remedy_are_one_step(monkeypatch):
 
 def test_only_a_finding_with_an_action_stops_a_delivery():
     check = delivery()
-    assert [(found.kind, len(rows)) for found, rows in check.reasons] == [("pounds", 1)]
+    assert [(found.kind, len(rows)) for found, rows in check.reasons] == [("unit", 1)]
     assert not check.to_dict()["passed"]
     assert Check(9, 99, check.findings[:1], unchecked=check.findings).passed
 

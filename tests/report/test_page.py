@@ -98,9 +98,9 @@ def test_a_check_says_stop_and_why():
     assert text.startswith(f"Delivery check Stop this delivery {check.conclusion}")
     for expected in (
         "Data: new.csv. Accepted data: old.",
-        "Mend the pounds. Then 70.5 accepted rows Now 155",
+        "weight: then 70.5, now 155. In 900 of 1,322 new rows.",
         "102 dog weight 300.5",
-        "too small to check Class 'emu'",
+        "could not be checked Class 'emu'",
         "do not stop it It shows elders",
         "Left out: acme.",
     ):

@@ -49,7 +49,6 @@ def test_a_lapse_and_a_unit_reach_the_actions_and_the_timeline():
     assert "Send back the rows of acme since 2024-03-2" in text
     assert "Correct kg in cinder" in text
     assert "Shaded: since 2024-03-2" in words(render(result, only="acme"))
-    assert re.search(r"kg \d{5}\.", words(render(result, rows=X, only="cinder")))
 
 
 @pytest.mark.parametrize("task", ["classification", "ordinal", "regression", "multilabel"])

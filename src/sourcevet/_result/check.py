@@ -11,7 +11,8 @@ from sourcevet._errors import InputError
 from sourcevet._result import stored
 from sourcevet._result.audit import Audit, Example
 from sourcevet._result.finding import Finding
-from sourcevet._wording import count
+from sourcevet._result.wording.phrases import figure
+from sourcevet._wording import count, shorten
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +61,7 @@ class Check:
         faults = count(len(self.reasons), "fault")
         outcome = "Passed: no fault was found" if self.passed else f"Stopped: {faults}"
         rows = f"{count(self.rows, 'new row')}, against {count(self.accepted_rows, 'accepted row')}"
-        limit = " There was too little to check everything." if self.unchecked else ""
+        limit = " Not everything could be checked." if self.unchecked else ""
         return f"{outcome} in {rows}.{limit}"
 
     def to_dict(self) -> dict[str, Any]:
@@ -106,3 +107,11 @@ class Check:
         import sourcevet  # a notebook looks for this hook here, and the package loads the report
 
         return sourcevet.report.inline(self)
+
+
+def then_and_now(finding: Finding) -> str:
+    """A reason's two figures in words, or nothing where its own sentence has them."""
+    if finding.kind not in ("unit", "swapped_columns"):
+        return ""
+    then, now = (figure(finding.numbers[each]) for each in ("then", "now"))
+    return f"{shorten(finding.columns[0])}: then {then}, now {now}."

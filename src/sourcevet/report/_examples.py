@@ -50,7 +50,9 @@ def examples(rows: Rows, roles: Roles, at_issue: Collection[str], reader: Reader
         return 1 if roles.kinds.get(name, "ignored") in ("text", "ignored") else 2
 
     given = [label_text(each.given) for each in rows.examples]
-    written = list(map(cell_text, rows.cells.get(str(roles.label), given)))
+    written = given
+    if roles.label in rows.cells:
+        written = [cell_text(cell) or "(empty)" for cell in rows.cells[roles.label]]
     others = [name for name in rows.cells if name != roles.label]
     shown: dict[str, list[str]] = {}
     for name in sorted(others, key=dullness):
@@ -80,5 +82,5 @@ def examples(rows: Rows, roles: Roles, at_issue: Collection[str], reader: Reader
 def _renamed(written: str, given: object) -> bool:
     """A number or a set of tags has many spellings, and those need no remark."""
     if isinstance(given, str):
-        return written.casefold() != cell_text(given).casefold()
+        return written.casefold().split() != given.casefold().split()
     return isinstance(given, int) and written.isalnum() and written.lower() != str(given).lower()

@@ -22,6 +22,7 @@ from markupsafe import Markup
 
 from sourcevet._errors import InputError
 from sourcevet._result import Audit, Check, actions
+from sourcevet._result.check import then_and_now
 from sourcevet._result.wording import phrases
 from sourcevet._result.wording.phrases import figure
 from sourcevet._wording import count, listing, printable, quote, shorten
@@ -241,7 +242,7 @@ def _environment() -> jinja2.Environment:
         along=_numbers.along,
         label=_numbers.label_text,
         figure=figure,
-        cost=actions.cost,
+        then_and_now=then_and_now,
         moment=phrases.moment,
     )
     return environment
