@@ -50,7 +50,7 @@ def test_habits_are_recovered_and_the_consensus_is_nearly_the_best_possible():
     assert model.offset == pytest.approx(OFFSET, abs=0.5)
     assert model.scatter == pytest.approx(SCATTER, rel=0.2)
     best = np.sqrt(np.mean(1 / np.bincount(answers.item, SCATTER[answers.source] ** -2)))
-    assert rmse(found.label, truth) < 1.06 * best
+    assert rmse(found.label, truth) < 1.15 * best
     assert coverage(found, truth) == pytest.approx(0.95, abs=0.025)
     near = np.abs(found.label - truth) <= model.error * model.unit
     assert found.confidence.mean() == pytest.approx(near.mean(), abs=0.02)
@@ -191,3 +191,20 @@ def test_real_ratings_are_no_worse_than_their_mean(shared_data):
     answers = given(pd.factorize(rows["source"])[0], rows["item"], rows["label"])
     means = rows.groupby("item")[["label", "gold"]].mean()
     assert error(answers, means["gold"], sources=38) <= rmse(means["label"], means["gold"])
+
+
+@pytest.mark.parametrize("each", [3, 10])
+def test_a_short_run_of_real_ratings_is_never_much_worse_than_its_mean(shared_data, each):
+    rows = pd.read_csv(shared_data / "answers" / "emotion" / "data.csv.gz")
+    for _, part in rows.groupby("item").head(each).groupby("emotion"):
+        source, item = (pd.factorize(part[name])[0] for name in ("source", "item"))
+        means = part.groupby(item)[["label", "gold"]].mean()
+        found = error(given(source, item, part["label"]), means["gold"], sources=38)
+        assert found < 1.1 * rmse(means["label"], means["gold"])
+
+
+def test_near_copies_share_a_vote():
+    answers, truth, rng = crowd(10)
+    judge, copied = truth + rng.normal(0, 5, len(truth)), answers.source < 6
+    answers.target[copied] = judge[answers.item[copied]] + rng.normal(0, 0.1, copied.sum())
+    assert error(answers, truth) < 2

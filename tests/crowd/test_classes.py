@@ -304,11 +304,13 @@ def test_a_long_scale_beats_the_median_and_keeps_gold(rng, grades):
     level = rng.uniform(0, 1, 400)
     habits = [(0, 0.04), (0, 0.08), (0, 0.12), (-0.2, 0.05), (0, 0.15)]
     given = np.array([level + rng.normal(*habit, 400) for habit in habits]).clip(0, 1)
+    given[2, :20] = level[:20] < 0.5
     given, truth = (np.rint((grades - 1) * x).astype(int) for x in (given, level))
     answers = replace(wide(given), gold_items=np.arange(5), gold=truth[:5])
     result = fit(answers, classes=grades, ordered=True).infer(answers)
-    assert np.abs(result.label - truth).mean() < 0.8 * np.abs(np.median(given, 0) - truth).mean()
-    assert result.confidence.mean() == pytest.approx((result.label == truth).mean(), abs=0.1)
+    assert np.abs(result.label - truth).mean() < 0.9 * np.abs(np.median(given, 0) - truth).mean()
+    assert result.doubt.reshape(5, -1)[2, :20].mean() > 0.9
+    assert (by_source(answers, result.credit)[:2] > 0.95).all()
     assert result.others.sum(1) == pytest.approx(1)
     assert (result.label[:5] == truth[:5]).all()
     assert result.confidence[:5] == pytest.approx(1)

@@ -123,3 +123,11 @@ def test_unanimous_answers_are_the_consensus(tags, each):
     found = fit(answers).infer(answers)
     assert np.array_equal(found.label.toarray(), truth)
     assert found.doubt.mean() < 0.2 / each
+
+
+def test_near_copies_share_a_vote():
+    answers, truth, rng = crowd(0.08, each=10)
+    marks, copied = answers.target.toarray(), answers.source < 6
+    judge = truth ^ (rng.random(truth.shape) < 0.15)
+    marks[copied] = judge[answers.item[copied]] ^ (rng.random(marks[copied].shape) < 0.003)
+    assert accuracy(given(answers.source, answers.item, marks), truth) > 0.97

@@ -24,7 +24,7 @@ TINY = 1e-12  # The least variance, as a share of the amounts', for sources that
 
 
 class Votes(NamedTuple):
-    """Answers in standard units. A source's answers to one item `share` one vote."""
+    """Answers in standard units. A voice's answers to one item `share` one vote."""
 
     source: NDArray[np.intp]
     item: NDArray[np.intp]

@@ -16,9 +16,6 @@ from scipy.special import ndtr
 from sourcevet._crowd.amounts import Amounts
 from sourcevet._crowd.answers import Answers, Inference
 
-# The interval of `Amounts` that reaches one standard deviation each way.
-ONE_DEVIATION = 2 * ndtr(-1)
-
 
 @dataclass(frozen=True)
 class Scale:
@@ -31,13 +28,10 @@ class Scale:
         return cls(Amounts.fit(_as_amounts(answers), **options), grades)
 
     def infer(self, answers: Answers) -> Inference:
-        """Confidence and doubt are of the exact grade, as on a short scale."""
-        found = self.amounts.infer(_as_amounts(answers), ONE_DEVIATION)
-        belief = self._rounded(found.label, (found.extra["high"] - found.extra["low"]) / 2)
+        """Confidence and doubt are as for amounts, since the exact grade is seldom knowable."""
+        found = self.amounts.infer(_as_amounts(answers))
         label = np.rint(found.label).clip(0, self.grades - 1).astype(np.intp)
-        confidence = belief[np.arange(answers.items), label]
-        doubt = 1 - belief[answers.item, answers.target]
-        return Inference(label, confidence, self._rounded(*found.others.T), doubt, {}, 1 - doubt)
+        return found._replace(label=label, others=self._rounded(*found.others.T), extra={})
 
     def _rounded(self, mean: NDArray, deviation: NDArray) -> NDArray:
         cuts = np.arange(self.grades - 1) + 0.5

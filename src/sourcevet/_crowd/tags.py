@@ -14,7 +14,7 @@ to the tag's use, and an item can only have a tag that somebody gave it. That ke
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +22,15 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from sourcevet._crowd.answers import Answers, Inference
+from sourcevet._crowd.copies import find_copies
+from sourcevet._table.hashing import mix
 
 COMMON = 50
 ROUNDS = 20
 SHRINK = 10.0  # A source's own rate for a tag counts for half after this many chances to give it.
 SLIP = 0.05  # The rate of either mistake on a tag that no shared item has.
 KNOWN = 10  # With this many items of known tags, EM starts from those alone.
+SETS = 61  # Copies are sought by their sets of tags, folded into this many classes.
 BANDS = expit(np.arange(-4.5, 5))  # Steps of one in log odds, from 1% to 99%.
 
 
@@ -37,7 +40,7 @@ class Tags:
 
     There, `false` is the number of wrong rare tags in an answer. `base` is p_t by common tag and
     band, the last being for no features. `rare` is the number of rare tags that an item has, and
-    `use` is each one's share of them.
+    `use` is each one's share of them. Near copies have one `voice`.
     """
 
     recall: NDArray[np.float64]
@@ -45,6 +48,7 @@ class Tags:
     base: NDArray[np.float64]
     rare: float
     use: NDArray[np.float64]
+    voice: NDArray[np.intp]
 
     @classmethod
     def fit(
@@ -57,13 +61,15 @@ class Tags:
         seed: int,
     ) -> Tags:
         """`trusted` and `members` are masks over the sources. Nothing is drawn at random."""
-        block = _Block(answers, sources)
-        voice = np.ones(sources) if members is None else np.where(members, 1, 1e-3)
+        codes = answers.target @ (mix(np.arange(answers.target.shape[1], dtype=np.uint64)) >> 32)
+        voice = find_copies(replace(answers, target=codes.astype(np.intp) % SETS), sources, SETS)
+        block = _Block(answers, voice)
+        say = np.ones(sources) if members is None else np.where(members, 1, 1e-3)
         known = np.isin(np.arange(answers.items), answers.gold_items)
         # Only items with a second source, or gold, say anything of a source's habits.
         compared = known | (block.answered.sum(axis=1) > 1.5)
         known[answers.item[trusted[answers.source]]] = True
-        belief = block.vote(np.where(trusted, 1e6, voice))
+        belief = block.vote(np.where(trusted, 1e6, say))
         if (known & compared).sum() >= KNOWN:
             belief = cls._maximise(block, *belief, known & compared)._believe(block)
         for _ in range(ROUNDS):
@@ -77,7 +83,7 @@ class Tags:
         `doubt` is 1 - Dice's overlap with that set: the chance that a tag, picked from the answer's
         and the item's, is not in both. Free keywords are hardly ever exactly right.
         """
-        block = _Block(answers, len(self.recall))
+        block = _Block(answers, self.voice)
         item, source, width = answers.item, answers.source, block.width
         odds = self._log_odds(block)
         common, rare = block.with_gold(*map(expit, odds))
@@ -101,7 +107,7 @@ class Tags:
         right = np.where(given > 0, 2 * both / np.maximum(given + true, 1), empty[item])
 
         silent, spoken = self._evidence()
-        others = odds[0][item[block.first]] - silent[source[block.first], :width]
+        others = odds[0][item[block.first]] - block.by_turn @ silent[:, :width]
         np.subtract.at(others, (block.turn[row], tag), block.share[row] * spoken[source[row], tag])
         others = expit(others, out=others)[block.turn]
         golden = np.isin(item, answers.gold_items)
@@ -161,7 +167,7 @@ class Tags:
         )
         base = (held + overall[:, None]) / (seen + 1)
         per_item = (has[:, -1].sum() + 0.5) / (items.sum() + 1)
-        return cls(_shrunk(hits, present, 1 - SLIP), false, base, per_item, block.use)
+        return cls(_shrunk(hits, present, 1 - SLIP), false, base, per_item, block.use, block.voice)
 
 
 def _shrunk(events: NDArray, chances: NDArray, default: NDArray | float) -> NDArray[np.float64]:
@@ -175,15 +181,16 @@ def _shrunk(events: NDArray, chances: NDArray, default: NDArray | float) -> NDAr
 
 
 class _Block:
-    """Answers indexed for sums. A turn is a source's answers to an item, which share one vote.
+    """Answers indexed for sums. A turn is a voice's answers to an item, which share one vote.
 
     A cell is an item and a rare tag that an answer or gold gave it.
     """
 
-    def __init__(self, answers: Answers, sources: int) -> None:
+    def __init__(self, answers: Answers, voice: NDArray[np.intp]) -> None:
+        self.voice, sources = voice, len(voice)
         self.item, self.source, self.items = answers.item, answers.source, answers.items
         _, self.first, self.turn, repeats = np.unique(
-            self.item * sources + self.source,
+            self.item * sources + voice[self.source],
             return_index=True,
             return_inverse=True,
             return_counts=True,
@@ -191,6 +198,9 @@ class _Block:
         self.share = 1 / repeats[self.turn]
         self.answered = sparse.csr_array(
             (self.share, (self.item, self.source)), shape=(self.items, sources)
+        )
+        self.by_turn = sparse.csr_array(
+            (self.share, (self.turn, self.source)), shape=(len(repeats), sources)
         )
         tags = answers.target.shape[1]
         self.width = width = min(tags, COMMON)
@@ -230,10 +240,10 @@ class _Block:
     def by_item(self, values: NDArray) -> NDArray:
         return np.bincount(self.cell_item, values, self.items)
 
-    def vote(self, voice: NDArray[np.float64]) -> tuple[NDArray, NDArray]:
-        voters = np.maximum(self.answered @ voice, 1e-12)
-        common = self.on_common(np.broadcast_to(voice[:, None], (len(voice), self.width)))
-        rare = self.on_rare(voice[self.source[self.rare_row]])
+    def vote(self, say: NDArray[np.float64]) -> tuple[NDArray, NDArray]:
+        voters = np.maximum(self.answered @ say, 1e-12)
+        common = self.on_common(np.broadcast_to(say[:, None], (len(say), self.width)))
+        rare = self.on_rare(say[self.source[self.rare_row]])
         return self.with_gold(common / voters[:, None], rare / voters[self.cell_item])
 
     def with_gold(self, common: NDArray, rare: NDArray) -> tuple[NDArray, NDArray]:
