@@ -256,7 +256,7 @@ def test_the_seed_reaches_an_unseeded_estimator():
         (VettedClassifier(KNeighborsClassifier()), {"sample_weight": 2}, "no sample weights"),
         (VettedClassifier(task="regression"), {}, "`task`"),
         (VettedClassifier(reference=np.zeros(750)), {}, "Pass predictions to `fit`"),
-        (VettedClassifier(), {"reference": np.zeros(9)}, "one prediction for each row"),
+        (VettedClassifier(), {"reference": np.zeros(9)}, "predictions for each of"),
         (VettedClassifier(), {"X": None}, "needs features"),
     ],
 )
@@ -276,3 +276,59 @@ def test_dask_is_refused_and_not_matched_by_position():
 def test_a_bad_seed_is_named(seed):
     with pytest.raises(InputError, match="random_state"):
         VettedClassifier(random_state=seed).fit(np.eye(9), [0, 1, 1] * 3, sources=range(9))
+
+
+def test_on_clean_rows_the_probabilities_do_not_move():
+    X, y, sources = table(bad=())
+    model = VettedClassifier(LogisticRegression()).fit(X, y, sources=sources)
+    np.testing.assert_array_equal(
+        model.predict_proba(X), LogisticRegression().fit(X, y).predict_proba(X)
+    )
+
+
+def test_a_column_that_was_left_out_is_reported_once():
+    X, y, sources = table()
+    X = np.column_stack([X, np.arange(len(y))])
+    model = VettedClassifier(LogisticRegression(), reference=LogisticRegression())
+    found = model.fit(X, y, sources=sources).audit_
+    assert found.rejected == [0]
+    assert [each.columns for each in found.findings if each.columns] == [("x3",)]
+
+
+def test_lists_of_tags_from_end_to_end():
+    X, _, sources = table(1500)
+    truth = [["wide"] * int(a > 0) + ["tall"] * int(b > 0) for a, b, _ in X]
+    y = [truth[row - 1] if source == 0 else truth[row] for row, source in enumerate(sources)]
+    model = VettedClassifier(LogisticRegression(), certify=0.2).fit(X, y, sources=sources)
+    assert (model.audit_.task, model.audit_.rejected) == ("multilabel", [0])
+    assert 1 - model.score(X, truth) < model.certificate_.risk_bound < 0.15
+
+
+def test_grades_from_end_to_end():
+    X, _, sources = table(1500)
+    grade = np.digitize(X[:, 0] + 0.3 * X[:, 1], [-1, 0, 1])
+    y = pd.Categorical.from_codes(np.where(sources, grade, 3 - grade), list("DCBA"), ordered=True)
+    model = VettedClassifier(LogisticRegression(), 0.2, task="ordinal").fit(X, y, sources=sources)
+    assert (model.audit_.task, model.audit_.rejected) == ("ordinal", [0])
+    assert model.score(X, np.array(list("DCBA"))[grade]) > 0.9
+
+
+def test_held_out_rows_of_a_bad_period_are_not_kept():
+    X, y, sources = table(5000, bad=())
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(5000), "h")
+    lapse = (sources == 0) & (np.arange(5000) > 3000)
+    model = VettedClassifier(LogisticRegression(), certify=0.2)
+    found = model.fit(X, y ^ lapse, sources=sources, times=days).audit_
+    assert found.lapsed == [0]
+    assert np.sum((found.keep == lapse)[model.held_out_]) <= 5
+    assert not found.weights[~found.keep].any()
+
+
+def test_gold_labels_are_taught_in_place_of_the_answers():
+    X, truth, _ = table(200, bad=())
+    items = np.repeat(np.arange(200), 5)
+    gold = dict(enumerate(truth[:100]))
+    y = np.where(items < 3, 1 - truth[items], truth[items])
+    taught = VettedClassifier(Recorder()).fit(X[items], y, np.arange(1000) % 5, items, gold=gold)
+    by_item = dict(zip(taught.estimator_.X_[:, 0], taught.estimator_.y_, strict=True))
+    assert [by_item.get(x) for x in X[:, 0]] == truth.tolist()

@@ -3,26 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sourcevet._audit import audit
+from sourcevet._audit import vet
 from sourcevet._errors import InputError, NoMajorityError, option
 from sourcevet._learn.holdout import Holdout
 from sourcevet._learn.wrapping import take_as_given
 from sourcevet._result import Audit
 from sourcevet._table.rows import Rows
-from sourcevet._table.schema import Schema
-from sourcevet._wording import count, listing
-
-
-def vet(*given: Any, schema: Schema, **options: Any) -> Audit:
-    options = {name: value for name, value in options.items() if value is not None}
-    found = audit(*given, kinds=schema.kinds, **options)
-    return replace(found, findings=(*schema.findings, *found.findings))
+from sourcevet._wording import listing
 
 
 def audit_shown(
@@ -33,15 +25,9 @@ def audit_shown(
     *,
     trusted: list[Hashable],
     gold: Any,
-    reference: Any,
     **options: Any,
 ) -> Audit:
     """`rows` are `X` and `y` as they were read. The result speaks of all of them."""
-    if reference is not None and not hasattr(reference, "fit") and len(reference) != len(rows):
-        raise InputError(
-            f"X has {count(len(rows), 'row')} but `reference` has {len(reference):,}. "
-            "Give one prediction for each row."
-        )
     shown = rows
     if holdout.hidden.any():
         positions = np.flatnonzero(~holdout.hidden)
@@ -58,7 +44,6 @@ def audit_shown(
             *(X, labels, shown.sources, shown.items, trusted or None),
             gold=gold,
             times=shown.times,
-            reference=reference,
             **options,
         )
     except NoMajorityError as error:

@@ -18,15 +18,13 @@ from sourcevet._table.schema import Schema
 from sourcevet._wording import count, listing, quote
 
 
-def obstacle(schema: Schema, last_resort: list[str], given_predictions: bool) -> str | None:
+def obstacle(schema: Schema, given_predictions: bool) -> str | None:
     """What would void a bound, and is known before any row is held out."""
     if given_predictions:
         return (
             "The reference predictions may have been learned from any row, so no row is truly "
             "held out. For a bound, give an estimator as the reference."
         )
-    if last_resort:
-        return f"The model has only {listing(map(quote, last_resort))} to read. {_settle()}"
     if schema.doubts:
         return f"{' '.join(found.text for found in schema.doubts)} {_settle()}"
     return None

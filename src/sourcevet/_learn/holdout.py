@@ -55,7 +55,7 @@ class Holdout:
         identity = schema.identity(rows.X)
         separate = schema.repeats.separate(identity)
         turn = pd.Series(source).groupby(source).cumcount().to_numpy()
-        own = mix(column_hashes(rows.sources) + mix(turn))
+        own = mix(column_hashes(rows.sources) + mix(turn, 1))
         key, named = np.where(separate, own, identity), np.zeros(len(rows), dtype=bool)
         if rows.items is not None:
             named = rows.items.notna().to_numpy()

@@ -26,7 +26,10 @@ class Lessons:
 
     @classmethod
     def of(cls, rows: Rows, audit: Audit, hidden: NDArray[np.bool_]) -> Lessons:
-        """The kept rows, at the audit's weights. Rows of an item get its consensus label."""
+        """The kept rows, at the audit's weights. Rows of an item get its consensus label.
+
+        So an item weighs about as much as its answers that can be believed.
+        """
         weights = np.asarray(audit.keep if audit.weights is None else audit.weights, dtype=float)
         chosen = np.flatnonzero((weights > 0) & ~hidden)
         labels = rows.y.iloc[chosen]

@@ -16,6 +16,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from sourcevet._arguments import as_ids, as_seed, own_stream
+from sourcevet._audit import check_options as check_audit_options
 from sourcevet._errors import InputError
 from sourcevet._learn import certifying
 from sourcevet._learn.auditing import audit_shown
@@ -33,7 +34,7 @@ from sourcevet._learn.wrapping import (
 )
 from sourcevet._result import Audit, Finding
 from sourcevet._table.form import Blanks, in_memory
-from sourcevet._table.kinds import Kind, column_kinds
+from sourcevet._table.kinds import Kind
 from sourcevet._table.labels import has_tags, read_labels
 from sourcevet._table.rows import Rows, as_rows, take
 from sourcevet._table.schema import Schema
@@ -131,7 +132,9 @@ class Vetted(BaseEstimator):
         reference = self.reference if reference is None else reference
 
         schema, holdout, no_bound = self._hold_out(rows, task, reference, seed)
-        learner, more_notes = self._prepare(schema, rows, holdout)
+        learner, self._blanks = clone(self._learner(schema.kinds)), Blanks({})
+        if self.estimator is not None and schema.leaks:
+            self._blanks = Blanks.of(take(rows.X, ~holdout.hidden), schema)
         if weighted := bool((weights != 1).any()):
             check_takes_weights(learner)
         found = audit_shown(
@@ -145,7 +148,7 @@ class Vetted(BaseEstimator):
             random_state=seed,
             n_jobs=self.n_jobs,
             progress=progress,
-        ).noting(*notes, *more_notes)
+        ).noting(*notes)
 
         (progress or quiet)("Training", 0, 1)
         lessons, found = self._lessons(rows, found, holdout)
@@ -201,30 +204,17 @@ class Vetted(BaseEstimator):
     ) -> tuple[Schema, Holdout, str | None]:
         """The reading of the table, the rows held out, and any reason to give no bound."""
         schema = Schema.of(rows, task, self.kinds)
+        if len(schema.ignored if self.estimator is None else schema.leaks) == len(schema.kinds):
+            schema = schema.as_last_resort(rows.X)
         if self.certify is None:
             return schema, Holdout.nothing(len(rows)), None
         predictions = reference is not None and not hasattr(reference, "fit")
-        if no_bound := certifying.obstacle(schema, self._last_resort(schema), predictions):
+        if no_bound := certifying.obstacle(schema, predictions):
             return schema, Holdout.nothing(len(rows)), no_bound
         holdout = Holdout.draw(rows, schema, self.certify, seed)
         unswayed = Schema.of(rows.take(~holdout.hidden), task, self.kinds)
         no_bound = certifying.swayed(schema, unswayed)
         return replace(schema, repeats=unswayed.repeats), holdout, no_bound
-
-    def _last_resort(self, schema: Schema) -> list[str]:
-        """The misleading columns, if the learner would have nothing else to read."""
-        unread = schema.ignored if self.estimator is None else schema.leaks
-        return schema.leaks if len(unread) == len(schema.kinds) else []
-
-    def _prepare(self, schema: Schema, rows: Rows, holdout: Holdout) -> tuple[Any, list[Finding]]:
-        """An unfitted learner that cannot lean on a misleading column, or a note that it can."""
-        kinds, notes, self._blanks = schema.kinds, [], Blanks({})
-        if columns := self._last_resort(schema):
-            kinds = {**kinds, **column_kinds(rows.X[columns])}
-            notes.append(Finding("columns_all_left_out", columns=tuple(columns)))
-        elif self.estimator is not None and schema.leaks:
-            self._blanks = Blanks.of(take(rows.X, ~holdout.hidden), schema)
-        return clone(self._learner(kinds)), notes
 
     def _lessons(self, rows: Rows, found: Audit, holdout: Holdout) -> tuple[Lessons, Audit]:
         lessons = Lessons.of(rows, found, holdout.hidden)
@@ -272,6 +262,7 @@ class Vetted(BaseEstimator):
             raise InputError(
                 f"`certify` is {share!r}. Give the share of rows to hold out, such as 0.2, or None."
             )
+        check_audit_options(self.delta, self.kinds, self.n_jobs)
         check_options(self.max_bad, getattr(self, "loss_scale", None), self.delta)
         if self.reference is not None and not hasattr(self.reference, "fit"):
             raise InputError("`reference` must be an estimator here. Pass predictions to `fit`.")

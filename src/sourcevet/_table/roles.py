@@ -34,9 +34,10 @@ Role = Literal[
     "column_restates_label",
     "column_runs_with_label",
     "column_decides_label",
+    "column_last_resort",
 ]
 LEAKS = ("column_counts_rows", "column_names_source", "column_names_batch", "column_restates_label")
-DOUBTS = ("column_runs_with_label", "column_decides_label")
+DOUBTS = ("column_runs_with_label", "column_decides_label", "column_last_resort")
 
 MANY = 30  # Fewer rows, or distinct values, than this show no pattern.
 FEWEST_BATCHES = 8

@@ -73,6 +73,16 @@ class Schema:
             for role in dict.fromkeys(self.roles.values())
         )
 
+    def as_last_resort(self, X: Features) -> Schema:
+        """For a model with nothing else to read: the misleading columns, in use and in doubt."""
+        if not self.leaks:
+            return self
+        kinds = {**self.kinds, **column_kinds(X[self.leaks])}
+        roles: dict[str, Role] = {**self.roles}
+        for name in self.leaks:
+            roles[name] = "column_last_resort"
+        return Schema(kinds, roles, self.repeats)
+
     def identity(self, X: Features) -> Hashes:
         """Equal for rows that are identical but for the ignored columns."""
         return row_hashes(_telling(X, self.kinds))

@@ -45,7 +45,7 @@ class Findings:
             sources=tuple(sorted(found, key=lambda s: (VERDICTS.index(s.verdict), s.quality))),
             typical_quality=self._typical,
             limits=self._limits(),
-            findings=(*self._notes(found), *_caveats(self.sample, self.hypotheses)),
+            findings=(*self._notes(found), *_caveats(self.rows, self.sample, self.hypotheses)),
             keep=keep,
             weights=keep.astype(float),
             **_setting(self.rows, self.sample, self.hypotheses, self.selection),
@@ -187,7 +187,7 @@ def camps_audit(
     return Audit(
         sources=tuple(sorted(found, key=lambda each: each.quality)),
         camps=tuple(tuple(sample.ids[each] for each in members) for members in camps),
-        findings=(*notes, *_caveats(sample, hypotheses)),
+        findings=(*notes, *_caveats(rows, sample, hypotheses)),
         keep=np.zeros(len(rows), dtype=bool),
         **_setting(rows, sample, hypotheses, selection),
     )
@@ -214,7 +214,10 @@ def _setting(
     }
 
 
-def _caveats(sample: Sample, hypotheses: HypothesisClass) -> Iterator[Finding]:
+def _caveats(rows: Rows, sample: Sample, hypotheses: HypothesisClass) -> Iterator[Finding]:
+    for kind, column in (("no_label", rows.y), ("no_source", rows.sources)):
+        if missing := int(column.isna().sum()):
+            yield Finding(kind, missing)
     yield Finding("exact_one_population")
     if not hypotheses.exact:
         yield Finding("exact_approximate")

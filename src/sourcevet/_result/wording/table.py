@@ -36,14 +36,7 @@ KINDS: dict[str, Wording] = {
     "column_restates_label": _left_out("it restates the label", _TO_USE),
     "column_runs_with_label": _in_doubt("the label changes along it, as in a sorted table"),
     "column_decides_label": _in_doubt("it gives nearly every label exactly"),
-    "columns_all_left_out": Wording(
-        lambda found: (
-            f"The model reads {listing(map(quote, found.columns))} all the same, as there is no "
-            "other column."
-        ),
-        "review",
-        _TO_USE,
-    ),
+    "column_last_resort": _in_doubt("it looks like no real feature, but there is no other"),
     "label_stands_for_none": Wording(
         lambda found: (
             f"The label {quote(found.classes[0])}, in {count(found.rows, 'row')}, was taken for a "
