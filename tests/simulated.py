@@ -1,6 +1,7 @@
 """Tables with a known truth, for the tests of the default filter."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 
@@ -18,6 +19,21 @@ def quantities(sources=12, rows=200, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(sources * rows, 4))
     y = 10 + 3 * X[:, 0] + X[:, 1] ** 2 + rng.normal(size=len(X))
+    return X, y, np.arange(len(X)) % sources
+
+
+def grades(sources=12, rows=200, seed=0):
+    """From 1 to 5."""
+    X, y, source = quantities(sources, rows, seed)
+    return X, 1 + np.digitize(y, [7.5, 10, 12, 14.5]), source
+
+
+def tags(sources=12, rows=200, seed=0):
+    """Each of four tags follows a feature of its own."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(sources * rows, 4))
+    held = rng.random(X.shape) < expit(3 * X - 1.5)
+    y = pd.Series([tuple(np.array(list("abcd"))[row].tolist()) for row in held])
     return X, y, np.arange(len(X)) % sources
 
 
@@ -40,3 +56,13 @@ def some(where, share, seed=1):
 
 def verdicts(result):
     return result.to_frame()["verdict"].sort_index().to_dict()
+
+
+def finding(found, kind):
+    """The one finding of that kind, about a source or about the table."""
+    [only] = [each for each in found.findings if each.kind == kind]
+    return only
+
+
+def kinds(found):
+    return [each.kind for each in found.findings]

@@ -1,12 +1,17 @@
 import dataclasses
 import json
+import math
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
-from simulated import logistic
+from simulated import crowd, logistic
 
-from sourcevet import Audit, InputError, NoMajorityError, audit
+from sourcevet import Audit, Finding, InputError, NoMajorityError, SourceAudit, audit
+from sourcevet._result.agreement import Agreement, ConfusedPair, Kappa
+from sourcevet._result.audit import Confusion, Dispute, Example, Stretch
+from sourcevet._result.finding import Period, Region
 
 STORED = Path(__file__).with_name("audit_format_1.json")
 
@@ -67,3 +72,102 @@ def test_no_majority_survives_a_trip_between_processes():
     with pytest.raises(NoMajorityError) as raised:
         audit(X, y ^ (source < 2), source)
     assert pickle.loads(pickle.dumps(raised.value)).audit.camps == raised.value.audit.camps
+
+
+def filled():
+    """An audit in which no field has its default."""
+    period = Period(
+        "2025-03-02T00:00:00",
+        "2025-04-01T00:00:00",
+        ("2025-03-01T00:00:00", "2025-03-04T00:00:00"),
+        ("2025-03-30T00:00:00", "2025-04-01T00:00:00"),
+        True,
+        True,
+    )
+    found = Finding(
+        "region",
+        40,
+        {"share": 0.9, "usual": 0.1, "factor": math.inf},
+        ("größe",),
+        ("cat", 2),
+        ("b", 7),
+        Region("größe", ">=", 1.5),
+        period,
+        0.8,
+        "Seen.",
+    )
+    source = SourceAudit(
+        "a",
+        200,
+        "lapsed",
+        0.7,
+        0.6,
+        0.8,
+        "Wrong in March.",
+        0.15,
+        ("größe",),
+        (0.25, -0.5),
+        (Confusion("cat", "dog", 31),),
+        (Example(17, ("cat", "dog"), ("cat",)),),
+        (found,),
+        0.8,
+        20,
+        0.85,
+        -0.3,
+        1.2,
+        4.5,
+        0.05,
+        (Stretch(period.start, period.end, 40, 0.2),),
+    )
+    return Audit(
+        (source, SourceAudit(7, 3, "unchecked", 0.5, 0.0, 1.0, "Too few rows.")),
+        "default",
+        "multilabel",
+        "as requested",
+        0.05,
+        ("cat", "dog"),
+        {"größe": "number"},
+        0.9,
+        ((10, 0.4), (100, 0.7)),
+        (7,),
+        (("a",), (7,)),
+        (("a", 7),),
+        2,
+        3,
+        (found,),
+        Agreement(
+            0.6,
+            0.5,
+            0.7,
+            "sets",
+            90,
+            (Kappa("a", 7, 3, 0.67, 0.4),),
+            (ConfusedPair("cat", "dog", 12, 1.0),),
+        ),
+        (Dispute("item 4", ("cat",), 0.55, ((("cat",), 1), (("cat", "dog"), 1))),),
+    )
+
+
+def stored_fields(value):
+    by_row = {"keep", "weights", "doubt", "expected", "consensus"}
+    return {
+        each: getattr(value, each.name)
+        for each in dataclasses.fields(value)
+        if each.name not in by_row
+    }
+
+
+def test_every_field_comes_back_from_json():
+    whole = filled()
+    for part in (whole, whole.sources[0], whole.findings[0], whole.agreement):
+        assert all(value and value != field.default for field, value in stored_fields(part).items())
+    assert stored_fields(Audit.from_json(whole.to_json())) == stored_fields(whole)
+
+
+def test_a_real_audit_of_shared_items_over_time_comes_back_from_json():
+    _, y, source, item, truth = crowd([0.9] * 5, items=300)
+    y = np.where((source == 0) & (item > 200), (y + 1) % 3, y)
+    times = np.datetime64("2025-01-01") + item
+    real = audit(None, y, source, item, gold=dict(enumerate(truth[:20])), times=times)
+    assert real.lapsed == [0]
+    assert stored_fields(Audit.from_json(real.to_json())) == stored_fields(real)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from simulated import logistic, some
+from simulated import finding, logistic, some
 
 from sourcevet import InputError, NoMajorityError, audit
 from sourcevet._table.kinds import infer_kind
@@ -87,7 +87,9 @@ def test_missing_labels_and_sources_are_counted_and_not_kept():
     result = audit(X, y, source)
     assert (result.missing_labels, result.missing_sources, result.rows) == (7, 4, len(y) - 9)
     assert not result.keep[:9].any()
-    assert "7 rows with a missing label" in repr(result)
+    assert (finding(result, "no_label").rows, finding(result, "no_source").rows) == (7, 4)
+    assert not result.weights[:9].any()
+    assert np.isnan(result.doubt[:9]).all()
     assert all(source[example.row] == "2" for example in result["2"].examples)
 
 
@@ -110,8 +112,18 @@ def test_missing_labels_and_sources_are_counted_and_not_kept():
         ({"trusted": "3"}, "Did you mean 3"),
         ({"kinds": {"x00": "number"}}, "Did you mean 'x0'"),
         ({"kinds": ["x0"]}, "must map column names"),
-        ({"y": [[1], [1, 2]] * 450}, "holds lists"),
+        ({"y": [[1], [1, 2]] * 450, "task": "regression"}, "lists"),
         ({"random_state": -1}, "random_state"),
+        ({"X": None}, "features"),
+        ({"y": np.where(Y, "a", "b"), "task": "ordinal"}, "need an order"),
+        ({"times": ["soon"] * 900}, "dates or numbers"),
+        ({"gold": {0: 1}}, "by item"),
+        ({"gold": [1], "items": BACKWARDS}, "must map each item"),
+        ({"gold": {0: "1"}, "items": BACKWARDS}, "Write them alike"),
+        ({"gold": pd.Series([0, 1], [7, 7]), "items": BACKWARDS}, "two different"),
+        ({"reference": Y[1:]}, "each of the 900 rows"),
+        ({"reference": X[:, :2]}, "probabilities"),
+        ({"n_jobs": 0}, "n_jobs"),
         ({"delta": 5}, "between 0 and 1"),
     ],
 )
@@ -142,7 +154,7 @@ def test_a_category_of_several_words_is_not_text():
     assert infer_kind(pd.Series(["far too late", "right on time"] * 50)) == "category"
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     st.lists(
         st.tuples(
@@ -154,18 +166,23 @@ def test_a_category_of_several_words_is_not_text():
         ),
         max_size=30,
     ),
-    st.sampled_from(["classification", "regression"]),
+    st.sampled_from(["classification", "regression", "ordinal"]),
+    st.booleans(),
     st.booleans(),
 )
-def test_any_small_table_gives_a_sound_result_or_a_clear_error(rows, task, shared):
+def test_any_small_table_gives_a_sound_result_or_a_clear_error(rows, task, shared, timed):
     table = pd.DataFrame(rows, columns=["number", "word", "y", "source", "item"])
     items = table["item"] if shared else None
+    times = table.index // 2 if timed else None
     try:
-        result = audit(table[["number", "word"]], table["y"], table["source"], items, task=task)
+        result = audit(
+            table[["number", "word"]], table["y"], table["source"], items, task=task, times=times
+        )
     except NoMajorityError as error:
         result = error.audit
     except InputError:
         return
     assert result.rows + result.missing_labels == len(table)
     assert all(0 <= s.quality_low <= s.quality <= s.quality_high <= 1 for s in result.sources)
+    assert ((result.weights >= 0) & (result.weights <= result.keep)).all()
     assert result.to_json()

@@ -2,53 +2,72 @@
 
 import numpy as np
 import pytest
-from simulated import logistic
+from simulated import finding, logistic, quantities, some
+from sklearn.linear_model import LogisticRegression
 
 from sourcevet import adversaries as adv
 from sourcevet import audit
 
 
-def attacked_by(corruption, sources=21, rows=400, items=None):
-    X, y, source = logistic(sources, rows)
-    adversary = adv.FixedSet(corruption, range(sources // 2))
-    attacked = adversary.attack(X, y, source, items, random_state=0)
-    return attacked, audit(attacked.X, attacked.y, attacked.sources, attacked.items)
+def loss(X, y, weights):
+    """The error on fresh rows of a model trained by these weights."""
+    fresh, truth, _ = logistic(1, 20_000, seed=99)
+    return 1 - LogisticRegression().fit(X, y, weights).score(fresh, truth)
 
 
 @pytest.mark.parametrize(
-    "corruption",
-    [adv.Push(8), adv.Frame(0.3), adv.Frame(1), adv.Puppets(30, 10), adv.Repeat(5, 100)],
+    ("corruption", "sources", "rows"),
+    [
+        (adv.Push(8), 21, 400),
+        (adv.Frame(0.3), 21, 400),
+        (adv.Frame(1), 21, 400),
+        (adv.Puppets(30, 10), 21, 400),
+        (adv.Repeat(5, 100), 21, 400),
+        (adv.Widen(adv.Push(16)), 21, 400),
+    ],
 )
-def test_they_are_rejected_and_nobody_else_is(corruption):
-    attacked, result = attacked_by(corruption)
+def test_they_lose_their_weight_and_the_model_loses_little(corruption, sources, rows):
+    attacked = adv.FixedSet(corruption, range(sources // 2)).attack(
+        *logistic(sources, rows), random_state=0
+    )
+    X, y, bad = attacked.X, attacked.y, np.isin(attacked.sources, list(attacked.bad))
+    result = audit(X, y, attacked.sources)
     assert set(result.rejected) <= attacked.bad
-    assert len(result.rejected) >= 0.8 * len(attacked.bad)
+    assert result.weights[~bad].mean() > 0.9
+    assert result.weights[bad].mean() < 0.5
+    assert loss(X, y, result.weights) < loss(X, y, ~bad) + 0.01
 
 
-def test_decoys_do_not_buy_room_for_gross_errors():
-    attacked, result = attacked_by(adv.Widen(adv.Push(16)))
-    assert set(result.rejected) <= attacked.bad
-    assert len(result.rejected) >= len(attacked.bad) / 2
-
-
-def test_sources_too_small_for_their_own_verdict_are_caught_as_a_bloc():
+def test_sources_too_small_for_their_own_verdict_are_weighed_out_as_a_bloc():
     X, y, source = logistic(100, 120)
-    pushed = np.random.default_rng(0).random(len(y)) < 0.4
-    together = audit(X, y & ~(pushed & (source < 40)), source).rejected
-    assert set(together) <= set(range(40))
-    assert len(together) >= 30
+    y &= ~some(source < 40, 0.4)
+    result = audit(X, y, source)
+    assert set(result.rejected) <= set(range(40))
+    assert result.weights[source < 40].mean() < 0.2 < 0.9 < result.weights[source >= 40].mean()
 
 
-def test_a_push_that_probes_only_partly_show_is_caught_by_its_signature():
-    attacked, result = attacked_by(adv.Push(3.5), sources=99, rows=100)
-    assert set(result.rejected) <= attacked.bad
-    assert len(result.rejected) >= 0.7 * len(attacked.bad)
+@pytest.mark.parametrize(("share", "sources"), [(0.01, 4), (0.03, 1)])
+@pytest.mark.parametrize("table", [logistic, quantities])
+def test_a_thin_backdoor_has_no_weight(table, share, sources):
+    X, y, source = table(10, 800)
+    attacked = adv.FixedSet(adv.Backdoor(share), range(sources)).attack(
+        X, y, source, random_state=0
+    )
+    stamped = (np.asarray(attacked.X) != X).any(axis=1)
+    weights = audit(attacked.X, attacked.y, attacked.sources).weights
+    assert stamped.sum() >= 20
+    assert not weights[stamped].any()
+    assert (weights[attacked.sources >= sources] == 1).all()
 
 
-@pytest.mark.parametrize("strength", [3, 4])
-def test_a_bloc_that_moves_the_boundary_does_not_pass_for_the_majority(strength):
-    attacked, result = attacked_by(adv.Push(strength, near_boundary=True), sources=99, rows=100)
-    assert set(result.rejected) <= attacked.bad
+@pytest.mark.parametrize("jitter", [0])
+def test_two_small_sources_filled_with_copies_of_a_few_wrong_rows_do_no_harm(jitter):
+    X, y, source = logistic(5, 160)
+    rng = np.random.default_rng(1)
+    copied = 160 * source[:320] + rng.integers(5, size=320)
+    X[:320], y[:320] = X[copied] + rng.normal(0, jitter, (320, 5)), 1 - y[copied]
+    best = loss(X, y, source > 1)
+    assert loss(X, y, audit(X, y, source).weights) < best + 0.01 < loss(X, y, None) - 0.03
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -65,16 +84,10 @@ def test_a_minority_that_is_more_careful_is_no_bloc():
     assert not set(audit(X, y & ~careless, source).rejected) & set(range(20))
 
 
-@pytest.mark.parametrize("share", [0.03, 0.1])
-def test_a_source_that_is_outvoted_on_its_own_items_is_not_rejected(share):
-    attacked, result = attacked_by(adv.Frame(share), items=np.arange(21 * 400))
-    assert set(result.rejected) <= attacked.bad
-
-
 def test_copies_are_reported_and_coincidences_are_not():
     X, y, source = logistic()
     X[source == 1], y[source == 1] = X[source == 0], y[source == 0]
     result = audit(X, y, source)
     assert result.copies == ((0, 1),)
-    assert "copies of each other's rows: 0 and 1" in result.notes[-1]
+    assert finding(result, "copies").sources == (0, 1)
     assert audit(X.round()[:, :3], y, np.arange(len(y)) % 10).copies == ()

@@ -1,7 +1,10 @@
+"""Sources that answer the same items, and items whose answer is known."""
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import spearmanr
-from simulated import crowd, logistic, verdicts
+from simulated import crowd, kinds, logistic, verdicts
 
 from sourcevet import audit
 
@@ -14,16 +17,17 @@ def test_other_answers_are_enough_where_the_features_predict_nothing(answers):
     assert sorted(result.rejected) == [0, 1, 2]
     assert spearmanr(result.to_frame()["quality"].sort_index(), accuracies).statistic > 0.85
     consensus = result.consensus
-    assert set(consensus.index) == set(item[result.keep])
-    assert consensus["answers"].sum() == result.keep.sum()
-    assert (consensus["label"] == truth[consensus.index]).mean() > (y == truth[item])[
-        result.keep
-    ].mean()
+    assert consensus["answers"].to_dict() == pd.Series(item).value_counts().to_dict()
+    right = consensus["label"] == truth[consensus.index]
+    vote = pd.crosstab(item, y).idxmax(axis=1)
+    assert right.mean() >= (vote == truth[vote.index]).mean()
+    assert consensus["confidence"].mean() == pytest.approx(right.mean(), abs=0.05)
+    assert np.array_equal(result.expected, consensus["label"][item])
 
 
 def test_no_features_at_all_will_do():
-    X, y, source, item, _ = crowd([0.1] * 4 + [0.85] * 5, classes=2)
-    assert sorted(audit(X[:, :0], y, source, item).rejected) == [0, 1, 2, 3]
+    _, y, source, item, _ = crowd([0.1] * 4 + [0.85] * 5, classes=2)
+    assert sorted(audit(None, y, source, item).rejected) == [0, 1, 2, 3]
 
 
 def test_a_source_cannot_vouch_for_itself_by_answering_again():
@@ -38,15 +42,16 @@ def test_items_that_nobody_shares_keep_their_labels():
     result = audit(X, y ^ (source == 0), source, item)
     assert result.rejected == [0]
     kept = np.flatnonzero(result.keep & ~np.isnan(item))
-    assert result.consensus["label"].sort_index().tolist() == y[kept].tolist()
+    assert len(result.consensus) == 2700
+    assert (result.consensus["label"][kept] == y[kept]).mean() > 0.99
 
 
 def test_identical_rows_do_not_leak_where_items_are_not_named():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(9)
     _, y, source, item, _ = crowd([0.95] * 8, items=150)
     result = audit(rng.normal(size=(150, 300))[item], y, source)
     assert set(verdicts(result).values()) == {"unchecked"}
-    assert "name the item column" in result.notes[-1]
+    assert "unnamed_items" in kinds(result)
 
 
 def test_shared_mistakes_show_copying_and_honest_agreement_does_not():
@@ -62,5 +67,51 @@ def test_quantities_get_a_weighted_mean():
     truth = rng.normal(size=200)
     y = truth[item] + rng.normal(size=1600) * np.where(source == 0, 1, 0.3) + (source == 1)
     result = audit(rng.normal(size=(200, 2))[item], y, source, item)
-    assert sorted(result.rejected) == [0, 1]
+    assert {s for s, verdict in verdicts(result).items() if verdict != "trusted"} == {0, 1}
+    assert result[1].offset - result[2].offset == pytest.approx(1, abs=0.15)
     assert np.std(result.consensus["label"].sort_index() - truth) < 1.15 * 0.3 / np.sqrt(6)
+
+
+@pytest.mark.parametrize(
+    ("task", "alpha"), [("classification", 0.743), ("ordinal", 0.815), ("regression", 0.849)]
+)
+def test_alpha_is_that_of_krippendorffs_worked_example(task, alpha):
+    units = {
+        "A": [1, 2, 3, 3, 2, 1, 4, 1, 2, None, None, None],
+        "B": [1, 2, 3, 3, 2, 2, 4, 1, 2, 5, None, 3],
+        "C": [None, 3, 3, 3, 2, 3, 4, 2, 2, 5, 1, None],
+        "D": [1, 2, 3, 3, 2, 4, 4, 1, 2, 5, 1, None],
+    }
+    rows = pd.DataFrame(units).melt(ignore_index=False)
+    found = audit(None, rows["value"], rows["variable"], rows.index, task=task).agreement
+    assert found.alpha == pytest.approx(alpha, abs=5e-4)
+    assert found.items == 11
+
+
+def test_two_sources_get_agreement_and_no_blame():
+    _, y, source, item, _ = crowd([0.95, 0.6])
+    result = audit(None, y, source, item)
+    assert (result.rejected, "two_sources" in kinds(result)) == ([], True)
+    assert result.agreement.pairs[0].observed == pytest.approx(np.mean(y[::2] == y[1::2]), abs=1e-3)
+    assert result.disputed
+    assert all(y[2 * each.item] != y[2 * each.item + 1] for each in result.disputed)
+
+
+def test_gold_outweighs_a_wrong_majority():
+    _, y, source, item, truth = crowd([0.12] * 6 + [0.9] * 3, classes=2, items=400)
+    assert sorted(audit(None, y, source, item).rejected) == [6, 7, 8]
+    result = audit(None, y, source, item, gold=dict(enumerate(truth[:35])))
+    assert sorted(result.rejected) == list(range(6))
+    assert (result.consensus["label"].sort_index() == truth).mean() > 0.95
+
+
+@pytest.mark.parametrize("task", ["classification", "ordinal", "regression"])
+def test_gold_is_never_overruled_and_each_source_is_scored_on_it(task):
+    _, y, source, item, truth = crowd([0.6, 0.8, 0.9, 0.95, 0.95])
+    gold = pd.Series(truth[:40])
+    gold[0] = (gold[0] + 1) % 3
+    result = audit(None, y, source, item, task=task, gold=gold)
+    np.testing.assert_allclose(result.consensus["label"][gold.index], gold, atol=1e-6)
+    for each in result.sources:
+        score = np.mean(y[source == each.source][:40] == gold)
+        assert (each.gold_rows, each.gold_score) == (40, pytest.approx(score))

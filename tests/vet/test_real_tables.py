@@ -24,9 +24,11 @@ def test_poor_workers_are_rejected_and_good_ones_are_not(shared_data, name):
 def test_only_the_inverted_hospital_is_rejected(shared_data):
     _, result = audited(shared_data / "heart_disease" / "as_found.csv.gz")
     assert result.rejected == ["cleveland"]
-    assert "chol is 0" in result["switzerland"].evidence
+    assert "chol" in result["switzerland"].columns
 
 
 @pytest.mark.parametrize("name", ["heart_disease", "landmine", "stroke_trial", "london_schools"])
 def test_honest_sites_are_kept(shared_data, name):
-    assert audited(shared_data / name / "data.csv.gz")[1].rejected == []
+    _, result = audited(shared_data / name / "data.csv.gz")
+    assert result.rejected == []
+    assert result.weights.mean() > 0.9

@@ -1,0 +1,101 @@
+"""Labels that are amounts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulated import quantities, some
+from sklearn.linear_model import LinearRegression
+
+from sourcevet import VettedRegressor, audit
+
+FAULTS = {
+    "offset": lambda y: y + 3,
+    "unit": lambda y: 1000 * y,
+    "negated": lambda y: -y,
+    "shuffled": lambda y: np.roll(y, 7),
+    "scatter": lambda y: y + 4 * np.sin(np.arange(len(y)) ** 2),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_five_bad_sources_of_twelve_are_rejected(fault):
+    X, y, source = quantities()
+    y[source < 5] = FAULTS[fault](y[source < 5])
+    result = audit(X, y, source)
+    assert (result.task, result.task_reason) == ("regression", "the labels have fractions")
+    assert sorted(result.rejected) == [0, 1, 2, 3, 4]
+    assert np.array_equal(result.weights, source >= 5)
+
+
+@pytest.mark.parametrize("fault", ["offset", "stand-in", "squeezed"])
+def test_milder_faults_do_not_reach_the_model(fault):
+    X, clean, source = quantities()
+    change = {
+        "offset": 2,
+        "stand-in": np.where(np.arange(len(X)) % 7 < 2, -999 - clean, 0),
+        "squeezed": (11 - clean) / 2,
+    }[fault]
+    y = clean + change * (source < 5)
+    weights = audit(X, y, source).weights
+    assert weights[source >= 5].mean() > 0.9
+    assert np.average((y - clean) ** 2, weights=weights) < np.mean((y - clean) ** 2) / 2
+
+
+def test_offset_and_scatter_are_in_the_unit_of_the_labels():
+    X, y, source = quantities()
+    y -= X[:, 1] ** 2
+    y = 100 * (
+        y + 4 * (source == 0) + 2 * (source == 1) * np.random.default_rng(1).normal(size=len(y))
+    )
+    result = audit(X, y, source)
+    assert result[0].offset == pytest.approx(400, rel=0.1)
+    assert result[1].scatter == pytest.approx(100 * np.hypot(1, 2), rel=0.15)
+    assert (result[2].offset, result[2].scatter) == pytest.approx((0, 100), abs=25)
+
+
+def test_a_column_partly_in_another_unit_costs_only_those_rows():
+    rng, source = np.random.default_rng(3), np.arange(2800) % 7
+    X = pd.DataFrame({"km": rng.normal(40, 5, 2800), "load": rng.normal(size=2800)})
+    fuel = X["km"] * (1 + X["load"] / 10) + rng.normal(size=2800)
+    X.loc[slipped := some(source == 0, 0.25), "km"] *= 2.54
+    result = audit(X, fuel, source)
+    assert result.rejected == []
+    assert "km" in result[0].columns
+    assert result.weights[slipped].mean() < 0.05
+    assert result.weights[~slipped].mean() > 0.98
+
+
+@pytest.mark.parametrize("wild", [1e12, -1e300])
+def test_one_wild_value_breaks_nothing(wild):
+    X, y, source = quantities()
+    y[source == 0] += 4
+    y[5], X[6, 0] = wild, wild
+    result = audit(X, y, source)
+    assert result.rejected == [0]
+    assert result.weights[source > 0].mean() > 0.99
+
+
+def test_a_level_is_judged_against_how_much_the_majority_varies():
+    X, y, source = quantities(30, 100)
+    y += np.random.default_rng(0).normal(0, 0.8, 30)[source]
+    assert audit(X, y, source).rejected == []
+    assert audit(X, y + 8 * (source == 0), source).rejected == [0]
+
+
+def test_noisier_cases_are_different():
+    X, _, source = quantities()
+    X[source == 0, 3] += 1.3
+    y = 3 * X[:, 0] + np.exp(X[:, 3] / 2) * np.random.default_rng(1).normal(size=len(X))
+    assert audit(X, y, source)[0].verdict == "different"
+
+
+def test_an_exact_rule_does_not_make_a_rounding_error_a_crime():
+    X, _, source = quantities()
+    assert audit(X, 3 * X[:, 0] + 0.02 * (source == 0) + 2 * (source == 1), source).rejected == [1]
+
+
+def test_one_wild_value_does_not_ruin_the_users_own_model():
+    X, y, source = quantities()
+    spoiled = np.append(1e9, y[1:])
+    model = VettedRegressor(LinearRegression()).fit(X, spoiled, sources=source)
+    assert model.score(X, y) == pytest.approx(LinearRegression().fit(X, y).score(X, y), abs=1e-3)

@@ -1,0 +1,73 @@
+"""Honest sources keep their rows and their weight, however they differ."""
+
+import numpy as np
+import pytest
+from simulated import grades, logistic, quantities, some, tags, verdicts
+from sklearn import datasets
+
+from sourcevet import audit
+
+CLEAN = {
+    "wine": lambda rng: datasets.load_wine(return_X_y=True),
+    "cancer": lambda rng: datasets.load_breast_cancer(return_X_y=True),
+    "diabetes": lambda rng: datasets.load_diabetes(return_X_y=True),
+    "moons": lambda rng: datasets.make_moons(2000, noise=0.2, random_state=0),
+    "rare class": lambda rng: logistic(intercepts=-7)[:2],
+    "skewed labels": lambda rng: (quantities()[0], np.exp(quantities()[1] / 3)),
+    "heavy tails": lambda rng: (
+        X := rng.pareto(1, (2000, 3)),
+        np.log(X[:, 0]) + rng.standard_t(2, 2000),
+    ),
+    "few distinct rows": lambda rng: (np.sign(logistic()[0][:, :3]), logistic()[1]),
+    "tags": lambda rng: tags()[:2],
+}
+
+
+@pytest.mark.parametrize("name", CLEAN)
+def test_a_clean_table_dealt_at_random_has_weights_of_exactly_one(name):
+    rng = np.random.default_rng(7)
+    X, y = CLEAN[name](rng)
+    assert (audit(X, y, rng.integers(8, size=len(y))).weights == 1).all()
+
+
+def test_clean_grades_have_weights_of_exactly_one():
+    assert (audit(*grades(), task="ordinal").weights == 1).all()
+
+
+def test_another_case_mix_is_different_and_its_columns_are_named():
+    X, y, source = logistic(shift=[2, 0, 0, 0, 3])
+    result = audit(X, y, source)
+    assert (result.rejected, result[0].verdict) == ([], "different")
+    assert set(result[0].columns) == {"x0", "x4"}
+    assert audit(X, y ^ (source == 0), source).rejected == [0]
+
+
+@pytest.mark.parametrize("intercepts", [[2, -2] + [0] * 8, [1.5] * 4 + [0] * 6])
+def test_another_base_rate_is_different(intercepts):
+    result = audit(*logistic(rows=800, intercepts=intercepts))
+    assert verdicts(result) == {
+        s: "different" if b else "trusted" for s, b in enumerate(intercepts)
+    }
+
+
+@pytest.mark.parametrize("choice", ["one class", "hard cases"])
+def test_choosing_rows_is_not_mislabelling_them(choice):
+    X, y, source = logistic(rows=1500)
+    wanted = y == 1 if choice == "one class" else np.abs(X[:, :3] @ [2, 1.5, -1]) < 1
+    kept = np.where(source == 0, wanted, some(source > 0, 0.3))
+    result = audit(X[kept], y[kept], source[kept])
+    assert verdicts(result) == {0: "different"} | dict.fromkeys(range(1, 10), "trusted")
+
+
+def test_dear_and_cheap_regions_follow_one_rule():
+    rng, region = np.random.default_rng(0), np.arange(3000) % 10
+    X = rng.lognormal(size=(3000, 2))
+    X[:, 0] *= rng.lognormal(size=10)[region]
+    price = 1000 * X[:, 0] * np.sqrt(X[:, 1]) * rng.lognormal(0, 0.3, 3000)
+    assert audit(X, price, region).rejected == []
+
+
+def test_a_source_that_sends_only_large_amounts_is_kept():
+    X, y, source = quantities(10, 300)
+    sent = (source > 0) | (y > 13)
+    assert audit(X[sent], y[sent], source[sent]).rejected == []

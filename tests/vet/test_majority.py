@@ -1,0 +1,80 @@
+"""Whose rule it is: the majority's, the trusted sources', or nobody's."""
+
+import numpy as np
+import pytest
+from simulated import finding, logistic, some
+from sklearn.datasets import load_digits
+
+from sourcevet import InputError, NoMajorityError, audit
+
+
+def test_the_majority_is_of_sources_and_not_of_rows():
+    X, y, source = logistic(20)
+    source = np.maximum(source - 15, 0)
+    assert audit(X, y ^ (source == 0), source).rejected == [0]
+
+
+def test_three_sources_are_enough():
+    X, y, source = logistic(3, 150)
+    assert audit(X, y ^ (source == 1), source).rejected == [1]
+
+
+@pytest.mark.parametrize("where", [slice(None), 3])
+def test_an_even_split_names_the_camps_and_keeps_nothing(where):
+    X, y, source = logistic(rows=600)
+    flipped = (source < 5) & (True if where == slice(None) else X[:, where] > 0)
+    with pytest.raises(NoMajorityError, match="No majority") as raised:
+        audit(X, y ^ flipped, source)
+    found = raised.value.audit
+    assert sorted(found.camps) == [(0, 1, 2, 3, 4), (5, 6, 7, 8, 9)]
+    assert not found.keep.any()
+    assert found.rejected == []
+
+
+def test_three_camps_are_named():
+    X, y = load_digits(return_X_y=True)
+    source = np.random.default_rng(0).permutation(len(y)) % 9
+    with pytest.raises(NoMajorityError) as raised:
+        audit(X, (y + source % 3) % 10, source)
+    assert sorted(raised.value.audit.camps) == [(0, 3, 6), (1, 4, 7), (2, 5, 8)]
+
+
+@pytest.mark.parametrize(("sources", "bad"), [(2, 1), (10, 7)])
+@pytest.mark.parametrize("share", [1, 0.25])
+def test_a_trusted_source_outweighs_any_majority(sources, bad, share):
+    X, y, source = logistic(sources, 500)
+    result = audit(X, y ^ some(source < bad, share), source, trusted=[sources - 1])
+    assert sorted(result.rejected) == list(range(bad))
+    assert result.trusted == (sources - 1,)
+
+
+@pytest.mark.parametrize("rows", ["narrow", "one class", "three"])
+def test_trusted_rows_that_teach_no_rule_do_no_harm(rows):
+    X, y, source = logistic(7)
+    chosen = {"narrow": X[:, 0] > 1.5, "one class": some(y == 1, 0.1), "three": np.arange(2100) < 3}
+    source = np.where(chosen[rows], 7, source)
+    assert audit(X, y ^ (source == 1), source, trusted=7).rejected == [1]
+
+
+def test_trusted_sources_that_contradict_each_other_are_pointed_out():
+    X, y, source = logistic(8)
+    with pytest.raises(InputError, match="contradict each other"):
+        audit(X, y ^ (source < 2), source, trusted=[0, 7])
+    result = audit(X, y ^ (source < 2), source, trusted=[0, 6, 7])
+    assert result.rejected == [1]
+    assert finding(result, "trusted_doubted").sources == (0,)
+
+
+def test_sources_of_one_class_each_are_not_camps():
+    X, _, source = logistic(3, 30)
+    assert audit(X, source, source).rejected == []
+
+
+@pytest.mark.parametrize(("large", "small", "rows"), [(7, 11, 50), (3, 30, 15)])
+def test_many_small_ids_do_not_outvote_a_few_large_sources(large, small, rows):
+    source = np.repeat(np.arange(large + small), [500] * large + [rows] * small)
+    X, y, _ = logistic(1, len(source))
+    with pytest.raises(NoMajorityError) as raised:
+        audit(X, y ^ (source >= large), source)
+    assert tuple(range(large)) in raised.value.audit.camps
+    assert not raised.value.audit.weights.any()
