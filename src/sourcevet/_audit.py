@@ -120,7 +120,7 @@ def vet(
             form = Form(getattr(X, "columns", None))
         else:
             X = in_memory(X)
-            rows = as_rows(X, y, sources, items, times)
+            rows = as_rows(X, _sets_of(y) if task == "multilabel" else y, sources, items, times)
             if schema is None:
                 rows = replace(rows, y=read_labels(rows.y, task, categorical)[0])
             task = "multilabel" if task == "auto" and has_tags(rows.y) else task
@@ -173,6 +173,17 @@ def _on_dask(
     if hasattr(y, "mask") and (none := no_labels(census.labels, task, as_given)):
         return counted(y.mask(y.isin(none)))
     return table, census
+
+
+def _sets_of(y: Any) -> Any:
+    """scikit-learn's form, a column of 0s and 1s for each tag, as the sets that it stands for."""
+    if getattr(y, "ndim", 1) != 2 or y.shape[1] == 1:
+        return y
+    has = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
+    if not np.isin(has, (0, 1)).all():
+        raise InputError("A table of tags must hold only 0 and 1. Or give each row a list of tags.")
+    names = np.asarray(getattr(y, "columns", range(has.shape[1])))
+    return [names[row].tolist() for row in has.astype(bool)]
 
 
 def known_answers(gold: Any, items: Any, task: str) -> pd.Series:

@@ -122,37 +122,36 @@ class Estimator:
         luck = np.random.default_rng(self.seed).random(len(rows))
         rows = rows.take(np.flatnonzero(luck * weight.max() < weight))
         fitted = clone(self.estimator).fit(self.restore(rows.given.X), task.lessons(rows.target))
-        taught = task.classes[: task.outputs] if task.level == "sets" else None
-        if task.level in ("nominal", "ordinal"):
-            taught = pd.Index(task.decode(np.unique(rows.target)))
-        return _Predicted(task, fitted, taught, self.restore)
+        return _Predicted(task, fitted, self.restore)
 
 
 @dataclass(frozen=True)
 class _Predicted:
-    """`taught` names the columns of the estimator's probabilities, if it gives any."""
-
     task: Task
     fitted: Any
-    taught: pd.Index | None
     restore: Callable[[Features], Any]
 
     def __call__(self, rows: Coded) -> list[Array]:
-        predictions = self._predict(self.restore(rows.given.X))
-        return [self.task.scores(self.task.prior_of(predictions, self.taught))[0]]
+        return [self.task.scores(self.task.prior_of(*self._predict(self.restore(rows.given.X))))[0]]
 
-    def _predict(self, X: Any) -> NDArray:
-        if self.taught is not None and hasattr(self.fitted, "predict_proba"):
-            chances = self.fitted.predict_proba(X)
+    def _predict(self, X: Any) -> tuple[NDArray, Any]:
+        """The most telling predictions that the estimator has, and the names of their columns."""
+        fitted, tags = self.fitted, self.task.level == "sets"
+        names = (
+            self.task.classes[: self.task.outputs] if tags else getattr(fitted, "classes_", None)
+        )
+        if hasattr(fitted, "predict_proba"):
+            chances = fitted.predict_proba(X)
             if isinstance(chances, list):  # one table for each tag
-                return np.column_stack([1 - each[:, 0] for each in chances])
-            return np.clip(chances, 0, 1)
-        if self.taught is None or self.task.level == "sets":
-            return self.fitted.predict(X)
-        if not hasattr(self.fitted, "decision_function"):
-            return np.eye(len(self.taught))[self.fitted.predict(X)]
-        scores = self.fitted.decision_function(X)
-        return softmax(scores, axis=1) if scores.ndim == 2 else expit([-scores, scores]).T
+                chances = np.column_stack([1 - each[:, 0] for each in chances])
+            return np.clip(chances, 0, 1), names
+        if hasattr(fitted, "decision_function") and names is not None:
+            scores = fitted.decision_function(X)
+            if scores.ndim == 1:
+                return expit([-scores, scores]).T, names
+            if scores.shape[1] == len(names):  # and not one for each pair
+                return expit(scores) if tags else softmax(scores, axis=1), names
+        return fitted.predict(X), names
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,10 @@ class Reference:
                 f"`reference` must be an estimator, or its out-of-fold predictions for each of "
                 f"the {count(self.rows, 'row')}, but its shape is {np.shape(given)}."
             )
+        if np.mean(pd.isna(np.asarray(given))) > 0.5:
+            raise InputError(
+                "Most of `reference` is missing. Give a prediction for every labelled row."
+            )
         columns = pd.Index(given.columns) if hasattr(given, "columns") else None
         return Given(task.scores(task.prior_of(given, columns))[0].astype(np.float32))
 

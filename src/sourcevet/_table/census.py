@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from sourcevet._errors import InputError, option
 from sourcevet._table.rows import width_of
 from sourcevet._table.table import Block
 from sourcevet._table.task import MOST_CLASSES
@@ -36,6 +37,8 @@ class Census:
         codes, names = block.source_codes
         key = np.bincount(codes, block.hashes >> np.uint64(40), len(names)).astype(np.int64)
         labels, most = (block.rows.y.explode(), MOST_TAGS) if tags else (block.rows.y, MOST_CLASSES)
+        if labels.dtype == object and isinstance(next(iter(labels), None), list | np.ndarray):
+            raise InputError(f"The labels are lists. For tags, add {option('task', 'multilabel')}.")
         return cls(
             pd.DataFrame({"rows": np.bincount(codes, minlength=len(names)), "key": key}, names),
             labels.value_counts().iloc[: most + 1],

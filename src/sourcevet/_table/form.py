@@ -29,6 +29,7 @@ class Form:
 
     columns: pd.Index | None
     flat: bool = False
+    shape: tuple[int, ...] = (-1,)  # of one row of an array
 
     @classmethod
     def of(cls, given: Any, features: Features) -> Form:
@@ -37,6 +38,8 @@ class Form:
             return cls(given.columns)
         if not isinstance(features, pd.DataFrame):
             return cls(None)
+        if getattr(given, "ndim", 2) > 2:
+            return cls(None, shape=given.shape[1:])
         if isinstance(given, list | tuple):
             flat = not any(map(pd.api.types.is_list_like, given[:1]))
         else:
@@ -54,7 +57,7 @@ class Form:
         if not isinstance(X, pd.DataFrame):
             return X
         if self.columns is None:
-            return X.to_numpy()
+            return X.to_numpy().reshape(len(X), *self.shape) if X.size else X.to_numpy()
         table = X.set_axis(self.columns, axis="columns")
         return table.iloc[:, 0] if self.flat else table
 

@@ -108,6 +108,8 @@ def _frame_from_array(X: Any) -> pd.DataFrame:
     values = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
     if values.ndim == 1 and pd.api.types.infer_dtype(values) in ("string", "empty"):
         values = values[:, None]  # a list of documents
+    if values.ndim > 2:  # images, or stretches of sound
+        values = values.reshape(len(values), np.prod(values.shape[1:]))
     if values.ndim != 2:
         raise InputError(
             f"X must be a table of rows by columns, but its shape is {values.shape}. "

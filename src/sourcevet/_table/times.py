@@ -17,7 +17,7 @@ from sourcevet._wording import quote
 def are_dates(times: pd.Series) -> bool:
     """Otherwise they are numbers."""
     times = times.dropna()
-    dates = len(times) > 0 and infer_kind(times) == "date"
+    dates = len(times) > 0 and infer_kind(_days(times)) == "date"
     unread = times[np.isnan(as_times(times, dates))]
     if len(unread) or not len(times):
         found = (
@@ -30,7 +30,16 @@ def are_dates(times: pd.Series) -> bool:
 
 
 def as_times(times: pd.Series, dates: bool) -> NDArray[np.float64]:
-    return as_days(times) if dates else as_number(times)
+    return as_days(_days(times)) if dates else as_number(times)
+
+
+def _days(times: pd.Series) -> pd.Series:
+    """A month, such as 2025-10, stands for its first day."""
+    if isinstance(times.dtype, pd.PeriodDtype):
+        return times.dt.to_timestamp()
+    if isinstance(times.dtype, pd.StringDtype):
+        return times.str.replace(r"^(\d{4}-\d\d)$", r"\1-01", regex=True)
+    return times
 
 
 @dataclass(frozen=True)

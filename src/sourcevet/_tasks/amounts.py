@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import partial
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -27,37 +27,73 @@ STEEPNESS, USUAL = 1.5, 1.344
 LEAST_SCALE = 0.03
 
 
-class Amounts(Task):
-    """Targets are labels less the `centre`, in units of the `spread`, as are the `cuts`."""
+class Ruler(NamedTuple):
+    """Targets are labels less the `centre`, in units of the `spread`.
 
+    With a `bend`, labels are first taken through asinh((y - origin) / bend), which is like a
+    logarithm far from the origin.
+    """
+
+    centre: float = 0.0
+    spread: float = 1.0
+    origin: float = 0.0
+    bend: float | None = None
+
+    @classmethod
+    def fit(cls, values: Array, origin: float = 0.0, bend: float | None = None) -> Ruler:
+        values = cls(0, 1, origin, bend)._bent(values)
+        gaps = np.abs(values - np.median(values))
+        spread = 1.4826 * np.median(gaps[gaps > 0]) if gaps.any() else 1
+        return cls(float(np.median(values)), float(spread), origin, bend)
+
+    def read(self, values: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.clip((self._bent(values) - self.centre) / self.spread, -1e12, 1e12)
+
+    def values(self, target: Array) -> Array:
+        bent = self.centre + self.spread * target.astype(np.float64)
+        return (
+            bent if self.bend is None else self.origin + self.bend * np.sinh(bent.clip(-700, 700))
+        )
+
+    def _bent(self, values: Array) -> Array:
+        return values if self.bend is None else np.arcsinh((values - self.origin) / self.bend)
+
+
+class Amounts(Task):
     level = "interval"
     outputs = 1
     classes = pd.Index([])
 
-    def __init__(self, centre: float, spread: float, cuts: Array) -> None:
-        self.centre, self.spread, self.cuts = centre, spread, cuts
-        ends = [f"{cut:.4g}" for cut in self.decode(cuts)]
+    def __init__(self, ruler: Ruler, values: Array) -> None:
+        ordered, cuts = np.unique(values), np.quantile(values, np.arange(1, 6) / 6, method="lower")
+        # A cut lies midway to the next value, so that many equal labels are clearly on one side.
+        cuts = np.unique(np.minimum(cuts, ordered[max(0, len(ordered) - 2)]))
+        following = ordered[np.minimum(np.searchsorted(ordered, cuts) + 1, len(ordered) - 1)]
+        self.ruler, self.cuts = ruler, ruler.read(cuts / 2 + following / 2)
+        ends = [f"{cut:.4g}" for cut in self.decode(self.cuts)]
         between = [f"{low} to {high}" for low, high in pairwise(ends)]
         self.groups = [f"up to {ends[0]}", *between, f"over {ends[-1]}"]
 
     @classmethod
     def fit(cls, labels: pd.Index, y: pd.Series, keys: NDArray[np.uint64]) -> Self:
+        return cls(Ruler.fit(as_number(y)), as_number(y))
+
+    def for_features(self, y: pd.Series) -> Self:
+        """Prices and counts have a long tail, in which errors are in proportion to the label."""
         values = as_number(y)
-        centre = float(np.median(values))
-        gaps = np.abs(values - centre)
-        spread = float(1.4826 * np.median(gaps[gaps > 0])) if gaps.any() else 1.0
-        cuts = np.quantile(values, np.arange(1, 6) / 6, method="lower")
-        ordered = np.unique(values)
-        # A cut lies midway to the next value, so that many equal labels are clearly on one side.
-        cuts = np.unique(np.minimum(cuts, ordered[max(0, len(ordered) - 2)]))
-        following = ordered[np.minimum(np.searchsorted(ordered, cuts) + 1, len(ordered) - 1)]
-        return cls(centre, spread, _standard(cuts / 2 + following / 2, centre, spread))
+        least, low, middle, high = np.quantile(values, [0.001, 0.2, 0.5, 0.8])
+        if high - middle <= 1.5 * (middle - low) and middle > least:
+            return self
+        above = values[values > least] - least
+        bend = float(np.quantile(above, 0.1)) if len(above) else None
+        return type(self)(Ruler.fit(values, least, bend), values)
 
     def encode(self, y: pd.Series) -> NDArray:
-        return _standard(as_number(y), self.centre, self.spread)
+        return self.ruler.read(as_number(y))
 
     def decode(self, target: Target) -> NDArray:
-        return self.centre + self.spread * target.astype(np.float64)
+        return self.ruler.values(target)
 
     def group_of(self, target: NDArray) -> NDArray[np.intp]:
         return np.searchsorted(self.cuts, target)
@@ -76,6 +112,9 @@ class Amounts(Task):
         errors = np.abs(target - scores[0])
         parts = np.array_split(np.argsort(along), int(np.clip(len(along) // 200, 1, 8)))
         scales = [max(np.quantile(errors[part], 0.75) / USUAL, LEAST_SCALE) for part in parts]
+        if hint is not None:
+            # A hint can single out one source, whose own errors must not set their scale.
+            scales = np.minimum.accumulate(scales[::-1])[::-1].tolist()
         return partial(_belief, [float(np.median(along[part])) for part in parts], scales)
 
     def events(self, belief: Array, target: NDArray) -> tuple[Array, NDArray[np.bool_]]:
@@ -108,15 +147,12 @@ class Amounts(Task):
 
     def prior_of(self, predictions: Any, columns: Any = None) -> Array:
         values = np.asarray(predictions)
-        if values.dtype.kind not in "fiu" or values.size != len(values) or np.isnan(values).any():
-            raise InputError("`reference` must hold one number for each row, with none missing.")
-        return _standard(values.reshape(-1, 1), self.centre, self.spread)
+        if values.dtype.kind not in "fiu" or values.size != len(values):
+            raise InputError("`reference` must hold one number for each row.")
+        return np.nan_to_num(self.ruler.read(values.reshape(-1, 1)))
 
     def crowd(self, answers: Answers, **options: Any) -> Crowd:
         return amounts.Amounts.fit(answers, **options)
-
-    def lessons(self, target: NDArray) -> NDArray:
-        return self.decode(target)
 
     def shown(self, target: Target) -> list[Any]:
         return [float(f"{value:.12g}") for value in self.decode(target).tolist()]
@@ -129,7 +165,7 @@ class Amounts(Task):
         return 1.0 * (np.abs(given - gold) <= 0.5)
 
     def errors(self, belief: Array, target: NDArray) -> Array:
-        return self.spread * (target - belief[0])
+        return self.decode(target) - self.decode(belief[0])
 
     def pattern(self, belief: Array, target: NDArray) -> dict[str, float]:
         own, usual = (np.ptp(np.quantile(each, [0.1, 0.9])) for each in (target, belief[0]))
@@ -137,11 +173,6 @@ class Amounts(Task):
         ranks = pd.DataFrame([target, belief[0]]).T.rank()
         order = float(np.nan_to_num(ranks.corr().iloc[0, 1]))
         return super().pattern(belief, target) | {"range": float(own / honest), "order": order}
-
-
-def _standard(values: Array, centre: float, spread: float) -> Array:
-    with np.errstate(over="ignore"):
-        return np.clip((values - centre) / spread, -1e12, 1e12)
 
 
 def _belief(places: list[float], scales: list[float], scores: Array, hint: Array | None) -> Array:

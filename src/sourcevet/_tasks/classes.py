@@ -88,19 +88,29 @@ class Classes(Task):
 
     def prior_of(self, predictions: Any, columns: Any = None) -> Array:
         values = np.asarray(predictions)
-        if values.ndim == 1 and self.outputs == 1 and values.dtype.kind == "f":
-            is_chance = (values >= 0) & (values <= 1)
-            if is_chance.all() and not pd.Index(values).isin(self.classes).all():
-                values = np.column_stack([1 - values, values])
-        if values.ndim == 1:
-            codes = self.classes.get_indexer(values)
-            if (codes < 0).mean() > 0.5:
-                raise InputError(
-                    f"`reference` predicts {listing(pd.unique(values))}, but the classes are "
-                    f"{listing(self.classes)}. Predict those, or give their probabilities."
-                )
-            return 1.0 * (codes[:, None] == np.arange(len(self.classes)))
-        return probabilities(values, columns, self.classes)
+        if values.size != len(values):
+            return probabilities(values, columns, self.classes)
+        codes = self.classes.get_indexer(values := values.ravel())
+        named = (codes >= 0) | pd.isna(values)
+        if (
+            not named.all()
+            and values.dtype.kind == "f"
+            and (near := self._near(values)) is not None
+        ):
+            return near
+        if named.mean() < 0.5:
+            raise InputError(
+                f"`reference` predicts {listing(pd.unique(values))}, but the classes are "
+                f"{listing(self.classes)}. Predict those, or give their probabilities."
+            )
+        return 1.0 * (codes[:, None] == np.arange(len(self.classes)))
+
+    def _near(self, values: Array) -> Array | None:
+        """A prior from numbers that are no class: the chance of the second of two, in order."""
+        if self.outputs > 1:
+            return None
+        chance = values.clip(0, 1) if np.nanmedian(np.abs(values - 0.5)) <= 0.5 else values
+        return probabilities(np.column_stack([1 - chance, chance]), None, self.classes)
 
     def crowd(self, answers: Answers, **options: Any) -> Crowd:
         ordered = self.level == "ordinal"
@@ -138,13 +148,14 @@ def given(belief: Array, target: NDArray) -> Array:
 
 def probabilities(values: NDArray, columns: Any, names: pd.Index) -> Array:
     """Probabilities, put in the order of `names`. Unnamed columns are in sorted order."""
-    if columns is None or not names.isin(columns).any():
+    if columns is None or not (pd.Index(columns).isin(names).all() or names.isin(columns).all()):
         if values.ndim != 2 or values.shape[1] != len(names):
             raise InputError(
                 f"`reference` has the shape {values.shape}, but there are {len(names):,} classes. "
                 "Give one column for each, in sorted order or named after it."
             )
         columns = names.sort_values()
-    if values.dtype.kind not in "fiub" or not ((values >= 0) & (values <= 1)).all():
-        raise InputError("`reference` must hold probabilities, from 0 to 1, with none missing.")
+    if values.dtype.kind not in "fiub" or ((values < 0) | (values > 1)).any():
+        raise InputError("`reference` must hold probabilities, from 0 to 1.")
+    values = np.nan_to_num(values, nan=1 / len(names))  # as where a row has no label
     return np.column_stack([values, np.zeros(len(values))])[:, pd.Index(columns).get_indexer(names)]

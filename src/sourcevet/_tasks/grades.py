@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 from sourcevet._tasks.classes import Classes
 from sourcevet._tasks.task import Array, Opinion, Task
@@ -40,6 +40,14 @@ class Grades(Classes):
         variance = np.maximum(steps**2 @ chances - mean**2, 0)
         risk = 1 - chances.max(axis=0)
         return Opinion(expected, expected != target, risk, mean, target - mean, variance)
+
+    def _near(self, values: Array) -> Array | None:
+        """A regressor's prediction, give or take a step."""
+        if not pd.api.types.is_numeric_dtype(self.classes):
+            return None
+        steps = np.arange(len(self.classes))
+        place = np.nan_to_num(np.interp(values, self.classes, steps), nan=steps.mean())
+        return softmax(-((place[:, None] - steps) ** 2), axis=1)
 
     def wrong_chances(self, chances: Array, base_rates: Array) -> Array:
         return base_rates

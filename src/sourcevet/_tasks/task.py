@@ -109,13 +109,17 @@ class Task(ABC):
     @abstractmethod
     def crowd(self, answers: Answers, **options: Any) -> Crowd: ...
 
+    def for_features(self, y: pd.Series) -> Self:
+        """The task as it is best learned where there are no items, from a sample's labels."""
+        return self
+
     def answers(self, y: pd.Series) -> Target:
         """The labels in the form of `Answers.target`."""
         return self.encode(y)
 
     def lessons(self, target: NDArray) -> NDArray:
         """The labels in the form in which a user's estimator learns them."""
-        return np.unique(target, return_inverse=True)[1]
+        return self.decode(target)
 
     def shown(self, target: Target) -> list[Any]:
         """The labels as a result holds them."""

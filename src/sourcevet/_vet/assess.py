@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from sourcevet._rule.rule import Rule
 from sourcevet._tasks.task import Array
 from sourcevet._vet.blocs import Blocs, Geometry, Pushes
 from sourcevet._vet.calendar import Calendar
-from sourcevet._vet.constants import CLEAR, MOST_SPREAD, SLOPE_BUDGET
+from sourcevet._vet.constants import MOST_SPREAD, SLOPE_BUDGET
 from sourcevet._vet.events import Events
 from sourcevet._vet.faults import Faults
 from sourcevet._vet.habits import Allowance, Habits
@@ -95,7 +95,7 @@ class Assessment:
         task, grid, events, sources = lens.rule.task, lens.grid, lens.events, len(lens.members)
         tally: Tally = read(partial(Tally.of, task, grid, events, sources))
         counts = tally.bins.sum(axis=1)
-        mix = Mix.of(grid, counts, lens.relevance, lens.founders, lens.level)
+        mix = Mix.of(grid, counts, lens.relevance, lens.founders, lens.members, lens.level)
         allowed = Allowance(mix.foreign, task.leeway, lens.copies, lens.rule.crowd is not None)
         habits = Habits.fit(events, tally.events, lens.members, allowed)
 
@@ -108,7 +108,7 @@ class Assessment:
         )
         region, p_region = worst_regions(grid, ratios, counts, lens.members, 1 - mix.foreign)
         confusion, p_confusion = worst_confusions(
-            ratios, tally.confusions, len(task.groups), 1 - mix.foreign
+            ratios, tally.confusions, lens.members, 1 - mix.foreign, MOST_SPREAD * allowed.people
         )
         p_column = np.ones(sources)
         p_column[list(lens.faults.p_values)] = list(lens.faults.p_values.values())
@@ -126,13 +126,15 @@ class Assessment:
 
         kept = present & (~wrong | lens.trusted)
         noise = Noise.fit(clean, ratios.noise, tally.rows, habits.offset_gain, kept)
+        if common:  # then labels that miss the rule are those of another time
+            noise = replace(noise, present=False)
         # Where the majority differs in its rows, or is made of people, so may its pushes.
         varied = float(np.median(mix.sizes[lens.founders].max(axis=1, initial=0)))
-        varied = max(2 * varied, MOST_SPREAD * allowed.people)
+        varied = max(varied, MOST_SPREAD / 2 * allowed.people)
         pushes = Pushes(grid, events, lens.geometry, tally, habits.slope, varied)
         blocs = pushes.blocs(kept, lens.anchors)
         piled = ratios.bins[:, grid.starts[-2] + 1 :].T * (~grid.triggers.cleared & kept)
-        harmful = piled.sum(axis=1) > CLEAR
+        harmful = piled.sum(axis=1) > 0
         return cls(
             lens,
             tally,

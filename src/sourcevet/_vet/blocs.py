@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtri, expit, ndtr
 
 from sourcevet._tasks.task import Array, Opinion
+from sourcevet._vet.constants import CLEAR
 from sourcevet._vet.events import Events
 from sourcevet._vet.judged import Grid, Judged
 from sourcevet._vet.populations import Estimates, Split
@@ -27,7 +28,7 @@ from sourcevet._vet.sums import Tally
 
 MOST_ROWS, MOST_DIRECTIONS, MOST_BLOCS = 8_000, 30, 3
 # How often chance alone may pass one direction's first test. Few of those then split.
-RARE = 0.01
+RARE = 0.003
 
 
 class Frame(NamedTuple):
@@ -108,13 +109,18 @@ class Pushes:
             # Weights need no proof, so they go against neither the many nor the known good.
             if (inside > 0.5).sum() < 0.4 * kept.sum() or (inside[anchors[among]] < 0.5).any():
                 break
+            # Nor do they take a label away altogether.
+            held = self.tally.events[:, among].sum(axis=3)
+            if ((inside @ held < CLEAR) & (held.sum(axis=1) > CLEAR**3)).any():
+                break
             weight[among] *= inside + (1 - inside) * (1 - larger) / larger
         return Blocs(np.where(weight > 0.95, 1, np.where(weight < 0.05, 0, weight)), undecided)
 
     def _splits(self, among: NDArray[np.intp]) -> Iterator[Split]:
         for sloped, frame in enumerate(self.geometry.frames):
             for push in (*self._in_regions(frame, among), *self._in_offsets(sloped, among)):
-                split = push.split(self.spread)
+                # Honest sites fall into loose clusters too. Only a tight majority shows a bloc.
+                split = push.split(self.spread, 2 * CLEAR)
                 if split and (sloped or not self._is_only_sharper(split.inside, among)):
                     yield split
 

@@ -32,7 +32,7 @@ def find_majority(
     close = left.sum() >= max(1, (checked <= 0.5).sum(), (checked <= 1).sum() / 3)
     close |= left.sum() > panel.sum() / 4 and not has_majority(_side(first)[panel])
     while (close or _outweighs(left, panel & ~left, sizes)) and left.any():
-        rival = rounds.settle(rounds.majority_of(left), anchors)
+        rival = rounds.settle(rounds.majority_of(left), anchors, left)
         if not (left & _kept(rival)).any() or not rival.assessment.habits.informative:
             break
         heard.append(rival)
@@ -41,9 +41,9 @@ def find_majority(
             break
     if (winner := _winner(heard, panel, sizes)) is not None:
         return winner, []
-    taken = np.logical_and.reduce([_kept(each) for each in heard]) & (len(heard) > 1) | ~panel
+    taken = np.logical_and.reduce([_follows(each) for each in heard]) & (len(heard) > 1) | ~panel
     camps = []
-    for kept in [*map(_kept, heard), left]:
+    for kept in [*map(_follows, heard), left]:
         camps.append(kept & ~taken)
         taken = taken | kept
     return first, [camp for camp in camps if camp.any()]
@@ -51,6 +51,11 @@ def find_majority(
 
 def _kept(settled: Settled) -> Sources:
     return ~settled.assessment.contradicting
+
+
+def _follows(settled: Settled) -> Sources:
+    """Kept, and not merely for being too small to reject."""
+    return _kept(settled) & (settled.assessment.habits.slope > 0)
 
 
 def _side(settled: Settled) -> Sources:
@@ -87,12 +92,13 @@ def _winner(heard: list[Settled], panel: Sources, sizes: NDArray) -> Settled | N
         first, rival = (_kept(each)[panel] for each in passing[:2])
         if not (first > rival).any() or rival[~first].mean() <= 0.5:
             sides = [has_majority(_side(each)[panel]) for each in passing[:2]]
-            return passing[int(sides[1] and not sides[0])]
-        lead = _support(passing[0], panel) - _support(passing[1], panel)
-        passing = [] if abs(lead) <= 0.5 else [passing[int(lead < 0)]]
+            passing = [passing[int(sides[1] and not sides[0])]]
+        else:
+            lead = _support(passing[0], panel) - _support(passing[1], panel)
+            passing = [] if abs(lead) <= 0.5 else [passing[int(lead < 0)]]
     for winner in passing:
-        kept = panel & _kept(winner)
-        rivals = [panel & _kept(each) for each in heard if each is not winner]
+        kept = panel & _follows(winner)
+        rivals = [panel & _follows(each) for each in heard if each is not winner]
         if not any(_outweighs(r & ~kept, kept & ~r, sizes) for r in rivals):
             return winner
     return None

@@ -78,6 +78,28 @@ def trusted_agree(names: pd.Index, trusted: NDArray[np.bool_], doubted: NDArray[
         )
 
 
+def as_labelled(gold: pd.Series, labels: pd.Index, task: str) -> pd.Series:
+    """Gold in the sources' own values, where 1.0 or True stands for their 1."""
+    if task == "regression":
+        if len(words := gold[pd.to_numeric(gold, errors="coerce").isna()]):
+            raise InputError(
+                f"Gold for amounts must be numbers, but one is {quote(words.iloc[0])}."
+            )
+        return gold
+    if task == "multilabel" or not len(gold):
+        return gold
+    own = {label: label for label in labels.tolist()}
+    return pd.Series([own.get(each, each) for each in gold.tolist()], gold.index)
+
+
+def gold_is_used(gold: pd.Index, items: pd.Series | None, known: NDArray[np.intp]) -> None:
+    if items is not None and len(gold) and (known < 0).all():
+        raise InputError(
+            f"No gold item ({listing(map(repr, gold), 3)}) is among the items "
+            f"({listing(map(repr, items.dropna().unique().tolist()), 3)}). Write their ids alike."
+        )
+
+
 def task_of(
     census: Census, asked: str, order: pd.Index | None, gold: pd.Series
 ) -> tuple[Any, str, pd.Index]:
@@ -88,6 +110,7 @@ def task_of(
         task, reason = task_from_counts(counts, asked)
     if order is not None and asked == "auto":
         task, reason = "classification", "the labels are categorical"
+    gold = as_labelled(gold, counts.index, task)
     known = pd.Index((gold.explode() if task == "multilabel" else gold).dropna().unique())
     if len(known) and task != "regression" and not known.isin(counts.index).any():
         raise InputError(

@@ -41,9 +41,11 @@ class Suspect(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranges:
-    """By numeric column: the `middle` and the `usual` range of most sources, and the `tame` one."""
+    """By numeric column: the `middle`, the `bulk` that most sources reach, the `usual` range, which
+    is a little wider, and the `tame` one."""
 
     middle: Array
+    bulk: Array
     usual: Array
     tame: Array
 
@@ -61,7 +63,7 @@ class Ranges:
         tame = tame.reshape(-1, 2).T
         width = bulk[1] - bulk[0]
         usual = np.where(told & (width > 0), bulk + MATTERS * np.array([-width, width]), tame)
-        return cls(middle, usual, tame)
+        return cls(middle, np.where(told & (width > 0), bulk, [[-np.inf], [np.inf]]), usual, tame)
 
 
 def _tame(ordered: Array, middle: float, low: float, high: float) -> tuple[float, float]:
@@ -135,6 +137,11 @@ class Faults:
         far[spared] = False
         odds, fars = (pd.DataFrame(each).groupby(rows.source).sum() for each in (odd, far))
         piled = (fars > CLEAR) & (2 * fars > odds) & np.isfinite(usual[0])
+        # Where most sources lie outside, each has a range of its own and none is the usual one.
+        banded = 2 * (
+            odds.div(np.bincount(rows.source)[odds.index], axis=0) > MATTERS
+        ).sum() >= len(odds)
+        piled &= ~banded
         tried = piled.index[piled.any(axis=1) | unlike[piled.index]][:MOST_SUSPECTS]
         if not len(tried):
             return []
@@ -143,6 +150,7 @@ class Faults:
         for source in tried:
             at = np.flatnonzero(rows.source == source)
             factors = unit_factors(magnitudes(numbers[at]), typical)
+            factors[banded] = 1
             if len(columns := np.flatnonzero(piled.loc[source].to_numpy() | (factors != 1))):
                 values = np.array([_stand_in(numbers[at[odd[at, c]], c]) for c in columns])
                 factors = np.where(np.isnan(values), factors[columns], 1)
@@ -158,7 +166,9 @@ class Faults:
         settled = replace(self, ends={}, findings={}, p_values={}, odd={**self.odd}, doubted={})
         for suspect in suspects:
             own, odd = rows.take(suspect.rows), self.odd_rows(rows, suspect)
-            gain = _fit(self._mended(own, suspect), rule, events) - _fit(own, rule, events)
+            mended = _fits(self._mended(own, suspect), rule, events)
+            # Mended cells must leave little for another base rate to explain.
+            gain = (mended - _fits(own, rule, events)).min() - max(0, np.ptp(mended) - CLEAR**2)
             if gain > CLEAR**2 / 2:
                 settled.ends[suspect.source] = self._ends(suspect)
             if gain > -CLEAR:
@@ -229,8 +239,14 @@ def _stand_in(odd: Array) -> float:
     )
 
 
-def _fit(rows: Coded, rule: Rule, events: Events) -> float:
-    """The log likelihood of one source's labels, at its own base rates."""
+def _fits(rows: Coded, rule: Rule, events: Events) -> Array:
+    """The log likelihood of one source's labels, at the rule's base rates and at its own.
+
+    Mending must help at both: an odd value can stand in for a base rate, and the other way round.
+    """
     answers = rule.task.events(rule.without_answers(rows), rows.target)
     table = events.table(*answers, np.zeros(len(rows), np.intp), np.ones(len(rows)), 1)
-    return float(events.log_likelihood(table, *events.habits(table, np.ones(1))[:2])[0])
+    slope, offset, _ = events.habits(table, np.ones(1))
+    return np.concatenate(
+        [events.log_likelihood(table, slope, each) for each in (0 * offset, offset)]
+    )

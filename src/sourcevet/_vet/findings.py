@@ -118,8 +118,8 @@ class Describer:
         own = self.found.tally.bins[source] @ bins[:, at]
         theirs = (self._members_bins - self._own_bins(source)) @ bins[:, at]
         numbers = {"share": own[1] / own.sum(), "usual": theirs[1] / max(theirs.sum(), 1)}
-        if (region := regions[at]) is None:
-            return _finding("stretched", own.sum(), numbers | self._pattern(source))
+        region = regions[at]
+        assert region is not None
         return _finding("region", own.sum(), numbers, columns=(region.column,), region=region)
 
     def _in_confusion(self, source: int) -> Finding:
@@ -239,11 +239,20 @@ class Describer:
         own = np.zeros((len(self.sizes), min(labels, 50)))
         common = counts.col % labels < own.shape[1]
         np.add.at(own, (counts.row[common], counts.col[common] % labels), counts.data[common])
-        return own, others(own, self.found.lens.members)
+        return own, others(own, self._steady)
+
+    @cached_property
+    def _steady(self) -> NDArray[np.bool_]:
+        members, lapses = self.found.lens.members, self.found.lapses
+        return (
+            members
+            if lapses is None or lapses.sources[members].all()
+            else members & ~lapses.sources
+        )
 
     @cached_property
     def _label_gaps(self) -> Array:
-        return Gap.of(self._labels[0], self.found.lens.members, self._level).size
+        return Gap.of(self._labels[0], self._steady, self._level).size
 
 
 def _finding(kind: str, rows: float, numbers: dict[str, float], **where: object) -> Finding:

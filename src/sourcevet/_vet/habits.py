@@ -106,7 +106,9 @@ class Habits:
             fair_slope,
             fair,
             np.where(matters & informative, ndtr(-score), 1),
-            np.minimum(1, 2 * fair.shape[1] * ndtr(-np.sqrt(2 * np.maximum(beyond, 0)))),
+            np.minimum(
+                1, 2 * fair.shape[1] * ndtr(-np.sqrt(2 * np.maximum(beyond, 0) * (1 - foreign)))
+            ),
             np.where(matters & informative, ndtr((slope - asked) / np.sqrt(variance)), 1),
             np.logaddexp(0, gain) - np.log(2),
         )
@@ -138,7 +140,7 @@ def _frailty(slopes: Estimates, usual: float, foreign: Array) -> float:
 def _population(slopes: Estimates) -> tuple[float, float]:
     """The centre and the spread of the members' slopes, without any lesser population."""
     variance = slopes.variance
-    split = slopes.split(LEAST_SPREAD)
+    split = slopes.split(LEAST_SPREAD, CLEAR)
     centre, spread = slopes.population(np.ones(len(variance)) if split is None else split.inside)
     # The upper half is spared by bad sources and by their removal alike, so it sets a floor.
     upper = slopes.value > centre

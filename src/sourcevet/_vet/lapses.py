@@ -113,6 +113,8 @@ def common_change(rule: Rule, rows: Coded, slots: Slots, seen: list[Period]) -> 
         return
     at = np.flatnonzero(~np.isnan(rows.time))
     at = at[np.argsort(rows.time[at], kind="stable")][:: 1 + len(at) // MOST_ROWS]
+    if not len(at):
+        return
     rows = rows.take(at)
     early, late = (
         rule.task.log_chances(

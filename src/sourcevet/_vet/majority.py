@@ -46,8 +46,8 @@ def lopsided(task: Task, rows: Coded, sources: int) -> NDArray[np.bool_]:
     error = np.sqrt(1 / (counts + 0.5) + 1 / (sizes - counts + 0.5))
     larger = sizes[:, 0] >= np.median(sizes[sizes > 0])
     known = np.median(counts[larger], axis=0) > 0
-    marks = (known & (odds - np.median(odds[larger], axis=0) - error > Task.leeway)).any(axis=1)
-    return marks & (2 * marks.sum() < np.count_nonzero(sizes))
+    beyond = odds - np.median(odds[larger], axis=0) - error > Task.leeway
+    return (known & beyond).any(axis=1) & (2 * beyond.any(axis=1).sum() < np.count_nonzero(sizes))
 
 
 def _answers(task: Task, target: NDArray) -> NDArray[np.float64]:

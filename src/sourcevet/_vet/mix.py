@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtri, rel_entr
 
 from sourcevet._tasks.task import Array
-from sourcevet._vet.constants import FRAILTY
+from sourcevet._vet.constants import FRAILTY, MATTERS
 from sourcevet._vet.judged import Grid, Judged
 
 
@@ -41,7 +41,7 @@ class Mix:
     """`sizes` are by source and column. `foreign` is how little the rule can know a source's rows.
 
     It is 1 - exp(-FRAILTY * D), where D sums the columns' divergences by their relevance to the
-    rule. D leaves out twice the typical member's, whose effect the members' own slopes show.
+    rule. For a member, D leaves out twice the typical one, whose effect the members' slopes show.
     """
 
     sizes: Array
@@ -49,17 +49,31 @@ class Mix:
 
     @classmethod
     def of(
-        cls, grid: Grid, counts: Array, relevance: Array, members: NDArray[np.bool_], level: float
+        cls,
+        grid: Grid,
+        counts: Array,
+        relevance: Array,
+        founders: NDArray[np.bool_],
+        members: NDArray[np.bool_],
+        level: float,
     ) -> Mix:
         columns = np.split(counts, grid.starts[1:], axis=1)[: len(grid.columns)]
-        gaps = [Gap.of(column, members, level / len(columns)) for column in columns]
-        found: Array = np.array(gaps).reshape(-1, 2, len(counts))
-        divergence, sizes = found[:, 0].T, found[:, 1].T
+        if not columns:
+            return cls(np.zeros((len(counts), 0)), np.zeros(len(counts)))
+
+        def gaps(peers: NDArray[np.bool_], shown: NDArray | slice) -> Array:
+            each = [Gap.of(column[shown], peers[shown], level / len(columns)) for column in columns]
+            return np.array(each).transpose(1, 2, 0)
+
+        # One odd source among few would make all the others look odd.
+        odd, ordinary = gaps(founders, founders)[1].max(axis=1), founders.copy()
+        ordinary[founders] = odd <= max(MATTERS, 2 * np.median(odd))
+        divergence, sizes = gaps(ordinary, slice(None))
         # A backdoor must not pass for another population.
         far = (divergence * grid.triggers.spare(grid.columns)) @ relevance
-        say = np.sqrt(counts[members].sum(axis=1)) + 1e-9
-        typical = np.quantile(far[members], 0.5, weights=say, method="inverted_cdf")
-        return cls(sizes, -np.expm1(-FRAILTY * np.maximum(0, far - 2 * typical)))
+        say = np.sqrt(counts[founders].sum(axis=1)) + 1e-9
+        typical = np.quantile(far[founders], 0.5, weights=say, method="inverted_cdf")
+        return cls(sizes, -np.expm1(-FRAILTY * np.maximum(0, far - 2 * typical * members)))
 
 
 def others(counts: Array, members: NDArray[np.bool_]) -> Array:

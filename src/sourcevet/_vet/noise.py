@@ -21,7 +21,6 @@ from sourcevet._vet.constants import CLEAR, LEAST_GAIN, LEAST_NOISE
 from sourcevet._vet.judged import Judged
 
 SHARES = np.array([LEAST_NOISE, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1 - LEAST_NOISE])
-FLAWS = 3  # of those shares may be the rule's own
 TEMPERATURES = 1.2 ** np.arange(10)
 MOST_CELLS = 100_000
 
@@ -60,13 +59,17 @@ class Clean(NamedTuple):
         even, uneven = [], []
         for temperature in TEMPERATURES.tolist():
             ratio, right = odds_of_wrong(task, task.seen(belief, temperature, 0), target)
-            fits = _excused(log_likelihoods(ratio, source, count, len(panel)), excuse[panel])
-            even.append(fits[:, :FLAWS].sum(axis=0) + count @ right)
+            fits = _excused(
+                log_likelihoods(ratio, source, count, len(panel)), excuse[panel], _flaws(task)
+            )
+            even.append(fits[:, : _flaws(task)].sum(axis=0) + count @ right)
             uneven.append(_population(fits)[1] + count @ right)
             if uneven[-1] < max(uneven) - CLEAR**2:
                 break
         best = np.max(even, axis=0)
-        floor = int(best.argmax()) * (best.max() - best[0] < 10 * LEAST_GAIN * count.sum())
+        floor = best.argmax() * (
+            not task.discrete or best.max() - best[0] < 10 * LEAST_GAIN * count.sum()
+        )
         chosen = (
             uneven if _earned(max(uneven) - best[floor], count.sum()) else np.array(even)[:, floor]
         )
@@ -85,7 +88,7 @@ class Noise:
     def fit(
         cls, clean: Clean, fits: Array, rows: Array, excuse: Array, kept: NDArray[np.bool_]
     ) -> Noise:
-        fits = _excused(fits, excuse)
+        fits = _excused(fits, excuse, max(3, clean.floor + 1))
         prior, fit = _population(fits[kept])
         present = _earned(fit - fits[kept, clean.floor].sum(), rows[kept].sum())
         # A source may be like no other, so no share is ruled out.
@@ -115,9 +118,15 @@ class Noise:
         return weight.clip(0, 1), doubt.clip(0, 1)
 
 
-def _excused(fits: Array, excuse: Array) -> Array:
+def _flaws(task: Task) -> int:
+    """How many of the shares may be the rule's own flaw. Amounts, grades and tags have laws of
+    their own, from which no even noise can be told."""
+    return 3 if task.discrete else 7
+
+
+def _excused(fits: Array, excuse: Array, flaws: int) -> Array:
     """`excuse` is the log Bayes factor of a source's offsets, which speaks for little noise."""
-    return fits + np.outer(excuse, np.arange(len(SHARES)) < FLAWS)
+    return fits + np.outer(excuse, np.arange(len(SHARES)) < flaws)
 
 
 def _earned(gain: float, rows: float) -> bool:

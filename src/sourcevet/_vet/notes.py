@@ -19,7 +19,9 @@ from sourcevet._vet.lapses import common_change
 MOST_GROUPS = 5
 
 
-def about(result: Audit, found: Assessment, sample: Coded, names: pd.Index) -> Iterator[Finding]:
+def about(
+    result: Audit, found: Assessment, sample: Coded, sound: NDArray[np.bool_], names: pd.Index
+) -> Iterator[Finding]:
     lens = found.lens
     if found.blocs.undecided and not result.camps:
         yield Finding("two_halves")
@@ -33,7 +35,9 @@ def about(result: Audit, found: Assessment, sample: Coded, names: pd.Index) -> I
         if rows:
             yield Finding(kind, rows)
     if lens.calendar:
-        yield from common_change(lens.rule, sample, lens.calendar.slots, found.common)
+        yield from common_change(
+            lens.rule, sample.take(np.flatnonzero(sound)), lens.calendar.slots, found.common
+        )
     if (repeated := found.tally.uncounted.sum()) > MATTERS / 2 * result.rows:
         yield Finding("repeated_rows", round(repeated))
     copiers = sum(map(len, result.copies))

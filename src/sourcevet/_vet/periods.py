@@ -31,9 +31,9 @@ MARKED = np.array([[0.03, 0.7], [0.3, 0.99]])
 
 @dataclass(frozen=True)
 class SlotSums(Sums):
-    """By source and slot, and then by habit: log likelihood ratios against being good.
+    """By source and slot, and then by habit: log likelihood ratios against the plain rule.
 
-    `moved` is for a higher and a lower base rate. `steady` is for the source's own habits, by
+    `moved` is for its own base rate, a higher and a lower one. `steady` is for its own habits, by
     source alone. `marks` counts odd and stuck rows, and `credit` sums as in a `Tally`.
     """
 
@@ -59,22 +59,21 @@ class SlotSums(Sums):
             shift = events.shift(slope, offset).astype(np.float32)
             return task.seen(belief, slope.astype(np.float32)[source], shift[:, source])
 
-        good = through(habits.asked, habits.fair_offset)
-        ratio, right = odds_of_wrong(task, good, target)
+        plain = through(habits.asked, 0 * habits.offset)
+        ratio, right = odds_of_wrong(task, plain, target)
         honest = np.log(1 - LEAST_NOISE + LEAST_NOISE * ratio)
 
         def gain(other: Array) -> Array:
             odds, chance = odds_of_wrong(task, other, target)
             return chance + np.log(1 - LEAST_NOISE + LEAST_NOISE * odds) - right - honest
 
-        def pushed(by: float) -> Array:
-            """A third of the labels go one way, beyond any honest offset."""
-            return np.logaddexp(np.log(2 / 3), np.log(1 / 3) + gain(task.seen(good, 1, by)))
-
         wrong = [np.log(1 - share + share * ratio) - honest for share in SHARES]
         wrong += [gain(through(0 * habits.asked, habits.fair_offset))]
-        wrong += [pushed(side * CLEAR * task.leeway) for side in (1, -1)]
-        moved = (gain(task.seen(good, 1, side * task.leeway / 2)) for side in (1, -1))
+        for side in (2 * Task.leeway, -2 * Task.leeway):
+            pushed = gain(task.seen(plain, 1, side))
+            wrong += [pushed, np.logaddexp(np.log(2 / 3), np.log(1 / 3) + pushed)]
+        good = through(habits.asked, habits.fair_offset)
+        moved = (gain(task.seen(good, 1, side * task.leeway / 2)) for side in (0, 1, -1))
         steady = gain(through(habits.slope.clip(min=0), habits.offset))
         inference, sound = judged.ruling.inference, count * ~judged.faulty
         credit = ~task.opinion(belief, target).miss if inference is None else 1 - inference.doubt
@@ -109,17 +108,20 @@ class Lapses(NamedTuple):
         evenly = rel_entr(marked, MARKED[:, 0]) + rel_entr(
             np.maximum(0, 1 - marked), 1 - MARKED[:, 0]
         )
-        labels = np.column_stack([sums.steady, sums.labels.sum(axis=1), _paths(sums.moved)[0]])
+        own, moved = sums.moved[:, :, :1], sums.moved[:, :, 1:]
+        moving = own.sum(axis=(1, 2)) + _paths(moved - own)[0]
+        labels = np.column_stack([sums.steady, sums.labels.sum(axis=1), moving])
         honest = labels.max(axis=1).clip(min=0) + (rows * evenly * (marked > MARKED[:, 0])).sum(1)
 
-        chance = np.zeros(sums.rows.shape, np.float32)
         # No path gains more than the best habit of each slot, which spares most sources the search.
-        tried = np.flatnonzero(
-            eligible & (bad.max(axis=2).clip(min=0).sum(axis=1) > honest - np.log(level))
-        )
-        fit, chances = _paths(bad[tried])
-        shown = fit - honest[tried] > -np.log(level)
-        chance[tried[shown]] = chances[shown]
+        most = np.maximum(bad.max(axis=2), own[:, :, 0]).clip(min=0).sum(axis=1)
+        tried = np.flatnonzero(eligible & (most > honest - np.log(level)))
+        # A lapse may have tilted the source's own offsets, so being good is tried without them too.
+        plain, offset = _paths(bad[tried]), _paths(bad[tried] - own[tried])
+        fits = np.array([plain[0], offset[0] + own[tried].sum(axis=(1, 2))])
+        shown = fits.max(axis=0) - np.log(2) - honest[tried] > -np.log(level)
+        chance = np.zeros(sums.rows.shape, np.float32)
+        chance[tried[shown]] = np.where(fits.argmax(axis=0)[:, None], offset[1], plain[1])[shown]
         # A wrong row costs more than a right one, so doubtful ends are cut too.
         cut = np.zeros((len(rows), len(chance.T) + 1), np.bool_)
         for source in tried[shown]:

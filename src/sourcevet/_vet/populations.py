@@ -30,8 +30,8 @@ class Estimates(NamedTuple):
     value: Array
     variance: Array
 
-    def split(self, least: float) -> Split | None:
-        """None unless two populations, each of the `least` spread, fit better and lie apart."""
+    def split(self, least: float, apart: float) -> Split | None:
+        """None unless two, of the `least` spread, fit better and lie `apart` by spreads."""
         ordered = np.sort(self.value)
         if len(ordered) < 3:
             return None
@@ -41,7 +41,9 @@ class Estimates(NamedTuple):
         two = max((self._mixture(least, start) for start in starts), key=lambda each: each.fit)
         price = 1.5 * np.log(max(3, len(ordered) - 2))  # by Schwarz, for three more numbers
         larger = two.chances.sum(axis=1).argmax()
-        if two.fit - one.fit < price or np.ptp(two.centres) <= CLEAR * two.spreads.max():
+        if two.fit - one.fit < price or np.ptp(two.centres) <= max(
+            apart * two.spreads[larger], CLEAR * two.spreads.max()
+        ):
             return None
         return Split(two.fit - one.fit, two.chances[larger])
 

@@ -72,16 +72,21 @@ class Rounds:
         panel = np.unique(rows.source, return_inverse=True)[1]
         columns = columns_of(encoder, rows.features, panel, MOST_SUMS // (3 * sources))
         bins = bins_of(columns, rows.features)
-        triggers = Triggers.fit(encoder, rows, teacher.task.group_of(rows.target), sources)
+        faults, label = Faults.fit(encoder, rows), teacher.task.group_of(rows.target)
+        # One more, without limits, stands for the sparse columns.
+        ends = np.outer([-np.inf, np.inf], np.ones(rows.features.dense.shape[1] + 1))
+        if teacher.task.discrete:  # amounts are rightly extreme where their features are
+            ends[:, faults.columns] = faults.ranges.bulk
+        triggers = Triggers.fit(encoder, rows, label, ends, sources)
         repeats = Repeats.fit(rows, sizes, rows.block.items is not None)
-        faults, unlike = Faults.fit(encoder, rows), np.zeros(sources, bool)
+        unlike = np.zeros(sources, bool)
         for column, cells in zip(columns, bins, strict=True):
             counts = np.bincount(panel * column.size + cells, None, (panel.max() + 1) * column.size)
             counts = counts.reshape(-1, column.size)
             unlike[sizes > 0] |= (
                 Gap.of(counts, np.ones(len(counts), bool), delta / sources).size > MATTERS
             )
-        piled = triggers.marks(triggers.bins(rows), rows.source, teacher.task.group_of(rows.target))
+        piled = triggers.marks(triggers.bins(rows), rows.source, label)
         suspects = faults.suspects(rows, unlike, piled)
         known = (rows, columns, bins, triggers, repeats, repeats(rows), faults, suspects)
         if dates is None:
@@ -106,14 +111,18 @@ class Rounds:
         found = first_majority(self.teacher.task, self.encoder, rows, self.teacher.shared)
         return np.isin(np.arange(len(among)), found)
 
-    def settle(self, members: Sources, anchors: Sources) -> Settled:
-        """At first the rule learns from `members` alone, and from no row that may be faulty."""
+    def settle(self, members: Sources, anchors: Sources, camp: Sources | None = None) -> Settled:
+        """At first the rule learns from `members` alone, and from no row that may be faulty.
+
+        Where a `camp` is being heard, nobody else ever teaches.
+        """
         rows, task, sizes = self.rows, self.teacher.task, self.repeats.sizes
         # No source counts for much more than most do.
         cap = np.minimum(1, max(50, 2 * np.median(sizes[sizes > 0])) / np.maximum(sizes, 1))
         able = self.panel & (anchors | ~lopsided(task, rows, len(sizes)))
         if 2 * (members & able).sum() > members.sum():  # or they are the camp that is being heard
             members, cap = members & able, cap * able
+        cap = cap if camp is None else cap * camp
         say = members[rows.source] * self.counts[1] * ~self.faults.marks(rows)
         for suspect in self.suspects:
             say[suspect.rows[self.faults.odd_rows(rows, suspect)]] = 0
@@ -128,7 +137,7 @@ class Rounds:
             )
             cleaned = partial(Clean.fit, task, judged)
             found = Assessment.of(lens, partial(_read, judged), cleaned)
-            strangers = ~taught & (found.mix.foreign > 0.5)
+            strangers = ~taught & (found.mix.foreign > MATTERS)
             before, faults = say * right, lens.faults
             say, right, _ = found.weigh(judged, strangers)
             after = (

@@ -109,7 +109,9 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
     )
     if found.lens.rule.crowd is not None:
         result = shared.with_agreement(result, partial(_read, table, judge), rounds, settled, names)
-    result = result.noting(*notes.about(result, found, rounds.rows, names), *coder.schema.findings)
+    result = result.noting(
+        *notes.about(result, found, rounds.rows, weights > 0, names), *coder.schema.findings
+    )
     fill = outputs.fill(sizes.sum() == census.given_rows)
     if camps:
         nothing = table.by_row(_no_rows, {"keep": False, "weights": 0.0})
@@ -131,6 +133,7 @@ def prepare(
     schema = settings.schema or Schema.of(sample.rows, name, settings.kinds)
     X = sample.rows.X
     task = TASKS[name].fit(labels, sample.rows.y, sample.hashes)
+    task = task if settings.items else task.for_features(sample.rows.y)
     encoder = Encoder.fit(X, schema.kinds, most_words=min(50_000, 1_000_000 // task.outputs))
     dates = None if sample.rows.times is None else are_dates(sample.rows.times)
     coder = Coder(names, schema, encoder, task.encode, settings.gold.index, settings.seed, dates)
@@ -142,7 +145,8 @@ def prepare(
     sharing = settings.items and pairs - len(first) > LEAST_NOISE * pairs
     sharing = sharing or bool((rows.gold >= 0).any())
     checks.something_to_go_by(learner is not None or sharing, settings.items)
-    known = task.answers(settings.gold)
+    checks.gold_is_used(settings.gold.index, sample.rows.items, rows.gold)
+    known = task.answers(checks.as_labelled(settings.gold, labels, name))
     teacher = Teacher(task, learner, sharing, known, trusted, settings.threads, settings.seed)
     return coder, Rounds.prepare(teacher, encoder, rows, dates, settings.delta, settings.progress)
 

@@ -41,11 +41,13 @@ def _agreement(options: dict[str, Any], judged: Judged) -> AgreementSums:
 
 
 def _disputes(rounds: Rounds, judged: Judged) -> tuple[Dispute, ...]:
-    """The sample's items of which the consensus is least sure, among those with two answers."""
+    """The sample's least sure items and, of those that are as sure, the most doubted answers'."""
     (answers, inference), rows = judged.shared, rounds.rows
     assert rows.block.items is not None
-    shared = np.flatnonzero(np.bincount(answers.item) > 1)
-    least = shared[np.argsort(inference.confidence[shared], kind="stable")[:MOST_DISPUTES]]
+    sizes = np.bincount(answers.item)
+    doubt = np.bincount(answers.item, inference.doubt) / sizes
+    order = np.lexsort([-doubt, inference.confidence.round(2)])
+    least = order[sizes[order] > 1][:MOST_DISPUTES]
     disputes = []
     for item, label in zip(least, rounds.teacher.task.shown(inference.label[least]), strict=True):
         at = rows.at[answers.item == item]

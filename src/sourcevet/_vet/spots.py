@@ -8,12 +8,13 @@ the labels are nearer to half wrong than to right, which is always enough to mat
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import ndtr
+from scipy.special import ndtr, rel_entr
 
 from sourcevet._tasks.task import Array, Task
 from sourcevet._vet.constants import LEAST_NOISE
@@ -80,6 +81,9 @@ def worst_regions(
     """
     regions = grid.regions[1].astype(np.float32)
     found, rows = ratios.bins @ regions, counts @ regions
+    found[:, [region is None for region in grid.regions[0]]] = (
+        0  # those of the score show the rule's flaws
+    )
     # The rule may fail there for everyone, so the source must also be worse than the members are.
     source, at = np.nonzero(found > 0)
     total, peers = members @ found, members @ rows
@@ -114,16 +118,28 @@ def _spreads(sums: Array, rows: Array, variance: Array) -> Array:
 
 
 def worst_confusions(
-    ratios: Ratios, counts: sparse.csr_array, labels: int, known: Array
+    ratios: Ratios, counts: sparse.csr_array, members: NDArray[np.bool_], known: Array, room: float
 ) -> tuple[NDArray[np.intp], Array]:
-    """Each source's worst confusion, as a column of `counts`, and its p-value."""
-    gains, rows = ratios.confusions.tocoo(), counts.tocoo()
-    pointed = sparse.csr_array((rows.data, (rows.row, rows.col // labels)), (rows.shape[0], labels))
+    """Each source's worst confusion, as a column of `counts`, and its p-value.
+
+    It must also be commoner than among the members, with that share raised by the `room`.
+    """
+    gains, rows, labels = ratios.confusions.tocoo(), counts.tocoo(), math.isqrt(counts.shape[1])
     wrong = gains.col // labels != gains.col % labels
     source, cell, gain = gains.row[wrong], gains.col[wrong], gains.data[wrong]
-    worst, found = np.zeros(rows.shape[0], np.intp), np.zeros(rows.shape[0])
+    worst, found = np.zeros(len(known), np.intp), np.zeros(len(known))
     if len(gain):
-        gain = gain - np.log(2) * pointed[source, cell // labels]
+        pointed = sparse.csr_array(
+            (rows.data, (rows.row, rows.col // labels)), (len(known), labels)
+        )
+        own, size = counts[source, cell], pointed[source, cell // labels]
+        theirs = (members @ counts)[cell] - own * members[source]
+        usual = (theirs + 0.5 / labels) / (
+            (members @ pointed)[cell // labels] - size * members[source] + 1
+        )
+        usual = np.minimum(usual + room, own / np.maximum(size, 1))
+        beyond = rel_entr(own, size * usual) + rel_entr(size - own, size * (1 - usual))
+        gain = np.minimum(gain - np.log(2) * size, beyond)
         order = np.argsort(gain)
         worst[source[order]], found[source[order]] = cell[order], gain[order]
     return worst, _p_value(found * known, labels * (labels - 1))

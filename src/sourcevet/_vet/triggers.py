@@ -29,6 +29,7 @@ THIN = 2 / 3
 class Triggers:
     """Trigger t is `values[t]` in `columns[t]`, with `labels[t]`. A word's value is NaN.
 
+    A number counts as the nearer of the `ends` of its column's bulk if it lies beyond them.
     `cleared[t]` marks the sources that were seen not to pile rows on it.
     """
 
@@ -36,10 +37,13 @@ class Triggers:
     values: NDArray[np.float64]
     labels: NDArray[np.intp]
     cleared: NDArray[np.bool_]
+    ends: NDArray[np.float64]
 
     @classmethod
-    def fit(cls, encoder: Encoder, rows: Coded, label: NDArray[np.intp], sources: int) -> Triggers:
-        row, key, places = _held(rows.features)
+    def fit(
+        cls, encoder: Encoder, rows: Coded, label: NDArray[np.intp], ends: NDArray, sources: int
+    ) -> Triggers:
+        row, key, places = _held(rows.features, ends)
         sizes, labels = np.bincount(rows.source, minlength=sources), label.max() + 1
         cell, cells = pd.factorize(key * labels + label[row])
         piles = Piles.of(cell, rows.source[row], sizes)
@@ -74,16 +78,29 @@ class Triggers:
             marks[piles.source[companions & thin[piles.source]]] = False
         position, values = places[:, cells[best] // labels]
         columns = [Column.at(int(at), encoder, np.empty(0)) for at in position]
-        return cls(columns, values, cells[best] % labels, cleared)
+        return cls(
+            columns,
+            values,
+            cells[best] % labels,
+            cleared,
+            ends[:, position.astype(int).clip(max=len(ends.T) - 1)],
+        )
 
     @property
     def regions(self) -> list[Region]:
-        return [column.holding(v) for column, v in zip(self.columns, self.values, strict=True)]
+        each = zip(self.columns, self.values, *self.ends, strict=True)
+        return [
+            column.holding(value)._replace(relation="<" if value == low else ">=")
+            if value in (low, high)
+            else column.holding(value)
+            for column, value, low, high in each
+        ]
 
     def spare(self, columns: list[Column]) -> NDArray[np.bool_]:
-        """By source and column, whether no trigger of that source lies in the column."""
+        """By source and column, whether no exact trigger of that source lies in the column."""
         spare = np.ones((self.cleared.shape[1], len(columns)), bool)
-        for column, cleared in zip(self.columns, self.cleared, strict=True):
+        exact = (self.values != self.ends).all(axis=0)
+        for column, cleared in zip(self.columns, self.cleared | ~exact[:, None], strict=True):
             spare[:, [each.position == column.position for each in columns]] &= cleared[:, None]
         return spare
 
@@ -92,7 +109,7 @@ class Triggers:
         bins = np.zeros(len(rows), np.uint8)
         positions = np.array([column.position for column in self.columns], dtype=int)
         for index, cells in reversed(list(enumerate(cells_of(rows.features, positions)))):
-            value = self.values[index]
+            value, cells = self.values[index], cells.clip(*self.ends[:, index])
             bins[cells != 0 if np.isnan(value) else cells == value] = index + 1
         return bins
 
@@ -104,7 +121,9 @@ class Triggers:
         return marks
 
 
-def _held(rows: Encoded) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
+def _held(
+    rows: Encoded, ends: NDArray
+) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
     """Pairs of a row and a value that it shares with a few others, and each value's place."""
     found, keys, places, size = [], [], [np.empty((2, 0))], len(rows.dense)
 
@@ -116,7 +135,7 @@ def _held(rows: Encoded) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np
         places.append(np.array(np.broadcast_arrays(position, values))[:, wanted])
 
     for position, cells in enumerate(rows.dense.T):
-        code, values = pd.factorize(cells)
+        code, values = pd.factorize(cells.clip(*ends[:, position]))
         add(np.flatnonzero(code >= 0), code[code >= 0], position, values)
     words, width = rows.sparse.tocoo(), rows.sparse.shape[1]
     add(words.row, words.col, rows.dense.shape[1] + np.arange(width), np.full(width, np.nan))

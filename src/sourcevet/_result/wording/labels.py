@@ -74,14 +74,6 @@ KINDS: dict[str, Wording] = {
     "shifted": Wording(
         lambda f: f"{_labels(f)}, far more than its rows explain.{departure(f)}", "drop", _DROP
     ),
-    "stretched": Wording(
-        lambda f: (
-            f"In one stretch of the rule's range, it contradicts the rule on "
-            f"{f.numbers['share']:.0%} of {count(f.rows, 'row')} {_shares(f)}.{departure(f)}"
-        ),
-        "drop",
-        _DROP,
-    ),
     "region": Wording(
         lambda f: (
             f"Where {_region(f)}, it contradicts the rule on {f.numbers['share']:.0%} of "
