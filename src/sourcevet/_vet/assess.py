@@ -131,7 +131,7 @@ class Assessment:
         # Where the majority differs in its rows, or is made of people, so may its pushes.
         varied = float(np.median(mix.sizes[lens.founders].max(axis=1, initial=0)))
         varied = max(varied, MOST_SPREAD / 2 * allowed.people)
-        pushes = Pushes(grid, events, lens.geometry, tally, habits.slope, varied)
+        pushes = Pushes(grid, events, lens.geometry, tally, habits.slope, varied, mix.foreign)
         blocs = pushes.blocs(kept, lens.anchors)
         piled = ratios.bins[:, grid.starts[-2] + 1 :].T * (~grid.triggers.cleared & kept)
         harmful = piled.sum(axis=1) > 0

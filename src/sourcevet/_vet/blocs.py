@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtri, expit, ndtr
 
 from sourcevet._tasks.task import Array, Opinion
-from sourcevet._vet.constants import CLEAR
+from sourcevet._vet.constants import CLEAR, MOST_SPREAD
 from sourcevet._vet.events import Events
 from sourcevet._vet.judged import Grid, Judged
 from sourcevet._vet.populations import Estimates, Split
@@ -83,7 +83,10 @@ class Blocs(NamedTuple):
 
 @dataclass(frozen=True)
 class Pushes:
-    """Honest pushes are taken to differ by the `spread` at least, in deviations of one residual."""
+    """Honest pushes are taken to differ by the `spread` at least, in deviations of one residual.
+
+    The rule's own error adds to that of a `foreign` source.
+    """
 
     grid: Grid
     events: Events
@@ -91,6 +94,7 @@ class Pushes:
     tally: Tally
     slope: Array
     spread: float
+    foreign: Array
 
     def blocs(self, kept: NDArray[np.bool_], anchors: NDArray[np.bool_]) -> Blocs:
         weight, undecided = np.ones(len(kept)), False
@@ -120,6 +124,9 @@ class Pushes:
         for sloped, frame in enumerate(self.geometry.frames):
             for push in (*self._in_regions(frame, among), *self._in_offsets(sloped, among)):
                 # Honest sites fall into loose clusters too. Only a tight majority shows a bloc.
+                push = push._replace(
+                    variance=push.variance + (MOST_SPREAD * self.foreign[among]) ** 2
+                )
                 split = push.split(self.spread, 2 * CLEAR)
                 if split and (sloped or not self._is_only_sharper(split.inside, among)):
                     yield split

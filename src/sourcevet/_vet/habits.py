@@ -147,7 +147,7 @@ def _population(slopes: Estimates) -> tuple[float, float]:
     say = 1 / (variance[upper] + spread**2 + LEAST_SPREAD**2) ** 2
     excess = ((slopes.value - centre) ** 2 - variance)[upper] @ say
     excess -= np.sqrt(2 * (variance[upper] * say) @ (variance[upper] * say))
-    return max(centre, 0), max(spread, np.sqrt(max(0, excess) / max(say.sum(), 1e-9)))
+    return max(centre, 0), max(spread, float(np.sqrt(np.maximum(0, excess) / (say.sum() + 1e-9))))
 
 
 def spread_of(gaps: Array, variance: Array) -> float:

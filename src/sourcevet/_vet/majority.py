@@ -34,10 +34,12 @@ def first_majority(task: Task, encoder: Encoder, rows: Coded, shared: bool) -> N
 
 
 def lopsided(task: Task, rows: Coded, sources: int) -> NDArray[np.bool_]:
-    """A minority that gives some label at odds beyond any honest offset from the median source's.
+    """A minority that gives some class at odds beyond any honest offset from the median source's.
 
-    Rightly or not, it would tilt the rule, which can learn that label from the others.
+    Rightly or not, it would tilt the rule, which can learn that class from the others.
     """
+    if not task.discrete:  # the ends of a scale cannot be learned from its middle
+        return np.zeros(sources, bool)
     labels = min(len(task.groups), MOST_EVENTS)
     cell = rows.source * labels + task.group_of(rows.target) % labels
     counts = np.bincount(cell, minlength=sources * labels).reshape(sources, labels)

@@ -137,7 +137,7 @@ class Rounds:
             )
             cleaned = partial(Clean.fit, task, judged)
             found = Assessment.of(lens, partial(_read, judged), cleaned)
-            strangers = ~taught & (found.mix.foreign > MATTERS)
+            strangers = ~taught & (cap > 0) & (found.mix.foreign > MATTERS)
             before, faults = say * right, lens.faults
             say, right, _ = found.weigh(judged, strangers)
             after = (
