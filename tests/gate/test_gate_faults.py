@@ -123,6 +123,7 @@ HONEST = {
     "large pensions": MANY[MANY.pension > 18_000],
     "students": MANY[MANY.status == "student"],
     "positive cases": MANY[MANY.label == "yes"],
+    "two columns that lean to each other": MANY[(MANY.age < 50) & (MANY.hours > 39)],
     "a new city too": NEW.assign(city=NEW.city.mask(FIFTH, "Steyr")),
     "a new vendor, columns reordered": NEW.assign(vendor="new").iloc[:, ::-1],
     "labels in capitals": NEW.assign(label=NEW.label.str.upper()),

@@ -131,12 +131,9 @@ class Column:
         peers = replace(self.peers, source=self.peers.source[self._sized])
         if not peers.exceeded(old[self._sized], new, MATTERS, times=1):
             return None
-        bins = self._bins.bins
-        raw, mended = (
-            self.company.evidence(scaled, bins(self.old), bins(each), at)
-            for each in (cells, cells / factor)
-        )
-        if raw - mended > CLEAR**2 / 2:
+        # No choice of rows like the accepted ones leaves their range.
+        within = outside(cells, self._ordered[[0, -1]]).mean() < MATTERS
+        if within and self.preference(scaled, at, cells / factor) > CLEAR**2 / 2:
             return None
         rows = at[np.argsort(-side * np.nan_to_num(np.abs(cells), nan=middle), kind="stable")]
         numbers = {"factor": factor, "share": 1.0}
@@ -180,6 +177,12 @@ class Column:
         if gone < new.mean() / 2 or not self._exceeded(self._own, new, MATTERS):
             return None
         return self._share("recoded_column", self._own, new, at, region=region)
+
+    def preference(self, but: Collection[str | None], at: Positions, mended: Array) -> float:
+        """How much better the cells go with the other columns as they are, than `mended`."""
+        old, *tried = map(self._bins.bins, (self.old, self.new[at], mended))
+        given, other = (self.company.evidence(but, old, cells, at) for cells in tried)
+        return given - other
 
     def factor(self, cells: Array) -> float:
         """By which their low and high values alike have grown, or 1."""
@@ -390,15 +393,16 @@ class Columns:
         """Two columns that have both moved far, and that fit each other's place."""
         tried = [c for c in self.columns if c.kind in ("number", "category") and c.name is not None]
         far = {column.name: column.distance(column.new[at]) for column in tried}
-        moved = sorted((c for c in tried if far[c.name] > MATTERS), key=lambda c: -far[c.name])
+        moved = sorted((c for c in tried if far[c.name] > 2 * MATTERS), key=lambda c: -far[c.name])
         taken: set[str | None] = set()
         for pair in combinations(moved[:MOST_SWAPPED], 2):
             first, second = pair
             if first.kind != second.kind or taken & {first.name, second.name}:
                 continue
-            if all(
-                a.distance(a.as_own(b, at)) < far[a.name] / CLEAR for a, b in (pair, pair[::-1])
-            ):
+            ways = [(a, a.as_own(b, at)) for a, b in (pair, pair[::-1])]
+            if any(a.distance(cells) >= far[a.name] / CLEAR for a, cells in ways):
+                continue
+            if sum(a.preference({first.name, second.name}, at, cells) for a, cells in ways) <= 0:
                 taken |= {first.name, second.name}
                 names = str(first.name), str(second.name)
                 yield Reason.of("swapped_columns", at, *_figures(first, at), columns=names)
