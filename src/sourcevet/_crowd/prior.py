@@ -17,7 +17,8 @@ from sourcevet._crowd.answers import Answers
 
 # The features are taken to be lost on this share of items, so that they rule nothing out.
 LOST = 0.01
-LONGEST_STEP, MOST_TRUST = 0.25, 3.0
+# Where answers are few, `trust` is fitted to beliefs that it made itself, and would run away.
+LONGEST_STEP, MOST_TRUST = 0.25, 2.0
 
 
 def softmax(scores: NDArray) -> NDArray:
