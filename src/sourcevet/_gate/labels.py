@@ -136,7 +136,7 @@ class _Trial:
         judged = replace(
             judged, source=source, count=judged.count * own, faulty=judged.faulty | ~own
         )
-        roles = ("members", "founders", "anchors", "trusted")
+        roles = ("members", "founders", "taught", "anchors", "trusted")
         padded: dict[str, Any] = {
             role: np.pad(getattr(before.lens, role), (0, len(names))) for role in roles
         }

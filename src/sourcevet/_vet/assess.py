@@ -39,6 +39,7 @@ class Lens:
     """What was learned from the sample, through which any rows are then seen.
 
     `members` taught the rule, and `founders` are those of them that were in the first majority.
+    `taught` are the members of this round or an earlier one.
     `anchors` are known to be good, and `trusted` are never rejected.
     `copies` is how many sources hold the average row, where their answers are not compared.
     """
@@ -52,6 +53,7 @@ class Lens:
     copies: float
     members: Sources
     founders: Sources
+    taught: Sources
     anchors: Sources
     trusted: Sources
     delta: float
@@ -95,7 +97,7 @@ class Assessment:
         task, grid, events, sources = lens.rule.task, lens.grid, lens.events, len(lens.members)
         tally: Tally = read(partial(Tally.of, task, grid, events, sources))
         counts = tally.bins.sum(axis=1)
-        mix = Mix.of(grid, counts, lens.relevance, lens.founders, lens.members, lens.level)
+        mix = Mix.of(grid, counts, lens.relevance, lens.founders, lens.taught, lens.level)
         allowed = Allowance(mix.foreign, task.leeway, lens.copies, lens.rule.crowd is not None)
         habits = Habits.fit(events, tally.events, lens.members, allowed)
 

@@ -108,7 +108,7 @@ class Pushes:
             larger = ndtr(
                 (inside.sum() - len(among) / 2) / np.sqrt(2 * inside @ (1 - inside) + 0.01)
             )
-            if undecided := bool(larger < 0.7):
+            if undecided := bool(larger < 0.85):
                 break
             # Weights need no proof, so they go against neither the many nor the known good.
             if (inside > 0.5).sum() < 0.4 * kept.sum() or (inside[anchors[among]] < 0.5).any():

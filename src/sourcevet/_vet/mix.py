@@ -41,7 +41,7 @@ class Mix:
     """`sizes` are by source and column. `foreign` is how little the rule can know a source's rows.
 
     It is 1 - exp(-FRAILTY * D), where D sums the columns' divergences by their relevance to the
-    rule. For a member, D leaves out twice the typical one, whose effect the members' slopes show.
+    rule. Once a source has taught, D leaves out twice the typical one, which the slopes show.
     """
 
     sizes: Array
@@ -54,7 +54,7 @@ class Mix:
         counts: Array,
         relevance: Array,
         founders: NDArray[np.bool_],
-        members: NDArray[np.bool_],
+        taught: NDArray[np.bool_],
         level: float,
     ) -> Mix:
         columns = np.split(counts, grid.starts[1:], axis=1)[: len(grid.columns)]
@@ -73,7 +73,7 @@ class Mix:
         far = (divergence * grid.triggers.spare(grid.columns)) @ relevance
         say = np.sqrt(counts[founders].sum(axis=1)) + 1e-9
         typical = np.quantile(far[founders], 0.5, weights=say, method="inverted_cdf")
-        return cls(sizes, -np.expm1(-FRAILTY * np.maximum(0, far - 2 * typical * members)))
+        return cls(sizes, -np.expm1(-FRAILTY * np.maximum(0, far - 2 * typical * taught)))
 
 
 def others(counts: Array, members: NDArray[np.bool_]) -> Array:

@@ -4,8 +4,8 @@ If source s has c_s of its n_s rows in some cell, the others lead one to expect
 
     e_s = n_s * sum over t != s of min(c_t, 1 + n_t * share) / sum over t != s of n_t,
 
-where the share is that same quotient over all sources. The cap keeps a minority that piles rows
-into one cell from vouching for each other.
+where the share is that same quotient over all sources, or twice the median source's if that is
+more. The cap keeps a minority that piles rows into one cell from vouching for each other.
 """
 
 from __future__ import annotations
@@ -35,11 +35,22 @@ class Piles(NamedTuple):
         of_row, pairs = pd.factorize(cell * len(sizes) + source)
         cell, source = np.divmod(pairs, len(sizes))
         capped = count = np.bincount(of_row)
+        least = 2 * _median_shares(cell, count / sizes[source], np.sqrt(sizes), source)
         for _ in range(8):
-            share = np.bincount(cell, capped) / sizes.sum()
+            share = np.maximum(least, np.bincount(cell, capped) / sizes.sum())
             capped = np.minimum(count, 1 + sizes[source] * share[cell])
         others = (np.bincount(cell, capped)[cell] - capped) / (sizes.sum() - sizes[source] + 1)
         return cls(cell, source, count, sizes[source] * others, of_row)
+
+
+def _median_shares(cell: NDArray, share: NDArray, say: NDArray, source: NDArray) -> NDArray:
+    """By cell, the share that sources with half of the `say` reach. For most cells it is 0."""
+    medians, half = np.zeros(cell.max(initial=-1) + 1), say.sum() / 2
+    at = np.flatnonzero(np.bincount(cell, say[source])[cell] > half)
+    at = at[np.argsort(-share[at], kind="stable")]
+    reached = at[pd.Series(say[source[at]]).groupby(cell[at]).cumsum().to_numpy() > half]
+    np.maximum.at(medians, cell[reached], share[reached])
+    return medians
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._rule.rule import Teacher
@@ -37,6 +38,18 @@ class Settled(NamedTuple):
     assessment: Assessment
     judged: Judged
     strangers: Sources
+
+
+class _Lesson(NamedTuple):
+    """What one round learns from. `faults` are settled in the first, whose rule never saw them."""
+
+    say: Array
+    right: Array
+    members: Sources
+    founders: Sources
+    taught: Sources
+    faults: Faults | None
+    calendar: Calendar | None
 
 
 @dataclass(frozen=True)
@@ -116,82 +129,90 @@ class Rounds:
 
         Where a `camp` is being heard, nobody else ever teaches.
         """
-        rows, task, sizes = self.rows, self.teacher.task, self.repeats.sizes
-        # No source counts for much more than most do.
-        cap = np.minimum(1, max(50, 2 * np.median(sizes[sizes > 0])) / np.maximum(sizes, 1))
-        able = self.panel & (anchors | ~lopsided(task, rows, len(sizes)))
-        if 2 * (members & able).sum() > members.sum():  # or they are the camp that is being heard
-            members, cap = members & able, cap * able
-        cap = cap if camp is None else cap * camp
-        say = members[rows.source] * self.counts[1] * ~self.faults.marks(rows)
-        for suspect in self.suspects:
-            say[suspect.rows[self.faults.odd_rows(rows, suspect)]] = 0
-        marks = self.triggers.bins(rows), rows.source, task.group_of(rows.target)
-        right = 1.0 * ~self.triggers.marks(*marks)
-        faults, taught = None, members & (np.bincount(rows.source, say, len(sizes)) > sizes / 2)
-        founders, calendar, settled = members, self.calendar, list[Settled]()
+        lesson, cap = self._first(members, anchors, camp)
+        share, settled = cap[self.rows.source], list[Settled]()
+        # A model of answers weighs the sources itself, and needs the members only to start.
+        learns = self.teacher.learner is not None or anchors.any() or self.calendar
         for step in range(MOST_ROUNDS):
             self.progress("Learning the rule", step, MOST_ROUNDS)
-            lens, judged = self._learn(
-                say * cap[rows.source], right, members, founders, anchors, faults, calendar
-            )
-            cleaned = partial(Clean.fit, task, judged)
+            lens, judged = self._learn(lesson._replace(say=lesson.say * share), anchors)
+            cleaned = partial(Clean.fit, self.teacher.task, judged)
             found = Assessment.of(lens, partial(_read, judged), cleaned)
-            strangers = ~taught & (cap > 0) & (found.mix.foreign > MATTERS)
-            before, faults = say * right, lens.faults
-            say, right, _ = found.weigh(judged, strangers)
-            after = (
-                self.panel & (cap > 0) & ~found.rejected & (strangers | (found.blocs.weight > 0.5))
-            )
-            moved = np.abs(say * right - before) @ cap[rows.source] / cap[rows.source].sum()
+            strangers = ~lesson.taught & (cap > 0) & (found.mix.foreign > MATTERS)
             settled = [*settled[-1:], Settled(found, judged, strangers)]
-            waiting = (strangers & after).any()
+
+            say, right, _ = found.weigh(judged, strangers)
+            members = (cap > 0) & ~found.rejected & (strangers | (found.blocs.weight > 0.5))
+            moved = np.average(np.abs(say * right - lesson.say * lesson.right), weights=share)
+            waiting, calendar = (strangers & members).any(), lens.calendar
             if calendar and found.lapses:
                 waiting |= (found.lapses.sources != calendar.cut.any(axis=1)).any()
                 calendar = replace(calendar, cut=found.lapses.cut)
-            # A model of answers weighs the sources itself, and needs the members only to start.
-            learns = self.teacher.learner is not None or anchors.any() or calendar
-            if not after.any() or not (waiting or (learns and moved > 2 * LEAST_NOISE)):
+            if not members.any() or not (waiting or (learns and moved > 2 * LEAST_NOISE)):
                 settled = settled[-1:]
                 break
-            members, taught = after, taught | after
+            founders = lesson.founders & members if (lesson.founders & members).any() else members
+            taught = lesson.taught | members
+            lesson = _Lesson(say, right, members, founders, taught, lens.faults, calendar)
         self.progress("Learning the rule", MOST_ROUNDS, MOST_ROUNDS)
         # Where verdicts swing from round to round, the sources get the benefit of the doubt.
         return min(reversed(settled), key=lambda each: each.assessment.rejected.sum())
 
-    def _learn(
-        self,
-        say: Array,
-        right: Array,
-        members: Sources,
-        founders: Sources,
-        anchors: Sources,
-        faults: Faults | None,
-        calendar: Calendar | None,
-    ) -> tuple[Lens, Judged]:
-        rows, task = calendar.voiced(self.rows) if calendar else self.rows, self.teacher.task
-        rule = self.teacher.fit(rows, say, right, members)
+    def _first(
+        self, members: Sources, anchors: Sources, camp: Sources | None
+    ) -> tuple[_Lesson, Array]:
+        """The first lesson, and the most that a row of each source may ever say."""
+        rows, task, sizes = self.rows, self.teacher.task, self.repeats.sizes
+        able = self.panel & (anchors | ~lopsided(task, rows, len(sizes)))
+        if 2 * (members & able).sum() <= members.sum():  # they are the camp that is being heard
+            able = self.panel
+        members, able = members & able, able if camp is None else able & camp
+        say = members[rows.source] * self.counts[1] * ~self.faults.marks(rows)
+        for suspect in self.suspects:
+            say[suspect.rows[self.faults.odd_rows(rows, suspect)]] = 0
+        piled = self.triggers.marks(
+            self.triggers.bins(rows), rows.source, task.group_of(rows.target)
+        )
+        taught = np.bincount(rows.source, say > 0, len(sizes)) > sizes / 2
+        # No source counts for much more than most do.
+        cap = able * np.minimum(1, max(50, 2 * np.median(sizes[sizes > 0])) / np.maximum(sizes, 1))
+        return _Lesson(say, 1.0 * ~piled, members, members, taught, None, self.calendar), cap
+
+    def _learn(self, lesson: _Lesson, anchors: Sources) -> tuple[Lens, Judged]:
+        task, members, calendar = self.teacher.task, lesson.members, lesson.calendar
+        rows = calendar.voiced(self.rows) if calendar else self.rows
+        rule = self.teacher.fit(rows, lesson.say, lesson.right, members)
         ruling = rule(rows)
         opinion = task.opinion(ruling.belief, rows.target)
-        count = members[rows.source] * self.counts[0]
         shown = slice(None, None, 1 + len(rows) * task.outputs // 1_000_000)
         answers = task.events(ruling.belief[:, shown], rows.target[shown])
-        events = Events.fit(*answers, count[shown], len(members))
-        faults = faults or self.faults.settled(rows, self.suspects, rule, events)
+        events = Events.fit(*answers, (members[rows.source] * self.counts[0])[shown], len(members))
+        faults = lesson.faults or self.faults.settled(rows, self.suspects, rule, events)
         grid = Grid(self.columns, Column.of_numbers("", "number", -1, opinion.score), self.triggers)
         timing = calendar.timing(rows, faults, self.counts[0]) if calendar else None
-        judged = Judged.of(
-            task, rows, ruling, grid, self.bins, self.counts, faults.marks(rows), timing
-        )
+        faulty = faults.marks(rows)
+        judged = Judged.of(task, rows, ruling, grid, self.bins, self.counts, faulty, timing)
+
         count = members[rows.source] * judged.count
         lean = task.group_of(opinion.expected) if task.outputs > 1 else judged.bins[-2]
-        # Other sources' answers to an item are no stranger to it.
-        bearing = relevance(judged, grid, lean, count) * (rule.crowd is None)
-        geometry = Geometry.fit(grid, judged, opinion, count)
-        copies = 1 if rule.crowd else max(1, count.sum() / len(np.unique(rows.item[count > 0])))
-        founders = founders & members if (founders & members).any() else members
-        known = (copies, members, founders, anchors, self.teacher.trusted, self.delta, calendar)
-        return Lens(rule, grid, events, geometry, bearing, faults, *known), judged
+        alone = rule.crowd is None  # other sources' answers to an item are no stranger to it
+        items = max(1, len(pd.unique(rows.item[count > 0])))
+        return Lens(
+            rule,
+            grid,
+            events,
+            Geometry.fit(grid, judged, opinion, count),
+            relevance(judged, grid, lean, count) * alone,
+            faults,
+            max(1, float(count.sum()) / items * alone),
+            members,
+            lesson.founders,
+            lesson.taught,
+            anchors,
+            self.teacher.trusted,
+            self.delta,
+            calendar,
+        ), judged
 
 
 def _read(judged: Judged, summarise: Callable[[Judged], Any]) -> Any:

@@ -144,7 +144,7 @@ def prepare(
     pairs = len(pd.unique(item * len(names) + rows.source))
     sharing = settings.items and pairs - len(first) > LEAST_NOISE * pairs
     sharing = sharing or bool((rows.gold >= 0).any())
-    checks.something_to_go_by(learner is not None or sharing, settings.items)
+    checks.something_to_go_by(learner is not None or X.shape[1] > 0, settings.items)
     checks.gold_is_used(settings.gold.index, sample.rows.items, rows.gold)
     known = task.answers(checks.as_labelled(settings.gold, labels, name))
     teacher = Teacher(task, learner, sharing, known, trusted, settings.threads, settings.seed)

@@ -59,7 +59,7 @@ class Tally(Sums):
         opinion = task.opinion(belief, judged.target)
         right, wrong = task.log_chances(belief, judged.target)
         doubt, expected, miss = wrong - right, opinion.expected, opinion.miss
-        credit = ~miss if inference is None else 1 - inference.doubt
+        credit = ~miss if inference is None else inference.credit
         residual = opinion.residual * count
         total = partial(np.bincount, source, minlength=sources)
         shown = {"source": source, "row": judged.position, "given": judged.target}

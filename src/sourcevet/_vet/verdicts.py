@@ -65,7 +65,9 @@ def source_audits(
 
 def typical_quality(found: Assessment) -> float:
     members = found.lens.members
-    return float(found.tally.credit[members].sum() / max(found.tally.rows[members].sum(), 1))
+    return min(
+        1.0, float(found.tally.credit[members].sum() / max(found.tally.rows[members].sum(), 1))
+    )
 
 
 def qualities(found: Assessment, delta: float) -> tuple[Array, Array, Array]:
