@@ -2,10 +2,14 @@
 
     python -m benchmarks.peers.gate DATA [--method evidently] [--table NAME ...]
 
+Evidently 0.7.23 does not import beside pandas 3, so give it an environment of its own.
+
 A dealt table gives 8 accepted sources, or one on odd seeds. Of real sites or workers, one is held
 out in turn; of shared answers, also a batch of items. A fault strikes a column drawn at random.
 """
 
+import time
+import timeit
 from pathlib import Path
 
 import click
@@ -199,15 +203,37 @@ def tables(found):
     return f"{table('Table', cells('table') | total)}\n\n{table('Case', cells('case'))}"
 
 
+def timings():
+    """CPU seconds for the audit of a million rows, and for a check of 10,000 more against them."""
+    import sourcevet
+
+    rng, old = np.random.default_rng(0), 1_000_000
+    X, sources = rng.normal(size=(old + 10_000, 20)), rng.integers(0, 100, old)
+    y = 1 * (X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(0, 0.5, len(X)) > 0)
+    jobs = {
+        "audit": lambda: sourcevet.audit(X[:old], y[:old], sources, n_jobs=1),
+        "check": lambda: sourcevet.check(
+            X[old:], y[old:], against=(X[:old], y[:old], sources), n_jobs=1
+        ),
+    }
+    best = {
+        name: min(timeit.repeat(job, timer=time.process_time, number=1, repeat=3))
+        for name, job in jobs.items()
+    }
+    return table("Job", {name: {"CPU s": f"{seconds:.2f}"} for name, seconds in best.items()})
+
+
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--method", type=click.Choice(METHODS), default="sourcevet", show_default=True)
 @click.option("--table", "names", type=click.Choice(TABLES), multiple=True, default=list(TABLES))
-@click.option("--seeds", default=6, show_default=True, help="Splits for the honest deliveries.")
+@click.option("--seeds", default=12, show_default=True, help="Splits for the honest deliveries.")
 @click.option("--faulty-seeds", default=2, show_default=True, help="Splits for the faulty ones.")
-def main(data, method, names, seeds, faulty_seeds):
+@click.option("--speed", is_flag=True, help="Time a check beside an audit, and count nothing.")
+def main(data, method, names, seeds, faulty_seeds, speed):
     """Count the deliveries that are stopped, on the tables in the folder DATA."""
-    click.echo(tables(pd.DataFrame(runs(data, names, METHODS[method], seeds, faulty_seeds))))
+    found = runs(data, names, METHODS[method], seeds, faulty_seeds)
+    click.echo(timings() if speed else tables(pd.DataFrame(found)))
 
 
 if __name__ == "__main__":
