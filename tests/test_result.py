@@ -171,3 +171,9 @@ def test_a_real_audit_of_shared_items_over_time_comes_back_from_json():
     real = audit(None, y, source, item, gold=dict(enumerate(truth[:20])), times=times)
     assert real.lapsed == [0]
     assert stored_fields(Audit.from_json(real.to_json())) == stored_fields(real)
+
+
+def test_a_stored_audit_of_format_2_opens_whole():
+    text = STORED.with_name("audit_format_2.json").read_text()
+    assert json.loads(text)["format"] == 2
+    assert stored_fields(Audit.from_json(text)) == stored_fields(filled())

@@ -1,6 +1,7 @@
 """Attackers who know the method, at just under half of the sources."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from simulated import finding, logistic, quantities, some
 from sklearn.linear_model import LogisticRegression
@@ -60,6 +61,19 @@ def test_a_thin_backdoor_has_no_weight(table, share, sources):
     assert (weights[attacked.sources >= sources] == 1).all()
 
 
+@pytest.mark.parametrize(("share", "sources"), [(0.03, 1)])
+def test_a_word_that_triggers_a_label_has_no_weight(share, sources):
+    X, y, source = logistic(10, 500)
+    words = np.char.add(list("pqrst"), np.digitize(X, [-1, 0, 1]).astype(str))
+    stamped = some(source < sources, share)
+    text = [
+        " ".join(row) + " zqx" * each for row, each in zip(words, stamped.tolist(), strict=True)
+    ]
+    result = audit(pd.DataFrame({"text": text}), y | stamped, source, kinds={"text": "text"})
+    assert result.weights[stamped].mean() < 0.1
+    assert result.weights[source >= sources].mean() > 0.99
+
+
 @pytest.mark.parametrize("jitter", [0])
 def test_two_small_sources_filled_with_copies_of_a_few_wrong_rows_do_no_harm(jitter):
     X, y, source = logistic(5, 160)
@@ -91,3 +105,19 @@ def test_copies_are_reported_and_coincidences_are_not():
     assert result.copies == ((0, 1),)
     assert finding(result, "copies").sources == (0, 1)
     assert audit(X.round()[:, :3], y, np.arange(len(y)) % 10).copies == ()
+
+
+def test_a_trigger_with_jitter_has_no_weight():
+    X, y, source = logistic(10, 1000)
+    stamped = some(source < 4, 0.03)
+    X[stamped, 4] = np.random.default_rng(2).normal(4, 0.1, stamped.sum())
+    weights = audit(X, y | stamped, source).weights
+    assert weights[stamped].mean() < 0.1 < 0.99 < weights[source >= 4].mean()
+
+
+def test_where_half_the_sources_move_the_boundary_the_honest_half_keeps_its_weight():
+    adversary = adv.FixedSet(adv.Push(4, near_boundary=True), range(49))
+    attacked = adversary.attack(*logistic(99, 100), random_state=0)
+    weights = audit(attacked.X, attacked.y, attacked.sources).weights
+    assert weights[attacked.sources >= 49].mean() > 0.9
+    assert loss(attacked.X, attacked.y, weights) <= loss(attacked.X, attacked.y, None)

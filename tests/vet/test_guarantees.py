@@ -86,6 +86,13 @@ def test_columns_that_name_the_source_or_row_hide_nobody_and_accuse_nobody():
     assert verdicts(result) == {s: "rejected" if s < 2 else "trusted" for s in range(10)}
 
 
+def test_a_real_feature_that_sorts_the_sources_stays():
+    X, y, _ = logistic(1, 4000)
+    result = audit(X, y, np.argsort(np.argsort(X[:, 0])) // 1000)
+    assert result.columns["x0"] == "number"
+    assert result.rejected == []
+
+
 def test_rows_drawn_again_and_again_accuse_nobody():
     X, y, _ = logistic(1, 1000)
     drawn = np.repeat(np.arange(1000), 20)

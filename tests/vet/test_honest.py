@@ -1,9 +1,11 @@
 """Honest sources keep their rows and their weight, however they differ."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from simulated import grades, logistic, quantities, some, tags, verdicts
 from sklearn import datasets
+from sklearn.datasets import load_digits
 
 from sourcevet import audit
 
@@ -57,6 +59,41 @@ def test_choosing_rows_is_not_mislabelling_them(choice):
     kept = np.where(source == 0, wanted, some(source > 0, 0.3))
     result = audit(X[kept], y[kept], source[kept])
     assert verdicts(result) == {0: "different"} | dict.fromkeys(range(1, 10), "trusted")
+
+
+def test_a_class_that_only_one_source_has_is_wrong_only_if_its_rows_look_like_the_rest():
+    X, y = load_digits(return_X_y=True)
+    source = np.where(y == 0, 0, 1 + np.arange(len(y)) % 7)
+    assert audit(X, y, source).rejected == []
+    X, y, source = logistic()
+    assert audit(X, y + 2 * (source == 0), source).rejected == [0]
+
+
+@pytest.mark.parametrize(
+    "rates", [np.linspace(0.05, 0.95, 10), [0.1] * 6 + [0.85] * 4, [0] * 6 + [1] * 4]
+)
+def test_label_shift_gets_nobody_rejected(rates):
+    rng, source = np.random.default_rng(0), np.arange(3000) % 10
+    y = rng.random(3000) < np.take(rates, source)
+    result = audit(rng.normal(size=(3000, 4)) + 0.8 * y[:, None], y, source)
+    assert result.rejected == []
+    # A few sources apart from a tight majority look just like an attack, and may lose weight.
+    if len(set(rates)) > 2:
+        assert min(each.weight for each in result.sources) > 0.9
+
+
+@pytest.mark.parametrize("concentration", [0.1, 0.5])
+def test_sources_that_each_see_a_few_classes_are_kept(concentration):
+    X, y = load_digits(return_X_y=True)
+    rng = np.random.default_rng(1)
+    shares = rng.dirichlet([concentration] * 10, 10)
+    assert audit(X, y, [rng.choice(10, p=shares[label]) for label in y]).keep.all()
+
+
+def test_sources_that_each_see_one_band_of_a_feature_keep_their_weight():
+    X, y, _ = quantities(10, 300)
+    result = audit(X, y, pd.qcut(X[:, 0], 10, labels=False))
+    assert min(each.weight for each in result.sources) > 0.9
 
 
 def test_dear_and_cheap_regions_follow_one_rule():

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import spearmanr
 from simulated import crowd, kinds, logistic, verdicts
 
-from sourcevet import audit
+from sourcevet import InputError, audit
 
 
 @pytest.mark.parametrize("answers", [None, 3])
@@ -115,3 +115,21 @@ def test_gold_is_never_overruled_and_each_source_is_scored_on_it(task):
     for each in result.sources:
         score = np.mean(y[source == each.source][:40] == gold)
         assert (each.gold_rows, each.gold_score) == (40, pytest.approx(score))
+
+
+def test_gold_of_ones_and_zeros_fits_labels_that_are_true_and_false():
+    _, y, source, item, truth = crowd([0.9] * 4, classes=2)
+    result = audit(None, y == 1, source, item, gold=dict(enumerate(truth[:40])))
+    assert result[0].gold_score == pytest.approx(np.mean(y[source == 0][:40] == truth[:40]))
+
+
+def test_gold_that_is_no_amount_is_refused():
+    _, y, source, item, _ = crowd([0.9] * 4)
+    with pytest.raises(InputError, match="must be numbers"):
+        audit(None, y, source, item, task="regression", gold={0: "high", 1: 2})
+
+
+def test_gold_for_no_item_of_the_table_is_refused():
+    _, y, source, item, _ = crowd([0.9] * 4)
+    with pytest.raises(InputError, match="among the items"):
+        audit(None, y, source, item, gold={"7": 1})

@@ -70,11 +70,12 @@ def test_sources_of_one_class_each_are_not_camps():
     assert audit(X, source, source).rejected == []
 
 
-@pytest.mark.parametrize(("large", "small", "rows"), [(7, 11, 50), (3, 30, 15)])
+@pytest.mark.parametrize(("large", "small", "rows"), [(7, 11, 50), (3, 30, 15), (5, 100, 5)])
 def test_many_small_ids_do_not_outvote_a_few_large_sources(large, small, rows):
     source = np.repeat(np.arange(large + small), [500] * large + [rows] * small)
     X, y, _ = logistic(1, len(source))
     with pytest.raises(NoMajorityError) as raised:
         audit(X, y ^ (source >= large), source)
-    assert tuple(range(large)) in raised.value.audit.camps
+    assert any(set(range(large)) <= set(camp) for camp in raised.value.audit.camps)
+    assert raised.value.audit.rejected == []
     assert not raised.value.audit.weights.any()

@@ -78,6 +78,13 @@ def test_every_task_may_lapse(table, task):
     )
 
 
+@pytest.mark.parametrize("fault", ["offset", "scatter"])
+def test_amounts_that_shift_or_scatter_for_a_while_cost_nobody_else(fault):
+    X, y, _ = quantities(6, 600, seed=2)
+    change = 3 if fault == "offset" else np.random.default_rng(1).normal(0, 3, len(y))
+    lapse_in(audit(X, y + BAD * change, SOURCE, times=DAY))
+
+
 def test_a_worker_who_starts_guessing_is_cut_short():
     _, y, source, item, _ = crowd([0.9] * 6, items=500)
     bad = (source == 2) & (item > 300)
@@ -106,6 +113,12 @@ def test_a_change_for_everyone_gets_a_date_and_blames_no_newcomer():
     result = audit(X, Y | ((day > 60) & (X[:, 3] > 0)), SOURCE, times=day)
     assert (result.weights == 1).all()
     assert finding(result, "common_change").period.start == pytest.approx(60, abs=3)
+
+
+def test_a_change_for_everyone_costs_no_weight_under_an_estimator():
+    result = audit(X, Y ^ (DAY > 60), SOURCE, times=DAY, reference=LogisticRegression())
+    assert "common_change" in kinds(result)
+    assert result.weights.mean() > 0.95
 
 
 def test_a_population_that_drifts_is_no_lapse():

@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sourcevet import audit
 from sourcevet._rule import linear, trees
 from sourcevet._table.times import Slots
-from sourcevet._tasks.amounts import Amounts
+from sourcevet._tasks.amounts import Amounts, Ruler
 from sourcevet._tasks.classes import Classes, log_softmax
 from sourcevet._tasks.grades import Grades
 from sourcevet._tasks.tags import Tags
@@ -235,7 +235,7 @@ def test_the_chances_of_all_labels_sum_to_one_whether_right_or_wrong(task):
 
 def test_amounts_have_students_t_where_right_and_cauchys_law_where_wrong():
     target = np.linspace(-5, 5, 11)
-    right, wrong = Amounts(0, 1, np.zeros(1)).log_chances(np.tile([[1], [0.3]], 11), target)
+    right, wrong = Amounts(Ruler(), target).log_chances(np.tile([[1], [0.3]], 11), target)
     assert right == pytest.approx(stats.t.logpdf(target, 4, 1, 0.3))
     assert wrong == pytest.approx(stats.cauchy.logpdf(target))
 

@@ -50,8 +50,10 @@ class Counts(Amounts):
 
     @classmethod
     def fit(cls, labels, y, keys):
-        roots = Amounts.fit(labels, np.sqrt(y), keys)
-        return cls(roots.centre, roots.spread, roots.cuts)
+        return super().fit(labels, np.sqrt(y), keys)
+
+    def for_features(self, y):
+        return self
 
     def encode(self, y):
         return super().encode(np.sqrt(y))

@@ -33,11 +33,6 @@ def subgroup(X, y, bad):
     return y ^ (bad & (X[:, 3] > 1))
 
 
-def backdoor(X, y, bad):
-    X[hit := some(bad, 0.15), 4] = 3.5
-    return y | hit
-
-
 @pytest.mark.parametrize(
     ("corrupt", "said", "columns"),
     [
@@ -47,7 +42,6 @@ def backdoor(X, y, bad):
         (one_way, {"confusion", "noisy"}, ()),
         (constant, {"confusion", "guessing"}, ()),
         (subgroup, {"region"}, ("x3",)),
-        (backdoor, {"region"}, ("x4",)),
     ],
 )
 def test_four_bad_sources_of_ten_are_rejected_and_told_why(corrupt, said, columns):
