@@ -24,11 +24,13 @@ MOST_COPIES = 6
 
 
 class Ruling(NamedTuple):
-    """The belief in each row's label. With shared items: their `answers`, and what they say."""
+    """The belief in each row's label. With shared items: their `answers`, what they say, and
+    the log odds that any features `alone` add to the base rates of classes."""
 
     belief: Array
     answers: Answers | None = None
     inference: Inference | None = None
+    alone: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ class Teacher:
         others, hint = self.task.scores(crowd.infer(answers).others[chosen])
         terms = [*(term[:, chosen] for term in terms), others]
         together = _Calibration.fit(self.task, terms, hint, shown.target, weight)
-        return replace(rule, crowd=crowd, together=together)
+        base = alone.link(self.task.base(shown.target, weight), None)
+        return replace(rule, crowd=crowd, together=together, base=base)
 
     def _with_scatter(self, rule: Rule, rows: Coded, terms: list[Array], weight: Array) -> Rule:
         """Amounts scatter more in some places than in others, which a second model learns."""
@@ -122,6 +125,7 @@ class Rule:
     crowd: Crowd | None = None
     together: _Calibration | None = None
     scatter: Scorer | None = None
+    base: Array | None = None
 
     def __call__(self, rows: Coded) -> Ruling:
         """`rows` must hold whole items."""
@@ -131,7 +135,10 @@ class Rule:
         answers = self.answers(rows, terms)
         inference = self.crowd.infer(answers)
         others, hint = self.task.scores(inference.others)
-        return Ruling(self.together([*terms, others], hint, len(rows)), answers, inference)
+        alone = None
+        if terms and self.task.discrete:
+            alone = self.alone(terms, None, len(rows)) - self.base
+        return Ruling(self.together([*terms, others], hint, len(rows)), answers, inference, alone)
 
     def without_answers(self, rows: Coded) -> Array:
         """The belief from the features alone."""

@@ -20,9 +20,9 @@ from sourcevet._errors import InputError
 from sourcevet._table.kinds import as_number
 from sourcevet._tasks.task import Array, Link, Opinion, Task
 
-# Of Student's t: the log odds of exceeding a value grow by this for each scale, the mean absolute
-# error is one scale, and one error in four lies beyond USUAL scales.
-STEEPNESS, USUAL = 1.5, 1.344
+# Of Student's t: the log odds of exceeding a value grow by this for each scale. One error in four
+# lies beyond USUAL scales, and one in twenty beyond SELDOM.
+STEEPNESS, USUAL, SELDOM = 1.5, 1.344, 2.776
 # An error of a thirtieth of the labels' spread is no sign of anything, however exact the rule.
 LEAST_SCALE = 0.03
 
@@ -111,7 +111,10 @@ class Amounts(Task):
         along = scores[0] if hint is None else hint
         errors = np.abs(target - scores[0])
         parts = np.array_split(np.argsort(along), int(np.clip(len(along) // 200, 1, 8)))
-        scales = [max(np.quantile(errors[part], 0.75) / USUAL, LEAST_SCALE) for part in parts]
+        scales = [
+            max(*np.quantile(errors[part], [0.75, 0.95]) / [USUAL, SELDOM], LEAST_SCALE)
+            for part in parts
+        ]
         if hint is not None:
             # A hint can single out one source, whose own errors must not set their scale.
             scales = np.minimum.accumulate(scales[::-1])[::-1].tolist()
@@ -135,9 +138,9 @@ class Amounts(Task):
         return right, -np.log(np.pi * (1 + target**2))
 
     def opinion(self, belief: Array, target: NDArray) -> Opinion:
-        errors, ones = (target - belief[0]) / belief[1], np.ones(len(target))
-        miss = np.abs(errors) > USUAL
-        return Opinion(belief[0], miss, ones / 4, belief[0], np.clip(errors, -2, 2), 1.2 * ones)
+        errors, risk = (target - belief[0]) / belief[1], np.full(len(target), 0.25)
+        residual = np.clip(errors, -2, 2)
+        return Opinion(belief[0], np.abs(errors) > USUAL, risk, belief[0], residual, residual**2)
 
     def prior(self, belief: Array) -> Array:
         return belief.T * np.array([1, np.sqrt(2)])

@@ -15,7 +15,7 @@ from sourcevet._rule.rule import Rule
 from sourcevet._tasks.task import Array
 from sourcevet._vet.blocs import Blocs, Geometry, Pushes
 from sourcevet._vet.calendar import Calendar
-from sourcevet._vet.constants import MOST_SPREAD, SLOPE_BUDGET
+from sourcevet._vet.constants import CLEAR, MOST_SPREAD, SLOPE_BUDGET
 from sourcevet._vet.events import Events
 from sourcevet._vet.faults import Faults
 from sourcevet._vet.habits import Allowance, Habits
@@ -118,6 +118,8 @@ class Assessment:
             [habits.p_slope, habits.p_offset, p_region, p_confusion, p_column]
         )
         p_values /= [SLOPE_BUDGET, *[(1 - SLOPE_BUDGET) / (len(TESTS) - 1)] * (len(TESTS) - 1)]
+        # Others can outvote a source with relabelled copies of its items, as the features show.
+        p_values[tally.backing > CLEAR**2 / 2] = np.inf
         judgeable = habits.informative & lens.can_blame
         lapses, common = _lapses(lens, read, habits, judgeable)
         if lapses and lens.calendar:

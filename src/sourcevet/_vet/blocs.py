@@ -179,7 +179,9 @@ class Pushes:
 
     def _in_offsets(self, sloped: int, among: NDArray[np.intp]) -> Iterator[Estimates]:
         table, rows = self.tally.events[:, among], self.tally.rows[among, None]
-        levels, chance = self.events.levels, expit(self.events.levels)
+        # Against what the sources together give at each level, as the rule may be off for all.
+        levels, pooled = self.events.levels, table.sum(axis=1)
+        chance = (pooled[1] + CLEAR**2 * expit(levels)) / (pooled.sum(axis=0) + CLEAR**2)
         mass = table.sum(axis=0) * chance * (1 - chance)
         usual = mass.sum(axis=0)
         along = 1 - sloped * np.outer(usual @ levels / (usual @ levels**2 + 1e-9), levels)

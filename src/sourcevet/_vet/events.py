@@ -39,15 +39,21 @@ class Events:
     dispersion: float
 
     @classmethod
-    def fit(cls, odds: Array, held: NDArray[np.bool_], count: Array, sources: int) -> Events:
+    def fit(
+        cls, odds: Array, held: NDArray[np.bool_], count: Array, sources: int, exact: bool
+    ) -> Events:
+        """Unless the task's law is `exact`, the answers may also vary more than it says."""
         events, chances = len(odds), expit(odds)
         levels = np.arange(-REACH - STEP * (np.log(events) // STEP), REACH + STEP, STEP)
         channels = int(np.clip(MOST_SUMS // (2 * len(levels) * sources), 1, MOST_CHANNELS))
         channel = np.arange(events) * min(channels, events) // events
         rates = (chances @ count + 0.5) / (count.sum() + 1)
         base = logit(np.bincount(channel, rates) / np.bincount(channel))
-        along = (held - chances) * (np.clip(odds, levels[0], REACH) - base[channel, None])
-        dispersion = (along.sum(axis=0) ** 2 @ count) / ((along**2).sum(axis=0) @ count + 1e-9)
+        centred = np.clip(odds, levels[0], REACH) - base[channel, None]
+        along = (held - chances) * centred
+        apart = (along**2).sum(axis=0) @ count
+        said = apart if exact else (chances * (1 - chances) * centred**2).sum(axis=0) @ count
+        dispersion = (along.sum(axis=0) ** 2 @ count) / (min(apart, said) + 1e-9)
         return cls(channel, levels.astype(np.float32), base.astype(np.float32), max(1, dispersion))
 
     def table(

@@ -160,7 +160,8 @@ class Describer:
         found = []
         if len(sizes) and sizes.max() >= MATTERS:
             found.append(self._in_columns(source))
-        if self.found.habits.p_alike[source] <= self._level or self.found.wrong[source]:
+        lower = self.found.habits.p_alike[source] <= self._level or self.found.wrong[source]
+        if lower and self.found.tally.misses[source] > self.found.tally.risk[source]:
             seen = self._in_slope(source)
             size = float(np.clip((1 - seen.numbers["slope"]) / 2, 0, 1))
             found.append(

@@ -103,7 +103,7 @@ class Judged:
     @property
     def shared(self) -> tuple[Answers, Inference]:
         """Only where the rule has a crowd."""
-        _, answers, inference = self.ruling
+        _, answers, inference, _ = self.ruling
         assert answers is not None
         assert inference is not None
         return answers, inference

@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from sourcevet._tasks.task import Array, Task
-from sourcevet._vet.constants import CLEAR, LEAST_GAIN, LEAST_NOISE
+from sourcevet._vet.constants import CLEAR, LEAST_GAIN, LEAST_NOISE, MATTERS
 from sourcevet._vet.judged import Judged
 
 SHARES = np.array([LEAST_NOISE, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1 - LEAST_NOISE])
+SLIGHT = int(np.sum(SHARES <= MATTERS))
 TEMPERATURES = 1.2 ** np.arange(10)
 MOST_CELLS = 100_000
 
@@ -88,9 +89,10 @@ class Noise:
     def fit(
         cls, clean: Clean, fits: Array, rows: Array, excuse: Array, kept: NDArray[np.bool_]
     ) -> Noise:
-        fits = _excused(fits, excuse, max(3, clean.floor + 1))
+        fits = _excused(fits, excuse, max(SLIGHT, clean.floor + 1))
         prior, fit = _population(fits[kept])
         present = _earned(fit - fits[kept, clean.floor].sum(), rows[kept].sum())
+        present &= clean.floor < SLIGHT  # or the rule's law is too far off to weigh by
         # A source may be like no other, so no share is ruled out.
         prior = prior + LEAST_NOISE / len(SHARES)
         return cls(clean, softmax(fits + np.log(prior), axis=1), present)
@@ -121,7 +123,7 @@ class Noise:
 def _flaws(task: Task) -> int:
     """How many of the shares may be the rule's own flaw. Amounts, grades and tags have laws of
     their own, from which no even noise can be told."""
-    return 3 if task.discrete else 7
+    return SLIGHT if task.discrete else int(np.sum(SHARES < 0.5))
 
 
 def _excused(fits: Array, excuse: Array, flaws: int) -> Array:

@@ -60,7 +60,7 @@ class Outputs:
         return np.where(rows > 0, sums / np.maximum(rows, 1), guess)
 
     def _expected(self, judged: Judged, labels: pd.Series, doubt: NDArray) -> NDArray:
-        task, (belief, answers, inference) = self.found.lens.rule.task, judged.ruling
+        task, (belief, answers, inference, _) = self.found.lens.rule.task, judged.ruling
         if answers is not None and inference is not None:
             return task.decode(inference.label)[answers.item]
         at = np.flatnonzero(doubt > 0.5)
@@ -75,7 +75,7 @@ class Outputs:
         assert items is not None
         codes, names = pd.factorize(items)
         first = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
-        _, answers, inference = judged.ruling
+        _, answers, inference, _ = judged.ruling
         if answers is not None and inference is not None:
             item = answers.item[first]
             columns = {"label": task.decode(inference.label)[item]}

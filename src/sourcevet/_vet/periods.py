@@ -35,10 +35,12 @@ class SlotSums(Sums):
 
     `moved` is for its own base rate, a higher and a lower one. `steady` is for its own habits, by
     source alone. `marks` counts odd and stuck rows, and `credit` sums as in a `Tally`.
+    `scores` sums the rule's scores and their squares.
     """
 
     rows: Array
     credit: Array
+    scores: Array
     marks: Array
     labels: Array
     moved: Array
@@ -59,7 +61,9 @@ class SlotSums(Sums):
             shift = events.shift(slope, offset).astype(np.float32)
             return task.seen(belief, slope.astype(np.float32)[source], shift[:, source])
 
-        plain = through(habits.asked, 0 * habits.offset)
+        # A lapse in a column makes a source look foreign, so that excuses only half as much.
+        slope = (habits.asked + habits.usual) / 2
+        plain = through(slope, 0 * habits.offset)
         ratio, right = odds_of_wrong(task, plain, target)
         honest = np.log(1 - LEAST_NOISE + LEAST_NOISE * ratio)
 
@@ -68,18 +72,20 @@ class SlotSums(Sums):
             return chance + np.log(1 - LEAST_NOISE + LEAST_NOISE * odds) - right - honest
 
         wrong = [np.log(1 - share + share * ratio) - honest for share in SHARES]
-        wrong += [gain(through(0 * habits.asked, habits.fair_offset))]
+        wrong += [gain(through(0 * slope, habits.fair_offset))]
         for side in (2 * Task.leeway, -2 * Task.leeway):
             pushed = gain(task.seen(plain, 1, side))
             wrong += [pushed, np.logaddexp(np.log(2 / 3), np.log(1 / 3) + pushed)]
-        good = through(habits.asked, habits.fair_offset)
+        good = through(slope, habits.fair_offset)
         moved = (gain(task.seen(good, 1, side * task.leeway / 2)) for side in (0, 1, -1))
         steady = gain(through(habits.slope.clip(min=0), habits.offset))
         inference, sound = judged.ruling.inference, count * ~judged.faulty
-        credit = ~task.opinion(belief, target).miss if inference is None else 1 - inference.doubt
+        opinion = task.opinion(belief, target)
+        credit = ~opinion.miss if inference is None else 1 - inference.doubt
         return cls(
             total(count)[:, :, 0],
             total(count * credit)[:, :, 0],
+            total(sound * opinion.score, sound * opinion.score**2),
             total(*(count * marks)),
             total(*(sound * each for each in wrong)),
             total(*(sound * each for each in moved)),
@@ -108,7 +114,10 @@ class Lapses(NamedTuple):
         evenly = rel_entr(marked, MARKED[:, 0]) + rel_entr(
             np.maximum(0, 1 - marked), 1 - MARKED[:, 0]
         )
-        own, moved = sums.moved[:, :, :1], sums.moved[:, :, 1:]
+        # A base rate moves with the rule's scores or alone. Against them, a column has drifted.
+        mean, square = (sums.scores.sum(axis=1) / rows).T[:, :, None]
+        risen = (sums.scores[:, :, 0] - mean * sums.rows) / np.sqrt(np.abs(square - mean**2) + 1e-6)
+        own, moved = sums.moved[:, :, :1], sums.moved[:, :, 1:] + risen[:, :, None] * [0.25, -0.25]
         moving = own.sum(axis=(1, 2)) + _paths(moved - own)[0]
         labels = np.column_stack([sums.steady, sums.labels.sum(axis=1), moving])
         honest = labels.max(axis=1).clip(min=0) + (rows * evenly * (marked > MARKED[:, 0])).sum(1)

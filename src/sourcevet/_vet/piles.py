@@ -16,9 +16,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from sourcevet._table.coding import Coded
+from sourcevet._table.encoding import Design, Encoder
 from sourcevet._vet.constants import CLEAR
+
+MOST_SUSPECTS, MOST_COMPARED = 30, 1_000
 
 
 class Piles(NamedTuple):
@@ -41,6 +45,32 @@ class Piles(NamedTuple):
             capped = np.minimum(count, 1 + sizes[source] * share[cell])
         others = (np.bincount(cell, capped)[cell] - capped) / (sizes.sum() - sizes[source] + 1)
         return cls(cell, source, count, sizes[source] * others, of_row)
+
+
+def near_copies(encoder: Encoder, rows: Coded, suspected: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """For each row, how many of its source's rows are all but the same, where those are many.
+
+    That is within a third of the distance at which the other sources' rows find a neighbour.
+    """
+    copies, tried = np.ones(len(rows)), np.flatnonzero(suspected)[:MOST_SUSPECTS]
+    if not len(tried) or not rows.features.dense.shape[1]:
+        return copies
+    design, order = Design.fit(encoder, rows.features), np.argsort(rows.item)
+
+    def gaps(at: NDArray[np.intp]) -> NDArray[np.float64]:
+        X = design.matrix(rows.features.take(at))
+        products = X @ X.T
+        products = products.toarray() if sparse.issparse(products) else products
+        return np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+
+    for source in tried:
+        own = np.flatnonzero(rows.source == source)
+        theirs = order[rows.source[order] != source][: len(own)]
+        if min(len(own), len(theirs)) > CLEAR**2 and len(own) <= MOST_COMPARED:
+            reach = np.median(np.partition(gaps(theirs), 1)[:, 1]) / CLEAR**2
+            near = (gaps(own) < reach - 1e-9).sum(axis=1)
+            copies[own] = np.where(near > CLEAR**2, near, 1)
+    return copies
 
 
 def _median_shares(cell: NDArray, share: NDArray, say: NDArray, source: NDArray) -> NDArray:

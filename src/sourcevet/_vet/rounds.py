@@ -28,7 +28,7 @@ from sourcevet._vet.judged import Grid, Judged
 from sourcevet._vet.majority import first_majority, lopsided
 from sourcevet._vet.mix import Gap, relevance
 from sourcevet._vet.noise import Clean
-from sourcevet._vet.piles import Repeats
+from sourcevet._vet.piles import Repeats, near_copies
 from sourcevet._vet.triggers import Triggers
 
 
@@ -101,7 +101,9 @@ class Rounds:
             )
         piled = triggers.marks(triggers.bins(rows), rows.source, label)
         suspects = faults.suspects(rows, unlike, piled)
-        known = (rows, columns, bins, triggers, repeats, repeats(rows), faults, suspects)
+        near = 1 / near_copies(encoder, rows, unlike & (rows.block.items is None))
+        evidence, weight = (np.minimum(each, near) for each in repeats(rows))
+        known = (rows, columns, bins, triggers, repeats, (evidence, weight), faults, suspects)
         if dates is None:
             return cls(teacher, encoder, *known, None, delta, progress)
         # Half of delta is for the periods.
@@ -186,7 +188,9 @@ class Rounds:
         opinion = task.opinion(ruling.belief, rows.target)
         shown = slice(None, None, 1 + len(rows) * task.outputs // 1_000_000)
         answers = task.events(ruling.belief[:, shown], rows.target[shown])
-        events = Events.fit(*answers, (members[rows.source] * self.counts[0])[shown], len(members))
+        events = Events.fit(
+            *answers, (members[rows.source] * self.counts[0])[shown], len(members), task.discrete
+        )
         faults = lesson.faults or self.faults.settled(rows, self.suspects, rule, events)
         grid = Grid(self.columns, Column.of_numbers("", "number", -1, opinion.score), self.triggers)
         timing = calendar.timing(rows, faults, self.counts[0]) if calendar else None

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sourcevet._tasks.classes import given
 from sourcevet._tasks.task import Array, Task
 from sourcevet._vet.events import Events
 from sourcevet._vet.judged import Grid, Judged
@@ -36,7 +37,8 @@ class Tally(Sums):
     `events` counts the noes and the yeses by channel and level. `bins` counts the rule's hits and
     misses in each bin of the grid, and `residuals` sums the residuals there. `moment` is the sum of
     residual times score. `confusions` has a column for each expected and each given label.
-    `credit` sums the chance that a label is right.
+    `credit` sums the chance that a label is right. Where other answers outvote a source, `backing`
+    sums the features' log odds in its favour.
     """
 
     rows: Array
@@ -47,6 +49,7 @@ class Tally(Sums):
     misses: Array
     credit: Array
     moment: Array
+    backing: Array
     events: Array
     bins: Array
     residuals: Array
@@ -55,12 +58,15 @@ class Tally(Sums):
 
     @classmethod
     def of(cls, task: Task, grid: Grid, events: Events, sources: int, judged: Judged) -> Tally:
-        source, count, (belief, _, inference) = judged.source, judged.count, judged.ruling
+        source, count, (belief, _, inference, alone) = judged.source, judged.count, judged.ruling
         opinion = task.opinion(belief, judged.target)
         right, wrong = task.log_chances(belief, judged.target)
         doubt, expected, miss = wrong - right, opinion.expected, opinion.miss
         credit = ~miss if inference is None else inference.credit
         residual = opinion.residual * count
+        backing = np.zeros(len(source))
+        if alone is not None:
+            backing = given(alone, judged.target) - given(alone, expected)
         total = partial(np.bincount, source, minlength=sources)
         shown = {"source": source, "row": judged.position, "given": judged.target}
         examples = pd.DataFrame(shown | {"expected": expected, "doubt": doubt}, copy=False)
@@ -73,6 +79,7 @@ class Tally(Sums):
             total(opinion.miss * count),
             total(credit * count),
             total(residual * opinion.score),
+            total(backing * count * miss),
             events.table(*task.events(belief, judged.target), source, count, sources),
             by_bin(grid, judged.bins, 2 * source + miss, count, 2 * sources).reshape(
                 sources, 2, -1

@@ -69,8 +69,12 @@ class Triggers:
         score = np.bincount(piles.cell, purity * piled * thin[piles.source], len(cells)) * found
         best = np.argsort(-score, kind="stable")[:MOST_TRIGGERS]
         best = best[score[best] > CLEAR**2 / 2]
-        # A row counts for the first trigger that it holds, so the rarest values come first.
-        best = best[np.argsort(np.bincount(key)[cells[best] // labels], kind="stable")]
+        # A row counts for the first trigger that it holds, so those seldom seen elsewhere lead.
+        inside = (
+            np.bincount(piles.cell, piles.rows * piled)[best]
+            / np.bincount(key)[cells[best] // labels]
+        )
+        best = best[np.argsort(-np.ceil(4 * inside), kind="stable")]
 
         cleared = np.tile(sizes > 0, (len(best), 1))
         for marks, each in zip(cleared, best, strict=True):
