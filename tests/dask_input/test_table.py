@@ -15,8 +15,7 @@ import pytest
 from dask_input.tables import BAD, FEATURES, arguments, assert_agree, make
 
 from sourcevet import InputError, audit
-from sourcevet._table import sampling
-from sourcevet._table import dask_table
+from sourcevet._table import dask_table, sampling
 from sourcevet._table import table as table_module
 from sourcevet._table.hashing import column_hashes
 from sourcevet._table.rows import as_rows

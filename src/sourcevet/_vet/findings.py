@@ -42,17 +42,17 @@ class Describer:
                 return *lapses, *(each for each in faults if each.columns != lapses[0].columns)
             return (*faults, *self._in_weight(source), *self._differences(source))
         p_values = self.found.p_values[source]
-        # A fault everywhere shows in every spot too, so the whole comes first.
         failed = [TESTS[at] for at in np.flatnonzero(p_values <= max(self._level, p_values.min()))]
         if "column" in failed:
             first = faults[0]
             return replace(first, kind="faulty_rows", region=None), *faults
-        if "slope" in failed and self._is_everywhere(source):
-            return self._in_slope(source), *faults
-        tests = {"confusion": self._in_confusion, "region": self._in_region}
-        tests |= {"offset": self._in_offset, "slope": self._in_slope}
-        spots = sorted(failed, key=lambda test: (test in TESTS[:2], p_values[TESTS.index(test)]))
-        first = tests[spots[0]](source)
+        whole = [test for test in failed if test in TESTS[:2]]
+        spots = sorted(set(failed) - set(whole), key=lambda test: p_values[TESTS.index(test)])
+        tests = {"slope": self._in_slope, "offset": self._in_offset}
+        tests |= {"confusion": self._in_confusion, "region": self._in_region}
+        seen = [tests[test](source) for test in spots]
+        local = [each for each in seen if self._holds_most(each, source)]
+        first = local[0] if local else tests[whole[0]](source) if whole else seen[0]
         # A backdoor's trigger is no stand-in for a missing value.
         return first, *(each for each in faults if first.kind != "region" or each.kind == "unit")
 
@@ -79,17 +79,12 @@ class Describer:
     def _level(self) -> float:
         return self.found.lens.level
 
-    def _is_everywhere(self, source: int) -> bool:
-        """Whether no one spot holds most of the source's excess misses in few of its rows."""
+    def _holds_most(self, spot: Finding, source: int) -> bool:
+        """Whether the spot has most of the source's excess misses, and not most of its rows."""
         tally = self.found.tally
-        excess = tally.misses[source] - tally.risk[source]
-        for test, spot in (("region", self._in_region), ("confusion", self._in_confusion)):
-            if self.found.p_values[source, TESTS.index(test)] <= self._level:
-                seen = spot(source)
-                own = seen.rows * (seen.numbers["share"] - seen.numbers["usual"])
-                if own > 0.7 * excess and seen.rows < 0.6 * tally.rows[source]:
-                    return False
-        return True
+        excess = spot.rows * (spot.numbers["share"] - spot.numbers["usual"])
+        most = excess > (tally.misses[source] - tally.risk[source]) * 2 / 3
+        return bool(most and spot.rows < tally.rows[source] * 2 / 3)
 
     def _in_slope(self, source: int) -> Finding:
         tally, habits, rows = self.found.tally, self.found.habits, self.found.tally.rows[source]
@@ -117,7 +112,10 @@ class Describer:
         at = self.found.region[source]
         own = self.found.tally.bins[source] @ bins[:, at]
         theirs = (self._members_bins - self._own_bins(source)) @ bins[:, at]
-        numbers = {"share": own[1] / own.sum(), "usual": theirs[1] / max(theirs.sum(), 1)}
+        if theirs.sum() < CLEAR**2:  # too few to go by, so take all of their rows
+            theirs = (self._members_bins - self._own_bins(source)).sum(axis=1)
+        usual = theirs[1] / max(theirs.sum(), 1)
+        numbers = {"share": own[1] / own.sum(), "usual": usual}
         region = regions[at]
         assert region is not None
         return _finding("region", own.sum(), numbers, columns=(region.column,), region=region)

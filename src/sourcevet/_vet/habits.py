@@ -79,14 +79,16 @@ class Habits:
         )
         fair_slope = np.clip(fair_slope, np.maximum(asked - CLEAR * spread, 0), usual)
         _, free, _ = events.habits(table, fair_slope)
-        varied = spread_of((free - np.median(free[members], 0))[members], 1 / precision[members])
+        centre = np.median(free[members], axis=0)  # the rule may be off for all
+        varied = spread_of((free - centre)[members], 1 / precision[members])
         room = max(leeway, CLEAR * varied)
         low, high = events.selection(table, table[:, members].sum(axis=(0, 1)))
-        fair = np.clip(free, low - room, high + room)
+        low, high = low + np.minimum(centre, 0) - room, high + np.maximum(centre, 0) + room
+        fair = np.clip(free, low, high)
         beyond = events.log_likelihood(table, fair_slope, free)
         beyond -= events.log_likelihood(table, fair_slope, fair)
 
-        gain = events.log_likelihood(table, asked, np.clip(at_asked, low - room, high + room))
+        gain = events.log_likelihood(table, asked, np.clip(at_asked, low, high))
         gain -= (
             events.log_likelihood(table, asked, 0 * fair) + np.log(precision / PRECISION).sum(1) / 2
         )
