@@ -73,6 +73,26 @@ def test_the_accepted_file_settles_dates_and_units():
     assert run(written(NEW, 9, " in"), "--label", "label").exit_code == 1
 
 
+def test_wide_tables_with_gold_and_exports_are_read_alike():
+    def wide(rows, first):
+        slips = {f"rater {n}": rows.label.mask(rows.index % 11 == n, "no") for n in range(3)}
+        return pd.DataFrame({"id": first + rows.index, "key": rows.label[:60], **slips})
+
+    wide(people(300), 0).to_csv("old.csv", index=False)
+    options, new = ["--wide", "rater *", "--item", "id", "--gold", "key"], wide(NEW, 1_000)
+    assert run(new, *options).exit_code == 0
+    assert run(new.assign(key=inverted(new.key)), *options).exit_code == 1
+
+    def turk(rows):
+        long = rows.drop(columns="key").melt("id", var_name="WorkerId", value_name="Answer.mood")
+        long = long.assign(HITId=long.id, AssignmentId=long.index + 10 * long.id.min())
+        return long.drop(columns="id").assign(AssignmentStatus="Approved")
+
+    turk(wide(people(300), 0)).to_csv("old.csv", index=False)
+    assert run(turk(new)).exit_code == 0
+    assert run(turk(new.assign(**{"rater 1": inverted(NEW.label)}))).exit_code == 1
+
+
 @pytest.mark.parametrize(
     "options",
     [["--label", "lable"], [*NAMED, "--filter", "exact"], [*NAMED, "--against", "none.csv"]],
