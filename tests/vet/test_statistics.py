@@ -39,7 +39,7 @@ def test_habits_are_those_that_an_optimiser_finds_from_the_rows(fixed):
     rng, source = np.random.default_rng(0), np.arange(3000) % 3
     odds = rng.integers(-8, 9, (2, 3000)) / 2  # on the levels, so that nothing is rounded
     held = rng.random(odds.shape) < expit(np.array([1, 0.3, -1])[source] * odds + [[0.5], [-1]])
-    events = Events.fit(odds, held, np.ones(3000), 3)
+    events = Events.fit(odds, held, np.ones(3000), 3, exact=True)
     table = events.table(odds, held, source, np.ones(3000), 3)
     slope, offset, _ = events.habits(table, fixed and np.full(3, fixed))
     base = events.base[:, None].astype(float)

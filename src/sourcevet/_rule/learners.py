@@ -14,7 +14,7 @@ from scipy.special import expit, softmax
 from sourcevet._rule.linear import Linear
 from sourcevet._rule.trees import Trees
 from sourcevet._table.coding import Coded
-from sourcevet._table.encoding import Design, Encoder
+from sourcevet._table.encoding import Design, Encoded, Encoder
 from sourcevet._table.rows import Features
 from sourcevet._table.table import Threads
 from sourcevet._tasks.task import Array, Task
@@ -72,8 +72,9 @@ class BuiltIn:
         return cls(encoder, narrow and rows >= 200 * task.outputs, seed)
 
     def fit(self, task: Task, rows: Coded, weight: Array) -> Scorer:
-        design = Design.fit(self.encoder, rows.features)
-        matrix = design.matrix(rows.features)
+        tails = _Tails.fit(rows.features.dense[:, : len(self.encoder.numbers)])
+        design = Design.fit(self.encoder, features := tails(rows.features))
+        matrix = design.matrix(features)
         linear, trees = Linear.fit(task, matrix, rows.target, weight), None
         if self.with_trees:
             trees = Trees.fit(
@@ -83,17 +84,42 @@ class BuiltIn:
                 weight,
                 self.seed,
             )
-        return _Mended(design, linear, trees)
+        return _Mended(tails, design, linear, trees)
+
+
+@dataclass(frozen=True)
+class _Tails:
+    """Columns with a long upper tail, such as of money, in which ratios count and not gaps."""
+
+    columns: NDArray[np.intp]
+    origin: Array
+    bend: Array
+
+    @classmethod
+    def fit(cls, numbers: Array) -> _Tails:
+        ordered = np.sort(numbers[:: 1 + len(numbers) // 2_000].T)
+        places = np.outer([0.01, 0.1, 0.5, 0.99], (~np.isnan(ordered)).sum(axis=1)).astype(int)
+        least, low, middle, most = ordered[np.arange(len(ordered)), places]
+        columns = np.flatnonzero((most - middle > 4 * (middle - least)) & (low > least))
+        return cls(columns, least[columns], (low - least)[columns])
+
+    def __call__(self, features: Encoded) -> Encoded:
+        if not len(self.columns):
+            return features
+        dense = features.dense.copy()
+        dense[:, self.columns] = np.arcsinh((dense[:, self.columns] - self.origin) / self.bend)
+        return features._replace(dense=dense)
 
 
 @dataclass(frozen=True)
 class _Mended:
+    tails: _Tails
     design: Design
     linear: Linear
     trees: Trees | None
 
     def __call__(self, rows: Coded) -> list[Array]:
-        plain = self.linear(self.design.matrix(rows.features))
+        plain = self.linear(self.design.matrix(self.tails(rows.features)))
         if self.trees is None:
             return [plain]
         return [plain, self.trees.mend(_columns(rows), plain)]

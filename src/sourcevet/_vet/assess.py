@@ -105,9 +105,7 @@ class Assessment:
         clean = cleaned(habits.offset_gain, present & (habits.p_slope > lens.level))
         shift = events.shift(habits.fair_slope, habits.fair_offset).astype(np.float32)
         slope = habits.fair_slope.astype(np.float32)
-        ratios: Ratios = read(
-            partial(Ratios.of, task, grid, lens.members, slope, shift, clean.temperature)
-        )
+        ratios: Ratios = read(partial(Ratios.of, task, grid, lens.members, slope, shift, clean))
         region, p_region = worst_regions(grid, ratios, counts, lens.members, 1 - mix.foreign)
         confusion, p_confusion = worst_confusions(
             ratios, tally.confusions, lens.members, 1 - mix.foreign, MOST_SPREAD * allowed.people
@@ -135,7 +133,7 @@ class Assessment:
         # Where the majority differs in its rows, or is made of people, so may its pushes.
         varied = float(np.median(mix.sizes[lens.founders].max(axis=1, initial=0)))
         varied = max(varied, MOST_SPREAD / 2 * allowed.people)
-        pushes = Pushes(grid, events, lens.geometry, tally, habits.slope, varied, mix.foreign)
+        pushes = Pushes(grid, events, lens.geometry, tally, habits.slope, varied, mix.apart)
         blocs = pushes.blocs(kept, lens.anchors)
         piled = ratios.bins[:, grid.starts[-2] + 1 :].T * (~grid.triggers.cleared & kept)
         harmful = piled.sum(axis=1) > 0

@@ -111,7 +111,8 @@ class Pushes:
             if undecided := bool(larger < 0.85):
                 break
             # Weights need no proof, so they go against neither the many nor the known good.
-            if (inside > 0.5).sum() < 0.4 * kept.sum() or (inside[anchors[among]] < 0.5).any():
+            outvoted = (weight < 0.5).any() and 2 * (inside > 0.5).sum() <= kept.sum()
+            if outvoted or (inside[anchors[among]] < 0.5).any():
                 break
             # Nor do they take a label away altogether.
             held = self.tally.events[:, among].sum(axis=3)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sourcevet._majority import has_majority
 from sourcevet._vet.assess import Sources
 from sourcevet._vet.constants import CLEAR
+from sourcevet._vet.habits import beats_guessing
 from sourcevet._vet.power import Power
 from sourcevet._vet.rounds import Rounds, Settled
 
@@ -21,6 +22,11 @@ def find_majority(
     panel = rounds.panel
     if anchors.any():
         settled = rounds.settle(anchors, anchors) if _can_teach(rounds, anchors) else None
+        if settled and rounds.teacher.shared:
+            # To be less good than an expert is not to be wrong: all who lean its way are members.
+            found = settled.assessment
+            leaning = beats_guessing(found.lens.events, found.tally.events)
+            settled = rounds.settle(anchors | leaning, anchors)
         if settled is None or not settled.assessment.habits.informative:
             settled = rounds.settle(anchors | rounds.majority_of(panel), anchors)
         return settled, []

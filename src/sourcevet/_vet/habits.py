@@ -97,7 +97,8 @@ class Habits:
             1 - 4 / (precision * fair**2 + 1e-9), 1 - 1 / (1 + precision * varied**2)
         )
         fair *= np.maximum(shown, foreign[:, None])
-        informative = _beats_guessing(events, table[:, members].sum(axis=1, keepdims=True) / copies)
+        pooled = table[:, members].sum(axis=1, keepdims=True) / copies
+        informative = bool(beats_guessing(events, pooled)[0])
         return cls(
             usual,
             spread,
@@ -164,7 +165,8 @@ def _explained(events: Events, table: Array, slope: Array, offset: Array) -> Arr
     return (table[1] * chance).sum(axis=(1, 2)) / ((rows * chance**2).sum(axis=(1, 2)) + 1e-9)
 
 
-def _beats_guessing(events: Events, pooled: Array) -> bool:
-    own, guessed = (events.habits(pooled, slope)[:2] for slope in (None, np.zeros(1)))
-    gain = events.log_likelihood(pooled, *own) - events.log_likelihood(pooled, *guessed)
-    return bool(own[0][0] > 0 and 2 * gain[0] > CLEAR**2)
+def beats_guessing(events: Events, table: Array) -> NDArray[np.bool_]:
+    """By source, whether its slope is clearly above 0."""
+    own, guessed = (events.habits(table, slope)[:2] for slope in (None, np.zeros(table.shape[1])))
+    gain = events.log_likelihood(table, *own) - events.log_likelihood(table, *guessed)
+    return (own[0] > 0) & (2 * gain > CLEAR**2)

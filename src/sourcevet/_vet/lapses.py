@@ -24,7 +24,7 @@ MOST_STRETCHES, MOST_ROWS, MOST_PEERS = 16, 10_000, 200
 
 
 def without_common(lapses: Lapses, slots: Slots) -> tuple[Lapses, list[Period]]:
-    """A lapse that most of the sources at work then share is a change in the world."""
+    """A lapse that half of the sources at work then share is a change in the world."""
     cut, common = lapses.cut.copy(), []
     peers = np.arange(len(cut))[:: 1 + len(cut) // MOST_PEERS]
     gains = lapses.sums.bad[peers]
@@ -35,7 +35,7 @@ def without_common(lapses: Lapses, slots: Slots) -> tuple[Lapses, list[Period]]:
             then[peers == source] = False
             habit = lapses.sums.bad[source, span].sum(axis=0).argmax()
             shown = (gains[:, :, habit] * then).sum(axis=1)
-            if np.sign(shown[np.abs(shown) > 1]).sum() > 0:
+            if (shown > 1).any() and 1 + (shown > 1).sum() >= (shown < -1).sum():
                 cut[source, span] = False
                 common.append(_period(lapses, slots, source, span))
     return lapses._replace(cut=cut), common

@@ -42,10 +42,12 @@ class Mix:
 
     It is 1 - exp(-FRAILTY * D), where D sums the columns' divergences by their relevance to the
     rule. Once a source has taught, D leaves out twice the typical one, which the slopes show.
+    `apart` is the same with nothing left out.
     """
 
     sizes: Array
     foreign: Array
+    apart: Array
 
     @classmethod
     def of(
@@ -59,7 +61,7 @@ class Mix:
     ) -> Mix:
         columns = np.split(counts, grid.starts[1:], axis=1)[: len(grid.columns)]
         if not columns:
-            return cls(np.zeros((len(counts), 0)), np.zeros(len(counts)))
+            return cls(np.zeros((len(counts), 0)), np.zeros(len(counts)), np.zeros(len(counts)))
 
         def gaps(peers: NDArray[np.bool_], shown: NDArray | slice) -> Array:
             each = [Gap.of(column[shown], peers[shown], level / len(columns)) for column in columns]
@@ -73,7 +75,8 @@ class Mix:
         far = (divergence * grid.triggers.spare(grid.columns)) @ relevance
         say = np.sqrt(counts[founders].sum(axis=1)) + 1e-9
         typical = np.quantile(far[founders], 0.5, weights=say, method="inverted_cdf")
-        return cls(sizes, -np.expm1(-FRAILTY * np.maximum(0, far - 2 * typical * taught)))
+        foreign, apart = -np.expm1(-FRAILTY * np.maximum(0, [far - 2 * typical * taught, far]))
+        return cls(sizes, foreign, apart)
 
 
 def others(counts: Array, members: NDArray[np.bool_]) -> Array:

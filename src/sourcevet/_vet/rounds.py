@@ -134,7 +134,7 @@ class Rounds:
         lesson, cap = self._first(members, anchors, camp)
         share, settled = cap[self.rows.source], list[Settled]()
         # A model of answers weighs the sources itself, and needs the members only to start.
-        learns = self.teacher.learner is not None or anchors.any() or self.calendar
+        learns = self.teacher.learner is not None or self.calendar
         for step in range(MOST_ROUNDS):
             self.progress("Learning the rule", step, MOST_ROUNDS)
             lens, judged = self._learn(lesson._replace(say=lesson.say * share), anchors)

@@ -17,10 +17,9 @@ from scipy import sparse
 from scipy.special import ndtr, rel_entr
 
 from sourcevet._tasks.task import Array, Task
-from sourcevet._vet.constants import LEAST_NOISE
 from sourcevet._vet.habits import MEDIAN_GAP
 from sourcevet._vet.judged import Grid, Judged
-from sourcevet._vet.noise import log_likelihoods, odds_of_wrong
+from sourcevet._vet.noise import SHARES, SLIGHT, Clean, log_likelihoods, odds_of_wrong
 from sourcevet._vet.sums import Sums, by_bin, by_confusion
 
 
@@ -44,7 +43,7 @@ class Ratios(Sums):
         members: NDArray[np.bool_],
         slope: Array,
         shift: Array,
-        temperature: float,
+        clean: Clean,
         judged: Judged,
     ) -> Ratios:
         source, count, belief, sources = (
@@ -55,7 +54,9 @@ class Ratios(Sums):
         )
         seen = task.seen(belief, slope[source], shift[:, source])
         ratio, right = odds_of_wrong(task, seen, judged.target)
-        honest = 1 - LEAST_NOISE + LEAST_NOISE * ratio
+        # Other laws than that of classes may have a longer tail than the rule gives them.
+        allowed = float(SHARES[clean.floor if task.discrete else max(clean.floor, SLIGHT)])
+        honest = 1 - allowed + allowed * ratio
         evidence = np.log((1 + ratio) / honest / 2)
         bins = by_bin(grid, judged.bins, source, count * evidence, sources)
         at = np.flatnonzero(members[source])
@@ -66,7 +67,7 @@ class Ratios(Sums):
             gain = count * np.log(np.exp(-right.clip(min=-30)) + 1) - count * np.log(honest)
             expected = task.opinion(belief, judged.target).expected
             confusions = by_confusion(task, judged, expected, gain, sources)
-        sharp, _ = odds_of_wrong(task, task.seen(belief, temperature, 0), judged.target)
+        sharp, _ = odds_of_wrong(task, task.seen(belief, clean.temperature, 0), judged.target)
         return cls(bins, squares, confusions, log_likelihoods(sharp, source, count, sources))
 
 
