@@ -106,7 +106,7 @@ class Assessment:
         shift = events.shift(habits.fair_slope, habits.fair_offset).astype(np.float32)
         slope = habits.fair_slope.astype(np.float32)
         ratios: Ratios = read(partial(Ratios.of, task, grid, lens.members, slope, shift, clean))
-        region, p_region = worst_regions(grid, ratios, counts, lens.members, 1 - mix.foreign)
+        region, p_region = worst_regions(grid, ratios, tally.bins, lens.members, 1 - mix.foreign)
         confusion, p_confusion = worst_confusions(
             ratios, tally.confusions, lens.members, 1 - mix.foreign, MOST_SPREAD * allowed.people
         )
@@ -118,6 +118,12 @@ class Assessment:
         p_values /= [SLOPE_BUDGET, *[(1 - SLOPE_BUDGET) / (len(TESTS) - 1)] * (len(TESTS) - 1)]
         # Others can outvote a source with relabelled copies of its items, as the features show.
         p_values[tally.backing > CLEAR**2 / 2] = np.inf
+        if allowed.people:
+            # Where to give one label only is common, such sources are rules that else abstain.
+            rules = (tally.events.sum(axis=3) == 0).any(axis=0).all(axis=1) & (
+                tally.rows > CLEAR**2
+            )
+            p_values[rules & (CLEAR * rules.sum() >= present.sum())] = np.inf
         judgeable = habits.informative & lens.can_blame
         lapses, common = _lapses(lens, read, habits, judgeable)
         if lapses and lens.calendar:

@@ -17,8 +17,10 @@ from scipy import sparse
 from scipy.special import ndtr, rel_entr
 
 from sourcevet._tasks.task import Array, Task
+from sourcevet._vet.constants import MATTERS
 from sourcevet._vet.habits import MEDIAN_GAP
 from sourcevet._vet.judged import Grid, Judged
+from sourcevet._vet.mix import others
 from sourcevet._vet.noise import SHARES, SLIGHT, Clean, log_likelihoods, odds_of_wrong
 from sourcevet._vet.sums import Sums, by_bin, by_confusion
 
@@ -72,7 +74,7 @@ class Ratios(Sums):
 
 
 def worst_regions(
-    grid: Grid, ratios: Ratios, counts: Array, members: NDArray[np.bool_], known: Array
+    grid: Grid, ratios: Ratios, bins: Array, members: NDArray[np.bool_], known: Array
 ) -> tuple[NDArray[np.intp], Array]:
     """Each source's worst region, and the p-value of that being so bad.
 
@@ -80,30 +82,25 @@ def worst_regions(
     often shared. The source's own labels play no part in that choice. Evidence counts as far as
     the source's rows are `known` to the rule.
     """
-    regions = grid.regions[1].astype(np.float32)
-    found, rows = ratios.bins @ regions, counts @ regions
-    found[:, [region is None for region in grid.regions[0]]] = (
-        0  # those of the score show the rule's flaws
-    )
+    named, regions = grid.regions[0], grid.regions[1].astype(np.float32)
+    found, rows, misses = (each @ regions for each in (ratios.bins, bins.sum(axis=1), bins[:, 1]))
     # The rule may fail there for everyone, so the source must also be worse than the members are.
-    source, at = np.nonzero(found > 0)
-    total, peers = members @ found, members @ rows
-    variance = ratios.squares @ regions / (peers + 1) - (total / (peers + 1)) ** 2
+    rest, peers = others(rows, members), members @ rows + 1
+    worse = (found > 0) & (misses > rows * (others(misses, members) / (rest + 1) + MATTERS))
+    source, at = np.nonzero(worse & [region is not None for region in named])
+    total = members @ found
+    variance = ratios.squares @ regions / peers - (total / peers) ** 2
     varied = _spreads(found[members], rows[members], variance)
-    own, size = found[source, at], rows[source, at]
-    theirs, others = total[at] - own * members[source], peers[at] - size * members[source]
-    excess = np.maximum(0, own - size * theirs / (others + 1))
-    error = size * variance[at] * (1 + size / (others + 1)) + (size * varied[at]) ** 2
-    found[source, at] = np.where(
-        others >= size, np.minimum(own, excess**2 / (2 * error + 1e-9)), own
-    )
-    found *= known[:, None]
-    shown, each = np.maximum(found, 0), np.arange(len(found))
-    shared, worst = (shown.sum(axis=0) - shown).argmax(axis=1), found.argmax(axis=1)
-    p_shared, p_worst = (
-        _p_value(found[each, shared], 2),
-        _p_value(found[each, worst], 2 * len(found.T)),
-    )
+    own, size, rest = found[source, at], rows[source, at], rest[source, at]
+    excess = np.maximum(0, own - size * (total[at] - own * members[source]) / (rest + 1))
+    error = size * variance[at] * (1 + size / (rest + 1)) + (size * varied[at]) ** 2
+    beyond = np.where(rest >= size, np.minimum(own, excess**2 / (2 * error + 1e-9)), own)
+
+    shown, each = np.zeros_like(found), np.arange(len(found))
+    shown[source, at] = beyond * known[source]
+    shared, worst = (shown.sum(axis=0) - shown).argmax(axis=1), shown.argmax(axis=1)
+    p_shared = _p_value(shown[each, shared], 2)
+    p_worst = _p_value(shown[each, worst], 2 * len(named))
     return np.where(p_shared < p_worst, shared, worst), np.minimum(p_shared, p_worst)
 
 
