@@ -34,7 +34,7 @@ def fit_classes(
     }
     learner = clone(learner).set_params(**by_number)
     if pairs := arguments.get("eval_set"):
-        arguments = {**arguments, "eval_set": [_numbered(*pair, classes) for pair in pairs]}
+        arguments = {**arguments, "eval_set": [_numbered(a, b, classes) for a, b in pairs]}
     return Renumbered(fit_weighted(learner, X, numbers, weights, arguments), classes)
 
 
