@@ -19,7 +19,7 @@ ANY_TASK = [
     adv.Subgroup(),
     adv.Backdoor(),
     adv.UnitMistake(),
-    adv.Custom(lambda X, y, rng: (X, rng.permutation(y))),
+    adv.Custom(lambda X, y, rng: (X, rng.permutation(y.to_numpy()))),
     adv.Push(),
     adv.Widen(),
     adv.Frame(),
