@@ -181,7 +181,7 @@ def test_the_summary_stays_short_for_a_wide_table(write):
 
 def test_the_real_hospitals_say_how_their_labels_disagree(shared_data):
     folder = shared_data / "raw" / "heart_hospitals"
-    with pytest.raises(InputError, match="--map-labels 2=1,3=1,4=1"):
+    with pytest.raises(InputError, match="'2': '1', '3': '1', '4': '1'"):
         files.read_sources(folder, label="target")
     data = files.read_sources(folder, label="target", map_labels=dict.fromkeys("234", "1"))
     assert data.y.value_counts().to_dict() == {1: 535, 0: 385}

@@ -102,7 +102,8 @@ def _cells(column: pd.Series) -> pa.Array:
     if (dates := _dates(cells)) is not None:
         return dates
     if (text := _written.spelled_numbers(cells)) is not None:
-        exact = pc.is_finite(cells) if pa.types.is_floating(cells.type) else _is_short(text)
+        floats = pa.types.is_floating(cells.type)
+        exact = pc.is_finite(cells.cast(pa.float64())) if floats else _is_short(text)
     else:
         text = cells.cast(TEXT) if _written.is_string(cells) else _written.as_text(column)
         exact = _amounts_among(text)
