@@ -61,7 +61,7 @@ def test_a_thin_backdoor_has_no_weight(table, share, sources):
     assert (weights[attacked.sources >= sources] == 1).all()
 
 
-@pytest.mark.parametrize(("share", "sources"), [(0.03, 1)])
+@pytest.mark.parametrize(("share", "sources"), [(0.03, 4), (0.03, 1)])
 def test_a_word_that_triggers_a_label_has_no_weight(share, sources):
     X, y, source = logistic(10, 500)
     words = np.char.add(list("pqrst"), np.digitize(X, [-1, 0, 1]).astype(str))
@@ -74,7 +74,7 @@ def test_a_word_that_triggers_a_label_has_no_weight(share, sources):
     assert result.weights[source >= sources].mean() > 0.99
 
 
-@pytest.mark.parametrize("jitter", [0])
+@pytest.mark.parametrize("jitter", [0, 0.05])
 def test_two_small_sources_filled_with_copies_of_a_few_wrong_rows_do_no_harm(jitter):
     X, y, source = logistic(5, 160)
     rng = np.random.default_rng(1)
@@ -96,6 +96,18 @@ def test_a_minority_that_is_more_careful_is_no_bloc():
     X, y, source = logistic(60, 200)
     careless = (np.random.default_rng(0).random(len(y)) < 0.3) & (source >= 20)
     assert not set(audit(X, y & ~careless, source).rejected) & set(range(20))
+
+
+@pytest.mark.parametrize("share", [0.03, 0.1])
+def test_a_source_that_is_outvoted_on_its_own_items_is_not_rejected(share):
+    adversary = adv.FixedSet(adv.Frame(share), range(10))
+    attacked = adversary.attack(*logistic(21, 400), np.arange(21 * 400), random_state=0)
+    result = audit(attacked.X, attacked.y, attacked.sources, attacked.items)
+    honest = ~np.isin(attacked.sources, list(attacked.bad))
+    assert result.keep[honest].all()
+    assert (
+        loss(attacked.X, attacked.y, result.weights) < loss(attacked.X, attacked.y, honest) + 0.01
+    )
 
 
 def test_copies_are_reported_and_coincidences_are_not():

@@ -36,6 +36,13 @@ def test_clean_grades_have_weights_of_exactly_one():
     assert (audit(*grades(), task="ordinal").weights == 1).all()
 
 
+def test_clean_amounts_that_are_mostly_zero_keep_their_mean():
+    X, _, source = quantities()
+    rng = np.random.default_rng(7)
+    claims = rng.lognormal(6, 1, len(X)) * (X[:, 0] + rng.logistic(size=len(X)) > 1.5)
+    assert (audit(X, claims, source).weights == 1).all()
+
+
 def test_another_case_mix_is_different_and_its_columns_are_named():
     X, y, source = logistic(shift=[2, 0, 0, 0, 3])
     result = audit(X, y, source)

@@ -129,6 +129,13 @@ def test_gold_that_is_no_amount_is_refused():
         audit(None, y, source, item, task="regression", gold={0: "high", 1: 2})
 
 
+@pytest.mark.parametrize("answered", [400, 100])
+def test_a_trusted_expert_gets_no_good_worker_rejected(answered):
+    _, y, source, item, _ = crowd([1] + [0.85] * 6 + [0.33], items=400)
+    rows = (source > 0) | (item < answered)
+    assert audit(None, y[rows], source[rows], item[rows], trusted=[0]).rejected == [7]
+
+
 def test_gold_for_no_item_of_the_table_is_refused():
     _, y, source, item, _ = crowd([0.9] * 4)
     with pytest.raises(InputError, match="among the items"):
