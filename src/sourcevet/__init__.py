@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from sourcevet._audit import audit as audit
     from sourcevet._errors import InputError as InputError
     from sourcevet._errors import NoMajorityError as NoMajorityError
+    from sourcevet._estimators import VettedClassifier as VettedClassifier
+    from sourcevet._estimators import VettedRegressor as VettedRegressor
     from sourcevet._gate.run import check as check
-    from sourcevet._learn.estimators import VettedClassifier as VettedClassifier
-    from sourcevet._learn.estimators import VettedRegressor as VettedRegressor
     from sourcevet._result import Audit as Audit
     from sourcevet._result import Check as Check
     from sourcevet._result import Finding as Finding
@@ -31,8 +31,8 @@ _HOMES = {
     "Finding": "_result",
     "InputError": "_errors",
     "NoMajorityError": "_errors",
-    "VettedClassifier": "_learn.estimators",
-    "VettedRegressor": "_learn.estimators",
+    "VettedClassifier": "_estimators",
+    "VettedRegressor": "_estimators",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
 

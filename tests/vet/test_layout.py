@@ -37,6 +37,18 @@ def imports():
     return {name: set(imported(path)) - {""} for name, path in MODULES.items()}
 
 
+def test_no_packages_import_each_other(imports):
+    graph = {}
+    for name, others in imports.items():
+        package = name.partition(".")[0]
+        graph.setdefault(package, set()).update(
+            {each.partition(".")[0] for each in others} - {package}
+        )
+    order = list(TopologicalSorter(graph).static_order())
+    stages = ["_table", "_tasks", "_rule", "_vet", "_audit", "_learn", "model", "_estimators"]
+    assert sorted(stages, key=order.index) == stages
+
+
 def test_no_modules_import_each_other(imports):
     order = list(TopologicalSorter(imports).static_order())
     assert order.index("_vet.events") < order.index("_vet.run")

@@ -127,3 +127,13 @@ def test_the_planned_rows_are_enough():
 def test_an_invented_class_on_ordinary_rows_is_rejected(share):
     X, y, source = logistic()
     assert audit(X, np.where(some(source == 0, share), 2, y), source).rejected == [0]
+
+
+def test_a_backdoor_is_named_and_weighed_out_whatever_the_verdict():
+    X, y, source = logistic(rows=400)
+    X[hit := some(source < 4, 0.15), 4] = 3.5
+    result = audit(X, y | hit, source)
+    assert len(result.rejected) >= 3
+    assert not result.weights[hit].any()
+    for bad in range(4):
+        assert ("x4",) in [each.columns for each in result[bad].findings]

@@ -168,4 +168,4 @@ def _difference(found: SourceAudit) -> Difference | None:
         return Difference(found, Finding.saying(found.evidence), None)
     harmless = (each for each in found.findings if each.action == "none")
     largest = max(harmless, key=lambda each: each.numbers.get("size", 0), default=None)
-    return largest and Difference(found, largest, largest.numbers.get("size"))
+    return Difference(found, largest, largest.numbers.get("size")) if largest else None

@@ -32,6 +32,7 @@ Sources = NDArray[np.bool_]
 Read = Callable[[Callable[[Judged], Any]], Any]
 
 TESTS = ("slope", "offset", "region", "confusion", "column")
+BUDGETS = (SLOPE_BUDGET, *[(1 - SLOPE_BUDGET) / 4] * 4)
 
 
 @dataclass(frozen=True)
@@ -112,18 +113,9 @@ class Assessment:
         )
         p_column = np.ones(sources)
         p_column[list(lens.faults.p_values)] = list(lens.faults.p_values.values())
-        p_values = np.column_stack(
-            [habits.p_slope, habits.p_offset, p_region, p_confusion, p_column]
-        )
-        p_values /= [SLOPE_BUDGET, *[(1 - SLOPE_BUDGET) / (len(TESTS) - 1)] * (len(TESTS) - 1)]
-        # Others can outvote a source with relabelled copies of its items, as the features show.
-        p_values[tally.backing > CLEAR**2 / 2] = np.inf
-        if allowed.people:
-            # Where to give one label only is common, such sources are rules that else abstain.
-            rules = (tally.events.sum(axis=3) == 0).any(axis=0).all(axis=1) & (
-                tally.rows > CLEAR**2
-            )
-            p_values[rules & (CLEAR * rules.sum() >= present.sum())] = np.inf
+        tested = [habits.p_slope, habits.p_offset, p_region, p_confusion, p_column]
+        p_values = np.column_stack(tested) / BUDGETS
+        p_values[_excused(tally, allowed.people)] = np.inf
         judgeable = habits.informative & lens.can_blame
         lapses, common = _lapses(lens, read, habits, judgeable)
         if lapses and lens.calendar:
@@ -192,6 +184,15 @@ class Assessment:
         if self.lapses is None or judged.timing is None:
             return np.zeros(len(judged.source), bool)
         return self.lapses.cut[judged.source, judged.timing.slot]
+
+
+def _excused(tally: Tally, people: bool) -> Sources:
+    """Sources that differ from the others' answers for a reason that is no fault."""
+    # Others can outvote a source with relabelled copies of its items, as the features show.
+    framed = tally.backing > CLEAR**2 / 2
+    # Where to give one label only is common, such sources are rules that else abstain.
+    rules = (tally.events.sum(axis=3) == 0).any(axis=0).all(axis=1) & (tally.rows > CLEAR**2)
+    return framed | (rules & people & (CLEAR * rules.sum() >= np.count_nonzero(tally.rows)))
 
 
 def _lapses(

@@ -39,7 +39,7 @@ def find_majority(
     close |= left.sum() > panel.sum() / 4 and not has_majority(_side(first)[panel])
     while (close or _outweighs(left, panel & ~left, sizes)) and left.any():
         rival = rounds.settle(rounds.majority_of(left), anchors, left)
-        if not (left & _kept(rival)).any() or not rival.assessment.habits.informative:
+        if not (left & _side(rival)).any() or not rival.assessment.habits.informative:
             break
         heard.append(rival)
         left = left & ~_kept(rival)

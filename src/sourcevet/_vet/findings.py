@@ -53,8 +53,9 @@ class Describer:
         seen = [tests[test](source) for test in spots]
         local = [each for each in seen if self._holds_most(each, source)]
         first = local[0] if local else tests[whole[0]](source) if whole else seen[0]
+        found = (first, *(self._in_triggers(source) if first.kind != "region" else ()))
         # A backdoor's trigger is no stand-in for a missing value.
-        return first, *(each for each in faults if first.kind != "region" or each.kind == "unit")
+        return *found, *(each for each in faults if not found[-1].region or each.kind == "unit")
 
     @cached_property
     def chronicle(self) -> Chronicle | None:
@@ -141,17 +142,19 @@ class Describer:
             yield _finding("repeats", repeated, numbers)
         if found.lens.trusted[source]:
             return
-        triggers, start = found.lens.grid.triggers, found.lens.grid.starts[-2] + 1
-        for at in np.flatnonzero(found.harmful & ~triggers.cleared[:, source])[:1]:
-            if held := found.tally.bins[source, :, start + at].sum():
-                region, label = (
-                    triggers.regions[at],
-                    found.lens.rule.task.groups[triggers.labels[at]],
-                )
-                where = {"columns": (region.column,), "classes": (label,), "region": region}
-                yield _finding("trigger", held, {}, **where)
+        yield from self._in_triggers(source)
         if found.blocs.weight[source] < 0.5 and not self.settled.strangers[source]:
             yield _finding("bloc", rows, numbers | {"sources": self._in_blocs})
+
+    def _in_triggers(self, source: int) -> Iterator[Finding]:
+        found, grid = self.found, self.found.lens.grid
+        for at in np.flatnonzero(found.harmful & ~grid.triggers.cleared[:, source])[:1]:
+            if held := found.tally.bins[source, :, grid.starts[-2] + 1 + at].sum():
+                region = grid.triggers.regions[at]
+                classes = (found.lens.rule.task.groups[grid.triggers.labels[at]],)
+                yield _finding(
+                    "trigger", held, {}, columns=(region.column,), classes=classes, region=region
+                )
 
     def _differences(self, source: int) -> Iterator[Finding]:
         sizes = self.found.mix.sizes[source]

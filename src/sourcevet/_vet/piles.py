@@ -11,7 +11,7 @@ more. The cap keeps a minority that piles rows into one cell from vouching for e
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -59,7 +59,7 @@ def near_copies(encoder: Encoder, rows: Coded, suspected: NDArray[np.bool_]) -> 
 
     def gaps(at: NDArray[np.intp]) -> NDArray[np.float64]:
         X = design.matrix(rows.features.take(at))
-        products = X @ X.T
+        products: Any = X @ X.T
         products = products.toarray() if sparse.issparse(products) else products
         return np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
 
