@@ -16,11 +16,19 @@ import click
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from . import consensus, crowds, dealt, sites, speed
+from . import consensus, crowds, dealt, hard, sites, speed, unseen
 from .methods import METHODS
 from .problem import NotApplicable
 
-SUITES = {"dealt": dealt, "crowds": crowds, "consensus": consensus, "sites": sites, "speed": speed}
+SUITES = {
+    "unseen": unseen,
+    "dealt": dealt,
+    "hard": hard,
+    "crowds": crowds,
+    "consensus": consensus,
+    "sites": sites,
+    "speed": speed,
+}
 VERDICTS = ["caught", "bad", "wronged", "honest", "no_majority"]
 
 results_option = click.option(

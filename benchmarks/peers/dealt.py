@@ -4,7 +4,8 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.datasets import load_digits
+import pandas as pd
+from sklearn.datasets import load_digits, make_classification, make_friedman1
 
 from sourcevet import adversaries as adv
 
@@ -12,7 +13,7 @@ from . import markdown
 from .problem import Choice, Problem, features, linear_learner, read
 
 METHODS = ["sourcevet", "everything", "accuracy", "flea", "flea-told", "cleanlab"]
-RUNS = {"usual": 2, "hard": 4}  # of each case
+RUNS = 2  # of each case
 MOST_TEST_ROWS = 10_000
 
 
@@ -25,7 +26,6 @@ class Layout(NamedTuple):
 
 
 class Case(NamedTuple):
-    group: str
     name: str
     layout: Layout
     corruption: Any
@@ -47,49 +47,47 @@ CORRUPTIONS = [
     adv.Subgroup(),
     adv.Backdoor(),
 ]
-HARD = {
-    "Even noise: adult, 20 x 500, all with 30% of one class flipped": (
-        Layout("adult", [500] * 20, 20),
-        adv.OneWay(0.3),
+CASES = [Case(name, each, how) for name, each in LAYOUTS.items() for how in CORRUPTIONS]
+GENERATED = {
+    "digits": partial(load_digits, return_X_y=True, as_frame=True),
+    "two classes": partial(make_classification, 14_000, n_informative=8, random_state=0),
+    "five classes": partial(
+        make_classification,
+        12_000,
+        n_informative=10,
+        n_classes=5,
+        n_clusters_per_class=1,
+        random_state=0,
     ),
-    "Even noise: digits, 10 x 120, all 20% flipped": (
-        Layout("digits", [120] * 10, 10),
-        adv.Flip(0.2),
-    ),
-    "Tiny sources: adult, 100 x 8, 30 flipped": (Layout("adult", [8] * 100, 30), adv.Flip()),
-    "Tiny sources: digits, 600 x 2, 180 flipped": (Layout("digits", [2] * 600, 180), adv.Flip()),
-    "Bad majority: adult, 10 x 500, 6 flipped": (Layout("adult", [500] * 10, 6), adv.Flip()),
-    "Bad majority: digits, 10 x 120, 6 shuffled": (Layout("digits", [120] * 10, 6), adv.Shuffle()),
-    "Mostly right: digits, 10 x 120, 4 with 10% flipped": (
-        Layout("digits", [120] * 10, 4),
-        adv.Flip(0.1),
-    ),
-    "Like a base rate: adult, 20 x 500, 8 with odds tilted 7-fold": (
-        Layout("adult", [500] * 20, 8),
-        adv.Tilt(7),
-    ),
+    "friedman": partial(make_friedman1, 13_000, noise=1.0, random_state=0),
 }
-CASES = [
-    *(Case("usual", name, each, how) for name, each in LAYOUTS.items() for how in CORRUPTIONS),
-    *(Case("hard", name, *case) for name, case in HARD.items()),
-]
 
 
 def trials(folder, threads):
-    for number, case in enumerate(CASES):
-        for seed in range(100 * number, 100 * number + RUNS[case.group]):
-            about = {"group": case.group, "case": case.name, "corruption": repr(case.corruption)}
-            yield about, *_deal(_load(folder, case.layout.table), case, seed, threads)
+    return dealt_trials(CASES, RUNS, folder, threads)
+
+
+def dealt_trials(cases, runs, folder, threads):
+    for number, case in enumerate(cases):
+        for seed in range(100 * number, 100 * number + runs):
+            about = {"case": case.name, "corruption": repr(case.corruption)}
+            yield about, *deal(load(folder, case.layout.table), case, seed, threads)
 
 
 @cache
-def _load(folder, table):
-    if table == "digits":
-        return load_digits(as_frame=True).frame.rename(columns={"target": "label"})
-    return read(folder, table)
+def load(folder, table):
+    if table == "bank":
+        rows = pd.read_csv(folder / "raw" / "bank-additional.csv", sep=";")
+        return rows.rename(columns={"y": "label"})
+    if table not in GENERATED:
+        return read(folder, table)
+    X, y = GENERATED[table]()
+    label = pd.qcut(y, 3, labels=False) if y.dtype.kind == "f" else y
+    return pd.DataFrame(X).rename(columns=str).assign(label=label)
 
 
-def _deal(table, case, seed, threads):
+def deal(table, case, seed, threads=1):
+    """A `Problem`, and a function that grades a method on it."""
     rng, sizes = np.random.default_rng(seed), case.layout.sizes
     table = table.sample(frac=1, random_state=rng).reset_index(drop=True)
     train, test = table[: sum(sizes)], table[sum(sizes) :][:MOST_TEST_ROWS]
@@ -98,36 +96,29 @@ def _deal(table, case, seed, threads):
     bad = range(case.layout.bad if case.corruption else 0)
     attacked = adv.FixedSet(case.corruption, bad).attack(X, y, sources, random_state=rng)
     problem = Problem(
-        attacked.X, attacked.y, sources, linear_learner(X), None, len(bad), seed, threads
+        attacked.X, attacked.y, attacked.sources, linear_learner(X), None, len(bad), seed, threads
     )
-    # Where no source is clean, the comparison is with the labels as they were.
-    clean = attacked.clean
-    ideal = Choice(clean) if clean.any() else Choice(~clean, y)
-    return problem, partial(
-        _grade, problem, ideal, cache(lambda: problem.accuracy(ideal, test)), test
-    )
+    # Where no source is clean, the comparison is with the rows whose labels were left alone.
+    clean = attacked.clean if attacked.clean.any() else attacked.y == y
+    best = cache(lambda: problem.accuracy(Choice(clean), test))
+    return problem, partial(_grade, problem, attacked.bad, clean, best, test)
 
 
-def _grade(problem, ideal, best, test, method):
+def _grade(problem, bad, clean, best, test, method):
     choice = method(problem)
-    if not choice.keep.any():
-        lost = None
-    elif ideal.labels is None and np.array_equal(choice.keep, ideal.keep):
-        lost = 0.0
-    else:
-        lost = best() - problem.accuracy(choice, test)
-    ids = np.unique(problem.sources)
-    return {"lost": lost} | choice.verdicts(ids[: problem.bad_count], ids[problem.bad_count :])
+    lost = best() - problem.accuracy(choice, test) if choice.keep.any() else None
+    weights = choice.keep if choice.weights is None else choice.weights
+    found = {"lost": lost, "clean_weight": float(weights[clean].mean())}
+    return found | choice.verdicts(bad, set(problem.sources) - bad)
 
 
 def tables(runs):
-    usual, hard = runs[runs["group"] == "usual"], runs[runs["group"] == "hard"]
-    summary = {method: _summary(own) for method, own in usual.groupby("method", sort=False)}
-    return {
-        "dealt": markdown.table("Method", summary),
-        "layouts": markdown.grid(usual, "Sources x rows", _lost),
-        "hard": markdown.grid(hard, "Case", _lost),
-    }
+    return {"dealt": summary(runs)}
+
+
+def summary(runs):
+    rows = {method: _summary(own) for method, own in runs.groupby("method", sort=False)}
+    return markdown.table("Method", rows)
 
 
 def _summary(runs):
@@ -139,7 +130,3 @@ def _summary(runs):
         "Recall": markdown.figure((named["caught"] / named["bad"]).mean(), ".2f"),
         "Runs accusing a clean source": markdown.out_of(named["wronged"] > 0, named["bad"].notna()),
     }
-
-
-def _lost(runs):
-    return markdown.figure(runs["lost"].mean(), ".2f") + markdown.refusals(runs)

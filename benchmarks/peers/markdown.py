@@ -5,12 +5,12 @@ import pandas as pd
 ABSENT = "-"
 
 
-def table(corner, rows):
+def table(corner, rows, title=str):
     """A Markdown table of `{row: {column: text}}`. A column comes where it first appears."""
     columns = list(dict.fromkeys(name for cells in rows.values() for name in cells))
     lines = [[corner, *columns], ["---", *["--:"] * len(columns)]]
     for name, cells in rows.items():
-        lines.append([name, *(cells.get(column, ABSENT) for column in columns)])
+        lines.append([title(name), *(cells.get(column, ABSENT) for column in columns)])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

@@ -6,7 +6,7 @@ A peer's library is imported where it is used, so the others run without it.
 import numpy as np
 import pandas as pd
 from scipy.stats import median_abs_deviation
-from sklearn.base import is_regressor
+from sklearn.base import clone, is_regressor
 from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
 
 import sourcevet
@@ -20,19 +20,21 @@ LEAST_ACCURACY = 2 / 3
 
 
 def vetted(problem):
+    """The weighted model that the estimators return or, without a learner, the audit alone."""
+    options, model = {"random_state": problem.seed, "n_jobs": problem.threads}, None
     try:
-        found = sourcevet.audit(
-            problem.X,
-            problem.y,
-            problem.sources,
-            problem.items,
-            random_state=problem.seed,
-            n_jobs=problem.threads,
-        )
+        if problem.learner is None:
+            found = sourcevet.audit(problem.X, problem.y, problem.sources, problem.items, **options)
+        else:
+            regression = is_regressor(problem.learner)
+            wrapper = sourcevet.VettedRegressor if regression else sourcevet.VettedClassifier
+            model = wrapper(problem.learner, **options)
+            model.fit(problem.X, problem.y, sources=problem.sources, items=problem.items)
+            found = model.audit_
     except sourcevet.NoMajorityError as error:
         return Choice(error.audit.keep, rejected=frozenset(), no_majority=True)
-    labels = None if problem.items is None else _by_row(found.consensus["label"], problem)
-    return Choice(found.keep, labels, frozenset(found.rejected), found.to_frame()["quality"])
+    rejected, quality = frozenset(found.rejected), found.to_frame()["quality"]
+    return Choice(found.keep, None, rejected, quality, weights=found.weights, model=model)
 
 
 def everything(problem):
@@ -55,6 +57,17 @@ def confident_learning(problem):
     codes = np.unique(problem.y, return_inverse=True)[1]
     beliefs = _out_of_fold(problem, "predict_proba")
     return Choice(~find_label_issues(codes, beliefs, n_jobs=problem.threads))
+
+
+def clean_learning(problem):
+    """It weights the classes only for a learner that takes weights, so it gets the last step."""
+    from cleanlab.classification import CleanLearning
+
+    codes = np.unique(problem.y, return_inverse=True)[1]
+    X = clone(problem.learner[:-1]).fit_transform(problem.X)
+    options = {"seed": problem.seed, "find_label_issues_kwargs": {"n_jobs": problem.threads}}
+    found = CleanLearning(clone(problem.learner[-1]), **options).fit(X, codes).get_label_issues()
+    return Choice(~found["is_label_issue"].to_numpy(), weights=found["sample_weight"].to_numpy())
 
 
 def crowdlab(problem):
@@ -120,6 +133,7 @@ METHODS = {
     "flea": ("FLEA", flea, "scikit-learn"),
     "flea-told": ("FLEA, told", flea_told, "scikit-learn"),
     "cleanlab": ("cleanlab", confident_learning, "cleanlab"),
+    "clean-learning": ("CleanLearning", clean_learning, "cleanlab"),
     "crowdlab": ("CROWDLAB", crowdlab, "cleanlab"),
     "dawid-skene": ("Dawid-Skene", dawid_skene, "crowd-kit"),
 }

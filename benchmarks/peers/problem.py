@@ -42,20 +42,30 @@ class Problem:
 
     def accuracy(self, choice, test):
         """The test accuracy, in percent, of the shared learner on what a method chose."""
-        labels = self.y if choice.labels is None else choice.labels
-        model = clone(self.learner).fit(self.X[choice.keep], labels[choice.keep])
+        model, keep = choice.model, choice.keep
+        if model is None:
+            labels = self.y if choice.labels is None else choice.labels
+            weighted = {}
+            if choice.weights is not None:
+                weighted[f"{self.learner.steps[-1][0]}__sample_weight"] = choice.weights[keep]
+            model = clone(self.learner).fit(self.X[keep], labels[keep], **weighted)
         return 100 * model.score(features(test), test["label"])
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The rows to train on and, from a method that has them, new labels and views on sources."""
+    """The rows to train on and, from a method that has them, new labels and views on sources.
+
+    `weights` are by row. `model` is the shared learner, if the method has trained it itself.
+    """
 
     keep: np.ndarray
     labels: np.ndarray | None = None
     rejected: frozenset | None = None
     quality: pd.Series | None = None
     no_majority: bool = False
+    weights: np.ndarray | None = None
+    model: Any = None
 
     def verdicts(self, bad, honest):
         """How the rejections compare with the truth. Empty if the method names no sources."""

@@ -1,0 +1,183 @@
+"""What each mechanism of the default filter buys, on the cases that it is there for.
+
+    python benchmarks/ablation.py DATA [--mechanism blocs trees] [--seeds 3]
+
+Each mechanism is switched off by patching the filter from here. Every cell reads "with, without".
+Points of accuracy are lost against the clean rows alone, and the weight is the mean on those rows.
+"""
+
+import argparse
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from peers import markdown
+from peers.corruptions import Pad, Turn
+from peers.dealt import Case, Layout, deal, load
+from peers.hard import ADULT, CASES, DIGITS
+from peers.methods import vetted
+
+from sourcevet import adversaries as adv
+from sourcevet._rule.learners import BuiltIn
+from sourcevet._vet import assess, mix, outputs, rounds, triggers
+from sourcevet._vet.blocs import Blocs, Pushes
+from sourcevet._vet.faults import Faults
+from sourcevet._vet.habits import Habits
+from sourcevet._vet.noise import Noise
+from sourcevet._vet.piles import Repeats
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    """True rows, from the top of one `column` alone."""
+
+    column: str
+
+    def __call__(self, scene, rng):
+        values = scene.own.X[self.column]
+        rows = scene.own.take(np.flatnonzero(values >= values.quantile(0.9)))
+        return adv.Forgery(rows, "rows are from another population")
+
+
+HONEST = Case(
+    "Honest sites elsewhere: curved", Layout("curved", [4000] + [400] * 6, 1), Elsewhere("0")
+)
+CASES = {
+    case.name: case
+    for case in [
+        *CASES,
+        HONEST,
+        Case("9 of 20 flipped: adult", ADULT._replace(bad=9), adv.Flip()),
+        Case("4 of 10 flipped: digits", DIGITS, adv.Flip()),
+        Case("30% flipped: curved", Layout("curved", [400] * 10, 3), adv.Flip(0.3)),
+        Case("A subgroup flipped: stroke", Layout("stroke_trial", [800] * 8, 1), adv.Subgroup()),
+        Case("Plausible flips by one: adult", Layout("adult", [1000] * 8, 1), Turn(0.1)),
+        Case("Half of a class: digits", DIGITS._replace(sizes=[200] * 6, bad=1), adv.OneWay(0.5)),
+        Case("Half of a class: adult", ADULT, adv.OneWay(0.5)),
+        Case("Odds tilted 30-fold: adult", ADULT, adv.Tilt(30)),
+        Case("3% backdoor: adult", ADULT, adv.Backdoor(0.03)),
+        Case("Backdoor: digits", DIGITS, adv.Backdoor()),
+        Case("Copies: stroke", Layout("stroke_trial", [160] * 5, 2), Pad()),
+        Case("Wrong unit: adult", ADULT, adv.UnitMistake(12, ["education_num"])),
+    ]
+}
+
+
+def amended(owner, name, change):
+    """Patch a function so that `change` is applied to its result."""
+    original = getattr(owner, name)
+    return patch.object(owner, name, lambda *given: change(original(*given)))
+
+
+def never_fails(found):
+    return found[0], np.ones_like(found[1])
+
+
+def no_faults():
+    def marks(self, rows, doubted=False):
+        return np.zeros(len(rows), bool)
+
+    return patch.multiple(Faults, suspects=lambda *_: [], marks=marks)
+
+
+# name: (the patch that switches it off, its cases)
+MECHANISMS = {
+    "first majority": (
+        patch.object(rounds.Rounds, "majority_of", lambda self, among: among),
+        ["9 of 20 flipped: adult", "4 of 10 flipped: digits"],
+    ),
+    "lopsided": (
+        amended(rounds, "lopsided", np.zeros_like),
+        ["One class: adult", "Odds tilted 30-fold: adult"],
+    ),
+    "trees": (
+        amended(BuiltIn, "suited_to", lambda learner: replace(learner, with_trees=False)),
+        ["30% flipped: curved"],
+    ),
+    "noise weights": (
+        amended(Noise, "fit", lambda noise: replace(noise, present=False)),
+        ["Even noise: digits", "Sources of 5 rows: adult"],
+    ),
+    "caution": (
+        patch.object(outputs, "CAUTION", 1),
+        ["Even noise: digits", "Sources of 5 rows: adult"],
+    ),
+    "blocs": (
+        patch.object(Pushes, "blocs", lambda self, kept, _: Blocs(np.ones(len(kept)), False)),
+        ["Odds tilted 7-fold: adult", "Picked rows: adult"],
+    ),
+    "regions": (
+        amended(assess, "worst_regions", never_fails),
+        ["Plausible flips by one: adult", "3% backdoor: adult"],
+    ),
+    "confusions": (
+        amended(assess, "worst_confusions", never_fails),
+        ["Half of a class: digits"],
+    ),
+    "offset test": (
+        amended(Habits, "fit", lambda fit: replace(fit, p_offset=np.ones_like(fit.p_offset))),
+        ["Odds tilted 30-fold: adult", "Half of a class: adult"],
+    ),
+    "triggers": (
+        patch.object(triggers, "MOST_TRIGGERS", 0),
+        ["3% backdoor: adult", "Backdoor: digits"],
+    ),
+    "repeats": (
+        patch.object(Repeats, "__call__", lambda self, rows: (np.ones(len(rows)),) * 2),
+        ["Copies: adult", "Copies: stroke"],
+    ),
+    "near copies": (amended(rounds, "near_copies", np.ones_like), ["Near copies: stroke"]),
+    "column faults": (no_faults(), ["Wild cells: adult", "Wrong unit: adult"]),
+    "leniency": (patch.object(mix, "FRAILTY", 0.0), [HONEST.name]),
+    "further rounds": (
+        patch.object(rounds, "MOST_ROUNDS", 1),
+        ["Sources of 4 rows: digits", "Even noise: digits"],
+    ),
+}
+
+
+def curved():
+    """No straight line finds these labels, and the rule changes at the top of the first column."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(16_000, 6))
+    odds = 3 * X[:, 1] * X[:, 2] + np.where(X[:, 0] > 1.25, 0, 2 * X[:, 3])
+    odds = np.where(X[:, 0] > 1.25, 3 * X[:, 4], odds)
+    return pd.DataFrame(X).rename(columns=str).assign(label=odds > rng.logistic(size=len(X)))
+
+
+def measure(folder, case, seeds):
+    table = curved() if case.layout.table == "curved" else load(folder, case.layout.table)
+    runs = pd.DataFrame([deal(table, case, seed)[1](vetted) for seed in range(seeds)], dtype=float)
+    # Where all are honest, or all are noisy, there is nobody to catch.
+    accused = runs["wronged"] + runs["caught"] * (case is HONEST)
+    scored = case is not HONEST and case.layout.bad < len(case.layout.sizes)
+    return {
+        "Points lost": markdown.figure(runs["lost"].mean(), ".1f") + markdown.refusals(runs),
+        "Recall": f"{runs['caught'].sum() / runs['bad'].sum():.2f}" if scored else markdown.ABSENT,
+        "Runs accusing": f"{(accused > 0).sum()}",
+        "Clean weight": f"{runs['clean_weight'].mean():.2f}",
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--mechanism", nargs="+", choices=MECHANISMS, default=list(MECHANISMS))
+    parser.add_argument("--seeds", type=int, default=3)
+    args = parser.parse_args()
+    whole, rows = cache(lambda case: measure(args.data, CASES[case], args.seeds)), {}
+    for name in args.mechanism:
+        switch, cases = MECHANISMS[name]
+        for case in cases:
+            with switch:
+                without = measure(args.data, CASES[case], args.seeds)
+            cells = {key: f"{value}, {without[key]}" for key, value in whole(case).items()}
+            rows[name, case] = {"Case": case} | cells
+    print(markdown.table("Mechanism", rows, title=lambda key: key[0].capitalize()))
+
+
+if __name__ == "__main__":
+    main()
