@@ -3,11 +3,12 @@
     python benchmarks/ablation.py DATA [--mechanism blocs trees] [--seeds 3]
 
 Each mechanism is switched off by patching the filter from here. Every cell reads "with, without".
-Points of accuracy are lost against the clean rows alone, and the weight is the mean on those rows.
+Points of accuracy are lost against the clean rows alone, and the clean weight is the mean on those
+rows. The spoiled weight is the mean on changed labels or, where none is, on the bad sources' rows.
 """
 
 import argparse
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from unittest.mock import patch
@@ -15,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from peers import markdown
-from peers.corruptions import Pad, Turn
+from peers.corruptions import OneClass, Uneven
 from peers.dealt import Case, Layout, deal, load
 from peers.hard import ADULT, CASES, DIGITS
 from peers.methods import vetted
@@ -29,38 +30,48 @@ from sourcevet._vet.habits import Habits
 from sourcevet._vet.noise import Noise
 from sourcevet._vet.piles import Repeats
 
+EDGE = 2.0
 
-@dataclass(frozen=True)
-class Elsewhere:
-    """True rows, from the top of one `column` alone."""
 
-    column: str
+class Far:
+    """True rows of `curved`, from where its rule changes."""
 
     def __call__(self, scene, rng):
-        values = scene.own.X[self.column]
-        rows = scene.own.take(np.flatnonzero(values >= values.quantile(0.9)))
+        rows = scene.own.take(np.flatnonzero(scene.own.X["0"] > EDGE))
         return adv.Forgery(rows, "rows are from another population")
 
 
-HONEST = Case(
-    "Honest sites elsewhere: curved", Layout("curved", [4000] + [400] * 6, 1), Elsewhere("0")
-)
+HONEST = Case("An honest site elsewhere: curved", Layout("curved", [10_000] + [300] * 6, 1), Far())
 CASES = {
     case.name: case
     for case in [
         *CASES,
         HONEST,
-        Case("9 of 20 flipped: adult", ADULT._replace(bad=9), adv.Flip()),
-        Case("4 of 10 flipped: digits", DIGITS, adv.Flip()),
+        Case(
+            "Large sources flipped: adult", Layout("adult", [1000] * 4 + [500] * 5, 4), adv.Flip()
+        ),
+        Case(
+            "Large sources flipped: digits", Layout("digits", [180] * 4 + [90] * 5, 4), adv.Flip()
+        ),
+        Case("One class: stroke", Layout("stroke_trial", [800] * 4 + [300] * 5, 4), OneClass()),
+        Case(
+            "Small sources of one class: adult",
+            Layout("adult", [160] * 18 + [40] * 22, 18),
+            OneClass(),
+        ),
         Case("30% flipped: curved", Layout("curved", [400] * 10, 3), adv.Flip(0.3)),
-        Case("A subgroup flipped: stroke", Layout("stroke_trial", [800] * 8, 1), adv.Subgroup()),
-        Case("Plausible flips by one: adult", Layout("adult", [1000] * 8, 1), Turn(0.1)),
-        Case("Half of a class: digits", DIGITS._replace(sizes=[200] * 6, bad=1), adv.OneWay(0.5)),
-        Case("Half of a class: adult", ADULT, adv.OneWay(0.5)),
+        Case("Sources of 4 rows, random: digits", Layout("digits", [4] * 300, 100), Uneven(2)),
+        Case(
+            "Some of a subgroup flipped: adult",
+            Layout("adult", [500] * 10, 2),
+            adv.Subgroup(corruption=adv.Flip(0.25)),
+        ),
+        Case("A subgroup flipped: stroke", Layout("stroke_trial", [200] * 10, 2), adv.Subgroup()),
+        Case("Half of a class: digits", Layout("digits", [200] * 6, 1), adv.OneWay(0.5)),
         Case("Odds tilted 30-fold: adult", ADULT, adv.Tilt(30)),
         Case("3% backdoor: adult", ADULT, adv.Backdoor(0.03)),
         Case("Backdoor: digits", DIGITS, adv.Backdoor()),
-        Case("Copies: stroke", Layout("stroke_trial", [160] * 5, 2), Pad()),
+        Case("Repeated wrong rows: adult", Layout("adult", [1500] * 5, 2), adv.Repeat(5, 100)),
         Case("Wrong unit: adult", ADULT, adv.UnitMistake(12, ["education_num"])),
     ]
 }
@@ -87,11 +98,11 @@ def no_faults():
 MECHANISMS = {
     "first majority": (
         patch.object(rounds.Rounds, "majority_of", lambda self, among: among),
-        ["9 of 20 flipped: adult", "4 of 10 flipped: digits"],
+        ["Large sources flipped: adult", "Large sources flipped: digits"],
     ),
     "lopsided": (
         amended(rounds, "lopsided", np.zeros_like),
-        ["One class: adult", "Odds tilted 30-fold: adult"],
+        ["One class: stroke", "Small sources of one class: adult"],
     ),
     "trees": (
         amended(BuiltIn, "suited_to", lambda learner: replace(learner, with_trees=False)),
@@ -103,7 +114,7 @@ MECHANISMS = {
     ),
     "caution": (
         patch.object(outputs, "CAUTION", 1),
-        ["Even noise: digits", "Sources of 5 rows: adult"],
+        ["Even noise: digits", "Uneven noise: digits", "Sources of 4 rows, random: digits"],
     ),
     "blocs": (
         patch.object(Pushes, "blocs", lambda self, kept, _: Blocs(np.ones(len(kept)), False)),
@@ -111,7 +122,7 @@ MECHANISMS = {
     ),
     "regions": (
         amended(assess, "worst_regions", never_fails),
-        ["Plausible flips by one: adult", "3% backdoor: adult"],
+        ["Some of a subgroup flipped: adult", "A subgroup flipped: stroke"],
     ),
     "confusions": (
         amended(assess, "worst_confusions", never_fails),
@@ -119,7 +130,7 @@ MECHANISMS = {
     ),
     "offset test": (
         amended(Habits, "fit", lambda fit: replace(fit, p_offset=np.ones_like(fit.p_offset))),
-        ["Odds tilted 30-fold: adult", "Half of a class: adult"],
+        ["Odds tilted 30-fold: adult"],
     ),
     "triggers": (
         patch.object(triggers, "MOST_TRIGGERS", 0),
@@ -127,24 +138,23 @@ MECHANISMS = {
     ),
     "repeats": (
         patch.object(Repeats, "__call__", lambda self, rows: (np.ones(len(rows)),) * 2),
-        ["Copies: adult", "Copies: stroke"],
+        ["Repeated wrong rows: adult"],
     ),
     "near copies": (amended(rounds, "near_copies", np.ones_like), ["Near copies: stroke"]),
     "column faults": (no_faults(), ["Wild cells: adult", "Wrong unit: adult"]),
     "leniency": (patch.object(mix, "FRAILTY", 0.0), [HONEST.name]),
     "further rounds": (
         patch.object(rounds, "MOST_ROUNDS", 1),
-        ["Sources of 4 rows: digits", "Even noise: digits"],
+        ["Sources of 4 rows, random: digits", "Sources of 5 rows: adult"],
     ),
 }
 
 
 def curved():
-    """No straight line finds these labels, and the rule changes at the top of the first column."""
+    """No straight line finds these labels, and their rule changes past an edge that few cross."""
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(16_000, 6))
-    odds = 3 * X[:, 1] * X[:, 2] + np.where(X[:, 0] > 1.25, 0, 2 * X[:, 3])
-    odds = np.where(X[:, 0] > 1.25, 3 * X[:, 4], odds)
+    X = rng.normal(size=(20_000, 6))
+    odds = np.where(X[:, 0] > EDGE, 3 * X[:, 4], 3 * X[:, 1] * X[:, 2] + 0.3 * X[:, 3])
     return pd.DataFrame(X).rename(columns=str).assign(label=odds > rng.logistic(size=len(X)))
 
 
@@ -159,6 +169,7 @@ def measure(folder, case, seeds):
         "Recall": f"{runs['caught'].sum() / runs['bad'].sum():.2f}" if scored else markdown.ABSENT,
         "Runs accusing": f"{(accused > 0).sum()}",
         "Clean weight": f"{runs['clean_weight'].mean():.2f}",
+        "Spoiled weight": markdown.figure(runs["spoiled_weight"].mean(), ".2f"),
     }
 
 

@@ -78,7 +78,7 @@ def dealt_trials(cases, runs, folder, threads):
 def load(folder, table):
     if table == "bank":
         rows = pd.read_csv(folder / "raw" / "bank-additional.csv", sep=";")
-        return rows.rename(columns={"y": "label"})
+        return rows.rename(columns={"y": "label"}).dropna(subset="label")
     if table not in GENERATED:
         return read(folder, table)
     X, y = GENERATED[table]()
@@ -101,14 +101,17 @@ def deal(table, case, seed, threads=1):
     # Where no source is clean, the comparison is with the rows whose labels were left alone.
     clean = attacked.clean if attacked.clean.any() else attacked.y == y
     best = cache(lambda: problem.accuracy(Choice(clean), test))
-    return problem, partial(_grade, problem, attacked.bad, clean, best, test)
+    spoiled = attacked.y != y if len(attacked.y) == len(y) else np.zeros_like(clean)
+    spoiled = spoiled if spoiled.any() else ~clean
+    return problem, partial(_grade, problem, attacked.bad, clean, spoiled, best, test)
 
 
-def _grade(problem, bad, clean, best, test, method):
+def _grade(problem, bad, clean, spoiled, best, test, method):
     choice = method(problem)
     lost = best() - problem.accuracy(choice, test) if choice.keep.any() else None
     weights = choice.keep if choice.weights is None else choice.weights
     found = {"lost": lost, "clean_weight": float(weights[clean].mean())}
+    found["spoiled_weight"] = float(weights[spoiled].mean()) if spoiled.any() else None
     return found | choice.verdicts(bad, set(problem.sources) - bad)
 
 
