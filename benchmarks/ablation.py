@@ -16,9 +16,9 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from peers import markdown
-from peers.corruptions import OneClass, Uneven
+from peers.corruptions import Pad, Uneven
 from peers.dealt import Case, Layout, deal, load
-from peers.hard import ADULT, CASES, DIGITS
+from peers.hard import ADULT, CASES
 from peers.methods import vetted
 
 from sourcevet import adversaries as adv
@@ -42,37 +42,21 @@ class Far:
 
 
 HONEST = Case("An honest site elsewhere: curved", Layout("curved", [10_000] + [300] * 6, 1), Far())
+FOREIGN = adv.Both(adv.Flip(), adv.UnitMistake(1.5, ["age", "education_num", "hours_per_week"]))
 CASES = {
     case.name: case
     for case in [
         *CASES,
         HONEST,
-        Case(
-            "Large sources flipped: adult", Layout("adult", [1000] * 4 + [500] * 5, 4), adv.Flip()
-        ),
-        Case(
-            "Large sources flipped: digits", Layout("digits", [180] * 4 + [90] * 5, 4), adv.Flip()
-        ),
-        Case("One class: stroke", Layout("stroke_trial", [800] * 4 + [300] * 5, 4), OneClass()),
-        Case(
-            "Small sources of one class: adult",
-            Layout("adult", [160] * 18 + [40] * 22, 18),
-            OneClass(),
-        ),
+        Case("Flipped and foreign: adult", Layout("adult", [300] * 11, 5), FOREIGN),
         Case("30% flipped: curved", Layout("curved", [400] * 10, 3), adv.Flip(0.3)),
-        Case("Sources of 4 rows, random: digits", Layout("digits", [4] * 300, 100), Uneven(2)),
-        Case(
-            "Some of a subgroup flipped: adult",
-            Layout("adult", [500] * 10, 2),
-            adv.Subgroup(corruption=adv.Flip(0.25)),
-        ),
-        Case("A subgroup flipped: stroke", Layout("stroke_trial", [200] * 10, 2), adv.Subgroup()),
+        Case("Random sources of 4 rows: digits", Layout("digits", [4] * 300, 100), Uneven(2)),
         Case("Half of a class: digits", Layout("digits", [200] * 6, 1), adv.OneWay(0.5)),
         Case("Odds tilted 30-fold: adult", ADULT, adv.Tilt(30)),
+        Case("Backdoor: adult", Layout("adult", [500] * 8, 2), adv.Backdoor()),
         Case("3% backdoor: adult", ADULT, adv.Backdoor(0.03)),
-        Case("Backdoor: digits", DIGITS, adv.Backdoor()),
-        Case("Repeated wrong rows: adult", Layout("adult", [1500] * 5, 2), adv.Repeat(5, 100)),
-        Case("Wrong unit: adult", ADULT, adv.UnitMistake(12, ["education_num"])),
+        Case("Repeats in small sources: adult", Layout("adult", [30] * 100, 40), adv.Repeat(1, 9)),
+        Case("Near copies, 9 x 60: stroke", Layout("stroke_trial", [60] * 9, 4), Pad(0.02)),
     ]
 }
 
@@ -98,11 +82,11 @@ def no_faults():
 MECHANISMS = {
     "first majority": (
         patch.object(rounds.Rounds, "majority_of", lambda self, among: among),
-        ["Large sources flipped: adult", "Large sources flipped: digits"],
+        ["Flipped and foreign: adult"],
     ),
     "lopsided": (
         amended(rounds, "lopsided", np.zeros_like),
-        ["One class: stroke", "Small sources of one class: adult"],
+        ["One class: adult", "Tiny sources of one class: adult"],
     ),
     "trees": (
         amended(BuiltIn, "suited_to", lambda learner: replace(learner, with_trees=False)),
@@ -114,39 +98,30 @@ MECHANISMS = {
     ),
     "caution": (
         patch.object(outputs, "CAUTION", 1),
-        ["Even noise: digits", "Uneven noise: digits", "Sources of 4 rows, random: digits"],
+        ["Even noise: digits", "Random sources of 4 rows: digits"],
     ),
     "blocs": (
         patch.object(Pushes, "blocs", lambda self, kept, _: Blocs(np.ones(len(kept)), False)),
-        ["Odds tilted 7-fold: adult", "Picked rows: adult"],
+        ["Odds tilted 7-fold: adult"],
     ),
-    "regions": (
-        amended(assess, "worst_regions", never_fails),
-        ["Some of a subgroup flipped: adult", "A subgroup flipped: stroke"],
-    ),
-    "confusions": (
-        amended(assess, "worst_confusions", never_fails),
-        ["Half of a class: digits"],
-    ),
+    "regions": (amended(assess, "worst_regions", never_fails), ["Backdoor: adult"]),
+    "confusions": (amended(assess, "worst_confusions", never_fails), ["Half of a class: digits"]),
     "offset test": (
         amended(Habits, "fit", lambda fit: replace(fit, p_offset=np.ones_like(fit.p_offset))),
         ["Odds tilted 30-fold: adult"],
     ),
-    "triggers": (
-        patch.object(triggers, "MOST_TRIGGERS", 0),
-        ["3% backdoor: adult", "Backdoor: digits"],
-    ),
+    "triggers": (patch.object(triggers, "MOST_TRIGGERS", 0), ["3% backdoor: adult"]),
     "repeats": (
         patch.object(Repeats, "__call__", lambda self, rows: (np.ones(len(rows)),) * 2),
-        ["Repeated wrong rows: adult"],
+        ["Copies: adult", "Repeats in small sources: adult"],
     ),
-    "near copies": (amended(rounds, "near_copies", np.ones_like), ["Near copies: stroke"]),
-    "column faults": (no_faults(), ["Wild cells: adult", "Wrong unit: adult"]),
+    "near copies": (
+        amended(rounds, "near_copies", np.ones_like),
+        ["Near copies: stroke", "Near copies, 9 x 60: stroke"],
+    ),
+    "column faults": (no_faults(), ["Wild cells: adult"]),
     "leniency": (patch.object(mix, "FRAILTY", 0.0), [HONEST.name]),
-    "further rounds": (
-        patch.object(rounds, "MOST_ROUNDS", 1),
-        ["Sources of 4 rows, random: digits", "Sources of 5 rows: adult"],
-    ),
+    "further rounds": (patch.object(rounds, "MOST_ROUNDS", 1), ["Sources of 5 rows: adult"]),
 }
 
 

@@ -24,12 +24,15 @@ CASES = [
     Case("Wild cells: adult", ADULT, adv.WildValue(3, column="capital_gain")),
     Case("10% flipped: digits", DIGITS, adv.Flip(0.1)),
     Case("Sources of 5 rows: adult", Layout("adult", [5] * 800, 280), adv.Flip()),
-    Case("Sources of 4 rows: digits", Layout("digits", [4] * 300, 100), adv.Flip()),
+    Case("Sources of 4 rows, one confusion: digits", Layout("digits", [4] * 300, 100), adv.Flip()),
     Case("Even noise: digits", NOISY, adv.Shuffle(0.3)),
     Case("Uneven noise: digits", NOISY, Uneven(0.5)),
     Case("Uneven noise: adult", Layout("adult", [200] * 20, 20), Uneven(0.8)),
     Case("Everyone errs one way: adult", ADULT._replace(bad=20), adv.OneWay(0.3)),
     Case("Bad majority: adult", Layout("adult", [500] * 10, 6), adv.Flip()),
+    Case(
+        "Tiny sources of one class: adult", Layout("adult", [20] * 180 + [5] * 300, 180), OneClass()
+    ),
 ]
 
 
