@@ -129,8 +129,14 @@ class Pushes:
                     variance=push.variance + (MOST_SPREAD * self.foreign[among]) ** 2
                 )
                 split = push.split(self.spread, 2 * CLEAR)
-                if split and (sloped or not self._is_only_sharper(split.inside, among)):
+                if not split or self._is_a_site(among[split.inside < 0.5]):
+                    continue
+                if sloped or not self._is_only_sharper(split.inside, among):
                     yield split
+
+    def _is_a_site(self, outside: NDArray[np.intp]) -> bool:
+        """One source whose rows are mostly its own has no peer to be compared with."""
+        return len(outside) == 1 and bool(self.foreign[outside[0]] > 0.5)
 
     def _is_only_sharper(self, inside: Array, among: NDArray[np.intp]) -> bool:
         contrast, frame = inside - inside.mean(), self.geometry.frames[1]
