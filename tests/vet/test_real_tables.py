@@ -32,3 +32,10 @@ def test_honest_sites_are_kept(shared_data, name):
     _, result = audited(shared_data / name / "data.csv.gz")
     assert result.rejected == []
     assert result.weights.mean() > 0.9
+
+
+def test_a_hospital_of_nearly_only_sick_patients_keeps_its_weight(shared_data):
+    rows = pd.read_csv(shared_data / "heart_disease" / "data.csv.gz").sample(frac=1, random_state=0)
+    rows = rows[len(rows) // 3 :]
+    result = audit(rows.drop(columns=["source", "label"]), rows["label"], rows["source"])
+    assert result["switzerland"].weight == 1

@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
-from sourcevet._errors import InputError
 from sourcevet._result import stored
 from sourcevet._result.agreement import Agreement
 from sourcevet._result.finding import Finding
@@ -235,12 +234,7 @@ class Audit:
 
     @classmethod
     def from_dict(cls, given: Mapping[str, Any]) -> Audit:
-        try:
-            if given["format"] > stored.FORMAT:
-                raise InputError(
-                    f"This audit has format {given['format']}, and this sourcevet reads up to "
-                    f"{stored.FORMAT}. Upgrade sourcevet."
-                )
+        with stored.reading(given, "audit"):
             given = stored.upgraded(given)
             body = {name: stored.frozen(given[name]) for name in _STORED}
             body["sources"] = tuple(map(_source_from, given["sources"]))
@@ -248,15 +242,10 @@ class Audit:
             body["agreement"] = given["agreement"] and stored.agreement_from(given["agreement"])
             body["disputed"] = tuple(Dispute(**stored.values_of(e)) for e in given["disputed"])
             return cls(**body)
-        except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"This is not a whole sourcevet audit ({error!r}).") from None
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Audit:
-        try:
-            return cls.from_dict(json.loads(text))
-        except json.JSONDecodeError as error:
-            raise InputError(f"This is not a sourcevet audit: it is not JSON ({error}).") from None
+        return cls.from_dict(stored.parsed(text, "audit"))
 
     def __repr__(self) -> str:
         shown = self.sources[:12]

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sourcevet._errors import InputError
 from sourcevet._result import stored
 from sourcevet._result.audit import Audit, Example
 from sourcevet._result.finding import Finding
@@ -75,9 +74,7 @@ class Check:
 
     @classmethod
     def from_dict(cls, given: Mapping[str, Any]) -> Check:
-        try:
-            if given["format"] > stored.FORMAT:
-                raise InputError(f"This check has format {given['format']}. Upgrade sourcevet.")
+        with stored.reading(given, "check"):
             return cls(
                 given["rows"],
                 given["accepted_rows"],
@@ -89,15 +86,10 @@ class Check:
                 tuple(map(stored.finding_from, given["unchecked"])),
                 given["audit"] and Audit.from_dict(given["audit"]),
             )
-        except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"This is not a whole sourcevet check ({error!r}).") from None
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Check:
-        try:
-            return cls.from_dict(json.loads(text))
-        except json.JSONDecodeError as error:
-            raise InputError(f"This is not a sourcevet check: it is not JSON ({error}).") from None
+        return cls.from_dict(stored.parsed(text, "check"))
 
     def __repr__(self) -> str:
         lines = [f"  {each.text}" for each in (*self.findings, *self.unchecked)]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
+from sourcevet._errors import InputError
 from sourcevet._result.agreement import Agreement, ConfusedPair, Kappa
 from sourcevet._result.finding import Finding, Period, Region
 
@@ -38,6 +41,27 @@ def plain(value: Any) -> Any:
 def _fields(value: Any) -> dict[str, Any]:
     assert is_dataclass(value)
     return {each.name: plain(getattr(value, each.name)) for each in fields(value)}
+
+
+def parsed(text: str | bytes, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"This is not a sourcevet {what}: it is not JSON ({error}).") from None
+
+
+@contextmanager
+def reading(stored: Mapping[str, Any], what: str) -> Iterator[None]:
+    """Refuse a newer format, and whatever turns out not to be whole."""
+    try:
+        if stored["format"] > FORMAT:
+            raise InputError(
+                f"This {what} has format {stored['format']}, and this sourcevet reads up to "
+                f"{FORMAT}. Upgrade sourcevet."
+            )
+        yield
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"This is not a whole sourcevet {what} ({error!r}).") from None
 
 
 def frozen(value: Any) -> Any:

@@ -104,14 +104,13 @@ def check(inputs: Inputs, against: tuple[Path, ...], as_json: bool, report: Path
 
 
 def _print(result: Check, new: Dataset) -> None:
-    from sourcevet._result.wording.phrases import figure
+    from sourcevet._result.check import then_and_now
 
     for number, (finding, examples) in enumerate(result.reasons[:MOST_REASONS], 1):
         who = f"{listing(finding.sources)}: " if finding.sources else ""
         say(f"{number}. {who}{finding.text}", style="bold")
-        if finding.kind in ("unit", "swapped_columns"):  # the others' sentences have the figures
-            then, now = (figure(finding.numbers[each]) for each in ("then", "now"))
-            say_wrapped(f"{finding.columns[0]}: then {then}, now {now}.", indent=3)
+        if figures := then_and_now(finding):
+            say_wrapped(figures, indent=3)
         places = new.rows([each.row for each in examples])
         for file, row, each in zip(places["file"], places["row"], examples, strict=True):
             labels = f": {quote(each.given)}, where {quote(each.expected)} is expected"
