@@ -41,6 +41,8 @@ def tables(runs):
     measures = {
         "Test accuracy": lambda own: markdown.figure(own["accuracy"].mean(), ".1f"),
         "Rank correlation": lambda own: markdown.figure(own["rank"].mean(), ".2f"),
+    }
+    totals = {
         "Poor workers caught": lambda own: markdown.out_of(own["caught"], own["bad"]),
         "Good workers wronged": lambda own: markdown.out_of(own["wronged"], own["honest"]),
     }
@@ -51,4 +53,6 @@ def tables(runs):
         for measure, cell in measures.items()
         for case, some in runs.groupby("case", sort=False)
     }
+    for measure, cell in totals.items():
+        rows[measure] = {method: cell(own) for method, own in runs.groupby("method", sort=False)}
     return {"crowds": markdown.table("Measure", rows)}

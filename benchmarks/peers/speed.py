@@ -61,9 +61,6 @@ def tables(runs):
         rows[method if case == "own" else f"{method}, {case}"] = {
             "Fits, CPU": f"{run.cpu / run.fit_cpu:.2f}",
             "Fits, wall": f"{run.wall / run.fit_wall:.2f}",
-            "CPU s (one fit)": f"{run.cpu:.1f} ({run.fit_cpu:.1f})",
-            "Wall s (one fit)": f"{run.wall:.1f} ({run.fit_wall:.1f})",
-            "Threads": f"{run.threads:.0f}",
             "Caught": markdown.out_of(own["caught"], own["bad"]),
             "Wronged": markdown.out_of(own["wronged"], own["honest"]),
         }
