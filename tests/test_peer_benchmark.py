@@ -61,3 +61,29 @@ def test_tables_replace_their_marks_and_refuse_results_from_other_inputs(peers, 
     store("everything", "other", 50)
     assert "different inputs" in refresh().output
     assert page.read_text() == text
+
+
+def test_a_row_of_no_weight_teaches_the_shared_learner_nothing(peers):
+    module, rng = peers("problem"), np.random.default_rng(0)
+    X, bad = pd.DataFrame({"x": rng.normal(size=300)}), np.arange(300) < 200
+    problem = module.Problem(X, (X["x"] > 0).to_numpy() ^ bad, bad, module.linear_learner(X))
+    test, keep = X.assign(label=X["x"] > 0), np.ones(300, dtype=bool)
+    assert problem.accuracy(module.Choice(keep), test) < 30
+    assert problem.accuracy(module.Choice(keep, weights=1.0 * ~bad), test) > 90
+
+
+def test_sourcevet_is_scored_by_its_weighted_model(peers):
+    dealt, methods = peers("dealt"), peers("methods")
+    noisy = dealt.Case("", dealt.Layout("digits", [60] * 12, 12), peers("corruptions").Uneven(0.6))
+    _, grade = dealt.deal(dealt.load(None, "digits"), noisy, seed=0)
+    ours, unvetted = grade(methods.vetted), grade(methods.everything)
+    assert ours["spoiled_weight"] < 0.3 < 0.8 < ours["clean_weight"]
+    assert ours["lost"] < unvetted["lost"] / 2
+
+
+def test_every_switch_of_the_ablation_still_has_its_mechanism(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    ablation = import_module("ablation")
+    for switch, cases in ablation.MECHANISMS.values():
+        with switch:  # a patch of a name that is gone raises
+            assert set(cases) <= set(ablation.CASES)

@@ -39,19 +39,17 @@ def _grade(problem, method):
     if (method is vetted) != (problem.learner is None):  # only sourcevet brings its own model
         raise NotApplicable
     # The fit is timed next to each method, so that both meet the same load on the machine.
-    _, fit_wall, fit_cpu = _timed(_trees().fit, problem.X, problem.y)
-    choice, wall, cpu = _timed(method, problem)
-    times = {"wall": wall, "cpu": cpu, "fit_wall": fit_wall, "fit_cpu": fit_cpu}
+    _, fit_cpu = _timed(_trees().fit, problem.X, problem.y)
+    choice, cpu = _timed(method, problem)
     verdicts = choice.verdicts(range(BAD), range(BAD, SOURCES))
-    return times | verdicts | {"threads": problem.threads}
+    return {"cpu": cpu, "fit_cpu": fit_cpu} | verdicts | {"threads": problem.threads}
 
 
 def _timed(function, *arguments):
-    """The result, the wall seconds, and the CPU seconds with those of child processes."""
+    """The result, and the CPU seconds with those of child processes."""
     before = os.times()
     result = function(*arguments)
-    *cpu, wall = np.subtract(os.times(), before)
-    return result, wall, sum(cpu)
+    return result, np.subtract(os.times(), before)[:4].sum()
 
 
 def tables(runs):
@@ -60,7 +58,6 @@ def tables(runs):
         run = own.iloc[0]
         rows[method if case == "own" else f"{method}, {case}"] = {
             "Fits, CPU": f"{run.cpu / run.fit_cpu:.2f}",
-            "Fits, wall": f"{run.wall / run.fit_wall:.2f}",
             "Caught": markdown.out_of(own["caught"], own["bad"]),
             "Wronged": markdown.out_of(own["wronged"], own["honest"]),
         }
