@@ -332,3 +332,11 @@ def test_gold_labels_are_taught_in_place_of_the_answers():
     taught = VettedClassifier(Recorder()).fit(X[items], y, np.arange(1000) % 5, items, gold=gold)
     by_item = dict(zip(taught.estimator_.X_[:, 0], taught.estimator_.y_, strict=True))
     assert [by_item.get(x) for x in X[:, 0]] == truth.tolist()
+
+
+def test_an_item_on_which_sources_split_teaches_less():
+    X, truth, _ = table(200, bad=())
+    items, sources = np.repeat(np.arange(200), 4), np.arange(800) % 4
+    y = truth[items] ^ ((items < 40) & ((sources + items) % 4 < 2))
+    model = VettedClassifier(Recorder()).fit(X[items], y, sources=sources, items=items)
+    assert model.estimator_.weights_[:100].mean() < model.estimator_.weights_[-100:].mean() - 0.05

@@ -28,17 +28,20 @@ class Lessons:
     def of(cls, rows: Rows, audit: Audit, hidden: NDArray[np.bool_]) -> Lessons:
         """The kept rows, at the audit's weights. Rows of an item get its consensus label.
 
-        So an item weighs about as much as its answers that can be believed.
+        So an item weighs as much as its answers that can be believed, and less if they disagree.
         """
         weights = np.asarray(audit.keep if audit.weights is None else audit.weights, dtype=float)
         chosen = np.flatnonzero((weights > 0) & ~hidden)
-        labels = rows.y.iloc[chosen]
+        labels, weights = rows.y.iloc[chosen], weights[chosen]
         if audit.consensus is not None and rows.items is not None:
             item = audit.consensus.index.get_indexer(rows.items.iloc[chosen])
             agreed = labels.to_numpy(object, copy=True)
             agreed[item >= 0] = audit.consensus["label"].to_numpy(object)[item[item >= 0]]
             labels = pd.Series(agreed)
-        return cls(chosen, labels, weights[chosen])
+            if audit.agreement is not None and audit.task == "classification":
+                sure = audit.consensus["confidence"].to_numpy()[item[item >= 0]]
+                weights[item >= 0] *= (sure / sure.mean()).clip(min=LIGHTEST)
+        return cls(chosen, labels, weights)
 
     def only(self, chosen: NDArray[np.bool_]) -> Lessons:
         return Lessons(self.rows[chosen], self.labels[chosen], self.weights[chosen])

@@ -39,7 +39,7 @@ def find_majority(
     close |= left.sum() > panel.sum() / 4 and not has_majority(_side(first)[panel])
     while (close or _outweighs(left, panel & ~left, sizes)) and left.any():
         rival = rounds.settle(rounds.majority_of(left), anchors, left)
-        if not (left & _side(rival)).any() or not rival.assessment.habits.informative:
+        if not (left & _kept(rival)).any() or not rival.assessment.habits.informative:
             break
         heard.append(rival)
         left = left & ~_kept(rival)
@@ -97,8 +97,9 @@ def _winner(heard: list[Settled], panel: Sources, sizes: NDArray) -> Settled | N
         # the first owes its majority to sources that it just failed to reject.
         first, rival = (_kept(each)[panel] for each in passing[:2])
         if not (first > rival).any() or rival[~first].mean() <= 0.5:
-            sides = [has_majority(_side(each)[panel]) for each in passing[:2]]
-            passing = [passing[int(sides[1] and not sides[0])]]
+            ours, theirs = (_side(each)[panel] for each in passing[:2])
+            better = has_majority(theirs) and theirs[~first].any() and not has_majority(ours)
+            passing = [passing[int(better)]]
         else:
             lead = _support(passing[0], panel) - _support(passing[1], panel)
             passing = [] if abs(lead) <= 0.5 else [passing[int(lead < 0)]]

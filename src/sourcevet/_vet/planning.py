@@ -22,7 +22,9 @@ def rows_needed(
     It takes honest sources to be alike, and the rule to be equally sure of every row, so it errs
     on the high side. None where the share is too small to be rejected at any size.
     """
-    usual = min(max(error_rate, 1e-4), 1 - 1 / classes - 1e-4)
+    usual = max(error_rate, 1e-4)
+    if usual >= 1 - 1 / classes:  # no better than guessing
+        return None
     rate = usual + wrong_share * (1 - usual / (classes - 1) - usual)
 
     def lead(miss: float) -> float:
