@@ -84,10 +84,6 @@ MECHANISMS = {
         patch.object(rounds.Rounds, "majority_of", lambda self, among: among),
         ["Flipped and foreign: adult"],
     ),
-    "lopsided": (
-        amended(rounds, "lopsided", np.zeros_like),
-        ["One class: adult", "Tiny sources of one class: adult"],
-    ),
     "trees": (
         amended(BuiltIn, "suited_to", lambda learner: replace(learner, with_trees=False)),
         ["30% flipped: curved"],

@@ -125,6 +125,10 @@ class Judge:
     def name(block: Block) -> tuple[int, int]:
         return int(block.rows.y.index[0]), len(block.rows)
 
+    def forget(self, block: Block) -> None:
+        if self.held is not None:
+            self.held.pop(self.name(block), None)
+
     def __call__(self, block: Block) -> Judged:
         name = self.name(block)
         if self.held is not None and name in self.held:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +12,12 @@ from numpy.typing import NDArray
 from sourcevet._table.table import Block
 from sourcevet._vet.assess import Assessment, Sources
 from sourcevet._vet.constants import CAUTION
-from sourcevet._vet.judged import Judged
+from sourcevet._vet.judged import Judge, Judged
 
 
 @dataclass(frozen=True)
 class Outputs:
-    judge: Callable[[Block], Judged]
+    judge: Judge
     found: Assessment
     strangers: Sources
 
@@ -31,7 +30,9 @@ class Outputs:
         return {"keep": False, "weights": 0.0, "doubt": np.nan, "expected": expected}
 
     def by_row(self, block: Block) -> pd.DataFrame:
+        """The last reading of the table."""
         judged = self.judge(block)
+        self.judge.forget(block)
         weights, doubt = self.of_rows(judged)
         columns = {
             "weights": weights,
