@@ -188,8 +188,8 @@ def test_the_noise_posterior_and_doubt_follow_bayes_rule():
     source = np.repeat(np.arange(5), rows)
     target = 1 * (np.tile(np.arange(rows), 5) >= misses[source])
     belief = np.log(np.tile([[0.1], [0.9]], len(source)))
-    ratio, _ = noise.odds_of_wrong(TWO, belief, target)
-    fits = noise.log_likelihoods(ratio, source, np.ones(len(source)), 5)
+    ratios, _ = noise.odds_by_share(TWO, belief, target, None)
+    fits = noise.log_likelihoods(ratios, source, np.ones(len(source)), 5)
     chance = 0.1 + 0.8 * noise.SHARES
     binomial = stats.binom.logpmf(misses[:, None], rows, chance)
     assert fits == pytest.approx(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from simulated import finding, logistic, some
+from sklearn.datasets import load_digits
 
 from sourcevet import audit
 
@@ -66,3 +67,14 @@ def test_a_faulty_cell_costs_its_row_and_names_its_column():
     assert finding(result[2], "unit").columns == ("key",)
     assert np.array_equal(result.weights[source == 1], ~blank[source == 1])
     assert (result.weights[source > 2] == 1).all()
+
+
+def test_tiny_sources_that_share_one_mistake_lose_their_weight():
+    X, y = load_digits(return_X_y=True)
+    source = np.random.default_rng(0).permutation(len(y)) // 4
+    bad = source % 3 == 0
+    result = audit(X, np.where(bad, (y + 1) % 10, y), source)
+    assert result.weights[bad].mean() < 0.02
+    assert result.weights[~bad].mean() > 0.97
+    assert all(each % 3 == 0 for each in result.rejected)
+    assert audit(X, y, source).weights.mean() > 0.99

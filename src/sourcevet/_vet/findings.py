@@ -245,12 +245,10 @@ class Describer:
 
     @cached_property
     def _steady(self) -> NDArray[np.bool_]:
+        """The members, less any that lapsed or lost most of their weight."""
         members, lapses = self.found.lens.members, self.found.lapses
-        return (
-            members
-            if lapses is None or lapses.sources[members].all()
-            else members & ~lapses.sources
-        )
+        steady = members & (self.weight > 0.5) & (True if lapses is None else ~lapses.sources)
+        return steady if steady.any() else members
 
     @cached_property
     def _label_gaps(self) -> Array:

@@ -23,7 +23,7 @@ from sourcevet._vet.judged import Judged
 SHARES = np.array([LEAST_NOISE, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1 - LEAST_NOISE])
 SLIGHT = int(np.sum(SHARES <= MATTERS))
 TEMPERATURES = 1.2 ** np.arange(10)
-MOST_CELLS = 100_000
+MOST_CELLS, MOST_CLASSES = 100_000, 100
 
 
 def odds_of_wrong(task: Task, belief: Array, target: NDArray) -> tuple[Array, Array]:
@@ -32,9 +32,25 @@ def odds_of_wrong(task: Task, belief: Array, target: NDArray) -> tuple[Array, Ar
     return np.exp(np.clip(wrong - right, -30, 30), dtype=np.float32), right
 
 
-def log_likelihoods(ratio: Array, source: NDArray, count: Array, sources: int) -> Array:
+def odds_by_share(
+    task: Task, belief: Array, target: NDArray, mistakes: Array | None
+) -> tuple[list[Array], Array]:
+    """q / p at each share, and log p. A source that is mostly wrong makes any shared `mistakes`.
+
+    One that is mostly right may not, or classes that are hard to tell apart would pass for noise.
+    """
+    ratio, right = odds_of_wrong(task, belief, target)
+    mostly = ratio
+    if mistakes is not None:
+        wrong = np.einsum("kn,nk->n", np.exp(belief), mistakes[target])
+        mostly = wrong * np.exp(-right.clip(min=-30)) + 1e-13
+    return [mostly if share > 0.5 else ratio for share in SHARES], right
+
+
+def log_likelihoods(ratios: list[Array], source: NDArray, count: Array, sources: int) -> Array:
     """By source and share, beyond that of p."""
-    each = (count * np.log(1 - share + share * ratio) for share in SHARES.tolist())
+    pairs = zip(SHARES.tolist(), ratios, strict=True)
+    each = (count * np.log(1 - share + share * ratio) for share, ratio in pairs)
     return np.column_stack([np.bincount(source, values, sources) for values in each])
 
 
@@ -42,11 +58,13 @@ class Clean(NamedTuple):
     """The rule was calibrated on noisy labels, so the clean rule is sharper by the `temperature`.
 
     The share at `floor` on the grid is everyone's, and shows too faintly to tell from a flaw of
-    the rule. Up to it, no weight is lost.
+    the rule. Up to it, no weight is lost. `mistakes` is the chance of each wrong class, by given
+    and right class, where sources that are mostly wrong share a law of them.
     """
 
     temperature: float
     floor: int
+    mistakes: Array | None = None
 
     @classmethod
     def fit(cls, task: Task, judged: Judged, excuse: Array, kept: NDArray[np.bool_]) -> Clean:
@@ -57,11 +75,12 @@ class Clean(NamedTuple):
             return cls(1.0, 0)
         panel, source = np.unique(judged.source[at], return_inverse=True)
         belief, target, count = judged.ruling.belief[:, at], judged.target[at], judged.count[at]
+        mistakes = _shared_mistakes(task, belief, target, source, count)
         even, uneven = [], []
         for temperature in TEMPERATURES.tolist():
-            ratio, right = odds_of_wrong(task, task.seen(belief, temperature, 0), target)
+            ratios, right = odds_by_share(task, task.seen(belief, temperature, 0), target, mistakes)
             fits = _excused(
-                log_likelihoods(ratio, source, count, len(panel)), excuse[panel], _flaws(task)
+                log_likelihoods(ratios, source, count, len(panel)), excuse[panel], _flaws(task)
             )
             even.append(fits[:, : _flaws(task)].sum(axis=0) + count @ right)
             uneven.append(_population(fits)[1] + count @ right)
@@ -74,7 +93,11 @@ class Clean(NamedTuple):
         chosen = (
             uneven if _earned(max(uneven) - best[floor], count.sum()) else np.array(even)[:, floor]
         )
-        return cls(float(TEMPERATURES[np.argmax(chosen)]), int(floor))
+        return cls(float(TEMPERATURES[np.argmax(chosen)]), int(floor), mistakes)
+
+    def odds(self, task: Task, judged: Judged) -> list[Array]:
+        sharp = task.seen(judged.ruling.belief, self.temperature, 0)
+        return odds_by_share(task, sharp, judged.target, self.mistakes)[0]
 
 
 @dataclass(frozen=True)
@@ -107,17 +130,42 @@ class Noise:
 
     def weigh(self, task: Task, judged: Judged) -> tuple[Array, Array]:
         """For each row, its weight and the chance that its label is wrong."""
-        belief = task.seen(judged.ruling.belief, self.clean.temperature, 0)
-        ratio, _ = odds_of_wrong(task, belief, judged.target)
-        doubt, weight = np.zeros(len(ratio), np.float32), np.ones(len(ratio), np.float32)
+        ratios, rows = self.clean.odds(task, judged), len(judged.source)
+        doubt, weight = np.zeros(rows, np.float32), np.ones(rows, np.float32)
         noisy, chances = self.noisy, self.posterior.T.astype(np.float32)
         for at, (share, chance) in enumerate(zip(SHARES.tolist(), chances, strict=True)):
             if chance.max() > 1e-4:
-                wrong = share * ratio / (1 - share + share * ratio)
+                wrong = share * ratios[at] / (1 - share + share * ratios[at])
                 doubt += chance[judged.source] * wrong
                 if at > self.clean.floor and noisy.any():
                     weight -= (chance * noisy)[judged.source] * wrong
         return weight.clip(0, 1), doubt.clip(0, 1)
+
+
+def _shared_mistakes(
+    task: Task, belief: Array, target: NDArray, source: NDArray, count: Array
+) -> Array | None:
+    """By expectation and maximisation. None unless they beat even ones, by Akaike's criterion."""
+    classes = task.outputs
+    if not (task.discrete and 2 < classes <= MOST_CLASSES):
+        return None
+    sharp = task.seen(belief, TEMPERATURES[2], 0)  # the rule has learned some of the mistakes
+    chances, other = np.exp(sharp), 1 - np.eye(classes)
+    mistakes, fits = other / (classes - 1), []
+    for _ in range(5):
+        ratios, _ = odds_by_share(task, sharp, target, mistakes)
+        by_share = log_likelihoods(ratios, source, count, source.max() + 1)
+        prior, fit = _population(by_share)
+        wrong = softmax(by_share + np.log(prior + 1e-12), axis=1) @ (SHARES > 0.5)
+        if wrong.sum() < 1:
+            return None
+        fits.append(fit)
+        right = chances * mistakes[target].T
+        right *= count * wrong[source] / (right.sum(axis=0) + 1e-9)
+        seen = np.array([np.bincount(target, each, classes) for each in right]).T + 1 / classes
+        mistakes = seen * other / (seen * other).sum(axis=0)
+    earned = _earned(fits[-1] - fits[0] - classes * (classes - 2), count.sum())
+    return mistakes.astype(np.float32) if earned else None
 
 
 def _flaws(task: Task) -> int:

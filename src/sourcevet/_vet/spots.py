@@ -69,8 +69,8 @@ class Ratios(Sums):
             gain = count * np.log(np.exp(-right.clip(min=-30)) + 1) - count * np.log(honest)
             expected = task.opinion(belief, judged.target).expected
             confusions = by_confusion(task, judged, expected, gain, sources)
-        sharp, _ = odds_of_wrong(task, task.seen(belief, clean.temperature, 0), judged.target)
-        return cls(bins, squares, confusions, log_likelihoods(sharp, source, count, sources))
+        noise = log_likelihoods(clean.odds(task, judged), source, count, sources)
+        return cls(bins, squares, confusions, noise)
 
 
 def worst_regions(
