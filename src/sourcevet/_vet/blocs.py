@@ -108,7 +108,9 @@ class Pushes:
             larger = ndtr(
                 (inside.sum() - len(among) / 2) / np.sqrt(2 * inside @ (1 - inside) + 0.01)
             )
-            if undecided := bool(larger < 0.85):
+            # Nor is it where other directions would leave out the other half.
+            either = np.any([split.inside < 0.5 for split in splits], axis=0)
+            if undecided := bool(larger < 0.85 or 4 * either.sum() > 3 * len(among)):
                 break
             # Weights need no proof, so they go against neither the many nor the known good.
             outvoted = (weight < 0.5).any() and 2 * (inside > 0.5).sum() <= kept.sum()
