@@ -23,7 +23,7 @@ from peers.methods import vetted
 
 from sourcevet import adversaries as adv
 from sourcevet._rule.learners import BuiltIn
-from sourcevet._vet import assess, mix, outputs, rounds, triggers
+from sourcevet._vet import assess, mix, noise, outputs, rounds, triggers
 from sourcevet._vet.blocs import Blocs, Pushes
 from sourcevet._vet.faults import Faults
 from sourcevet._vet.habits import Habits
@@ -91,6 +91,10 @@ MECHANISMS = {
     "noise weights": (
         amended(Noise, "fit", lambda noise: replace(noise, present=False)),
         ["Even noise: digits", "Sources of 5 rows: adult"],
+    ),
+    "shared mistakes": (
+        amended(noise, "_shared_mistakes", lambda mistakes: None),
+        ["Sources of 4 rows, one confusion: digits"],
     ),
     "caution": (
         patch.object(outputs, "CAUTION", 1),

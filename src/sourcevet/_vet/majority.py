@@ -33,6 +33,25 @@ def first_majority(task: Task, encoder: Encoder, rows: Coded, shared: bool) -> N
     return panel[_closest(_distances(X, _answers(task, rows.target), source, sizes, shared))]
 
 
+def lopsided(task: Task, rows: Coded, sources: int) -> NDArray[np.bool_]:
+    """A minority that gives some class at odds beyond any honest offset from the median source's.
+
+    Rightly or not, it would tilt the rule, which can learn that class from the others.
+    """
+    if not task.discrete:  # the ends of a scale cannot be learned from its middle
+        return np.zeros(sources, bool)
+    labels = min(len(task.groups), MOST_EVENTS)
+    cell = rows.source * labels + task.group_of(rows.target) % labels
+    counts = np.bincount(cell, minlength=sources * labels).reshape(sources, labels)
+    sizes = counts.sum(axis=1, keepdims=True)
+    odds = np.log((counts + 0.5) / (sizes - counts + 0.5))
+    error = np.sqrt(1 / (counts + 0.5) + 1 / (sizes - counts + 0.5))
+    larger = sizes[:, 0] >= np.median(sizes[sizes > 0])
+    known = np.median(counts[larger], axis=0) > 0
+    beyond = odds - np.median(odds[larger], axis=0) - error > Task.leeway
+    return (known & beyond).any(axis=1) & (2 * beyond.any(axis=1).sum() < np.count_nonzero(sizes))
+
+
 def _answers(task: Task, target: NDArray) -> NDArray[np.float64]:
     """By row, the answers to the task's events. Of many, several share a column."""
     _, first, label = np.unique(task.group_of(target), return_index=True, return_inverse=True)

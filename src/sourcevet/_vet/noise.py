@@ -152,11 +152,12 @@ def _shared_mistakes(
     sharp = task.seen(belief, TEMPERATURES[2], 0)  # the rule has learned some of the mistakes
     chances, other = np.exp(sharp), 1 - np.eye(classes)
     mistakes, fits = other / (classes - 1), []
-    for _ in range(5):
+    for _ in range(6):
         ratios, _ = odds_by_share(task, sharp, target, mistakes)
         by_share = log_likelihoods(ratios, source, count, source.max() + 1)
         prior, fit = _population(by_share)
         wrong = softmax(by_share + np.log(prior + 1e-12), axis=1) @ (SHARES > 0.5)
+        wrong += not fits  # even mistakes show nobody to be wrong, so all rows give the first guess
         if wrong.sum() < 1:
             return None
         fits.append(fit)

@@ -25,7 +25,7 @@ from sourcevet._vet.constants import LEAST_NOISE, MATTERS, MOST_ROUNDS, MOST_SUM
 from sourcevet._vet.events import Events
 from sourcevet._vet.faults import Faults, Suspect
 from sourcevet._vet.judged import Grid, Judged
-from sourcevet._vet.majority import first_majority
+from sourcevet._vet.majority import first_majority, lopsided
 from sourcevet._vet.mix import Gap, relevance
 from sourcevet._vet.noise import Clean
 from sourcevet._vet.piles import Repeats, near_copies
@@ -165,7 +165,10 @@ class Rounds:
     ) -> tuple[_Lesson, Array]:
         """The first lesson, and the most that a row of each source may ever say."""
         rows, task, sizes = self.rows, self.teacher.task, self.repeats.sizes
-        members, able = members & self.panel, self.panel if camp is None else self.panel & camp
+        able = self.panel & (anchors | ~lopsided(task, rows, len(sizes)))
+        if 2 * (members & able).sum() <= members.sum():  # they are the camp that is being heard
+            able = self.panel
+        members, able = members & able, able if camp is None else able & camp
         say = members[rows.source] * self.counts[1] * ~self.faults.marks(rows)
         for suspect in self.suspects:
             say[suspect.rows[self.faults.odd_rows(rows, suspect)]] = 0

@@ -57,7 +57,7 @@ def _numbers(column: pd.Series, meant: NDArray[np.float64]) -> tuple[NDArray[np.
     if percent.any() and (read & ~percent).any():  # each kind of cell set the other's scale
         rows, units = read, np.full(len(meant), "")
     else:
-        meant = np.where(percent, (100 * meant).round(10), meant)
+        meant = np.where(percent, (100 * np.where(percent, meant, 0)).round(10), meant)
         differs = read & (meant != alone.values)
         if not (alone.has_commas or differs.any()):
             return differs, []
