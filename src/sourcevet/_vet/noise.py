@@ -151,7 +151,7 @@ def _shared_mistakes(
         return None
     sharp = task.seen(belief, TEMPERATURES[2], 0)  # the rule has learned some of the mistakes
     chances, other = np.exp(sharp), 1 - np.eye(classes)
-    mistakes, fits = other / (classes - 1), []
+    mistakes, fits = other / (classes - 1), list[float]()
     for _ in range(6):
         ratios, _ = odds_by_share(task, sharp, target, mistakes)
         by_share = log_likelihoods(ratios, source, count, source.max() + 1)
