@@ -97,7 +97,7 @@ def test_rows_are_numbered_as_in_a_spreadsheet(read):
         ("", "is empty"),
         (" \n\n", "is empty"),
         (CLEAN.encode("utf-16-le"), "`encoding`"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "no password"),
         ("% about\n@RELATION x\n@data\n1,2\n", "ARFF"),
         ("<!DOCTYPE html><p>Sign in", "web page"),
