@@ -28,10 +28,10 @@ def find_majority(
             leaning = beats_guessing(found.lens.events, found.tally.events)
             settled = rounds.settle(anchors | leaning, anchors)
         if settled is None or not settled.assessment.habits.informative:
-            settled = rounds.settle(anchors | rounds.majority_of(panel), anchors)
+            settled = rounds.settle(anchors | rounds.majority, anchors)
         return settled, []
 
-    first = rounds.settle(rounds.majority_of(panel), anchors)
+    first = rounds.settle(rounds.majority, anchors)
     heard, left = [first], panel & ~_kept(first)
     # Sources that can hardly be checked agree with every camp, so they cannot be what decides.
     checked = Power.of(first.assessment).detectable(first.assessment)[panel & ~left]

@@ -41,7 +41,7 @@ def anchors(rounds: Rounds) -> Sources:
     if not (rounds.rows.gold >= 0).any():
         return nobody
     rows, right = _counts(rounds)
-    majority = rounds.majority_of(rounds.panel) if rounds.panel.sum() > 2 else rounds.panel
+    majority = rounds.majority if rounds.panel.sum() > 2 else rounds.panel
     usual = (right[majority].sum() + 1) / (rows[majority].sum() + 2)
     lead = (right - usual * rows) / np.sqrt(usual * (1 - usual) * rows + 0.25)
     better = (lead > CLEAR) & (rows - right < (1 - usual) * rows / 2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +62,7 @@ class Rounds:
     columns: list[Column]
     bins: NDArray[np.uint8]
     triggers: Triggers
+    piled: NDArray[np.bool_]
     repeats: Repeats
     counts: tuple[Array, Array]
     faults: Faults
@@ -103,7 +104,8 @@ class Rounds:
         suspects = faults.suspects(rows, unlike, piled)
         near = 1 / near_copies(encoder, rows, unlike & (rows.block.items is None))
         evidence, weight = (np.minimum(each, near) for each in repeats(rows))
-        known = (rows, columns, bins, triggers, repeats, (evidence, weight), faults, suspects)
+        counted = evidence, weight
+        known = (rows, columns, bins, triggers, piled, repeats, counted, faults, suspects)
         if dates is None:
             return cls(teacher, encoder, *known, None, delta, progress)
         # Half of delta is for the periods.
@@ -113,6 +115,10 @@ class Rounds:
     @property
     def panel(self) -> Sources:
         return self.repeats.sizes > 0
+
+    @cached_property
+    def majority(self) -> Sources:
+        return self.majority_of(self.panel)
 
     def majority_of(self, among: Sources) -> Sources:
         count = self.counts[1]
@@ -172,13 +178,10 @@ class Rounds:
         say = members[rows.source] * self.counts[1] * ~self.faults.marks(rows)
         for suspect in self.suspects:
             say[suspect.rows[self.faults.odd_rows(rows, suspect)]] = 0
-        piled = self.triggers.marks(
-            self.triggers.bins(rows), rows.source, task.group_of(rows.target)
-        )
         taught = np.bincount(rows.source, say > 0, len(sizes)) > sizes / 2
         # No source counts for much more than most do.
         cap = able * np.minimum(1, max(50, 2 * np.median(sizes[sizes > 0])) / np.maximum(sizes, 1))
-        return _Lesson(say, 1.0 * ~piled, members, members, taught, None, self.calendar), cap
+        return _Lesson(say, 1.0 * ~self.piled, members, members, taught, None, self.calendar), cap
 
     def _learn(self, lesson: _Lesson, anchors: Sources) -> tuple[Lens, Judged]:
         task, members, calendar = self.teacher.task, lesson.members, lesson.calendar

@@ -210,6 +210,15 @@ def check_report(_context: click.Context, _option: object, path: Path | None) ->
     return path
 
 
+report_option = click.option(
+    "--report",
+    metavar="OUT.html",
+    type=OUTPUT,
+    callback=check_report,
+    help="Write a report to send on.",
+)
+
+
 def _check_jobs(_context: click.Context, _option: object, jobs: int) -> int:
     if jobs == 0:
         raise click.BadParameter("use at least one core.")

@@ -13,7 +13,7 @@ from sourcevet._errors import InputError, NoMajorityError
 from sourcevet._wording import count
 from sourcevet.cli import _cluster, _terminal
 from sourcevet.cli._endings import TRIPPED
-from sourcevet.cli._inputs import OUTPUT, Inputs, check_report, check_sources, input_options
+from sourcevet.cli._inputs import OUTPUT, Inputs, check_sources, input_options, report_option
 from sourcevet.cli._report import shown_columns, write_report
 from sourcevet.cli._verdicts import print_audit
 
@@ -29,13 +29,7 @@ ROWS = click.Path(readable=False, path_type=Path)  # through Dask, a folder
 @click.command()
 @input_options
 @click.option("--json", "as_json", is_flag=True, help="Print the audit as one JSON object.")
-@click.option(
-    "--report",
-    metavar="OUT.html",
-    type=OUTPUT,
-    callback=check_report,
-    help="Write a report to send on.",
-)
+@report_option
 @click.option(
     "--report-source",
     metavar="ID",

@@ -12,12 +12,11 @@ from sourcevet._wording import listing, quote
 from sourcevet.cli import _terminal
 from sourcevet.cli._endings import TRIPPED
 from sourcevet.cli._inputs import (
-    OUTPUT,
     Existing,
     Inputs,
-    check_report,
     check_sources,
     input_options,
+    report_option,
     settled_labels,
 )
 from sourcevet.cli._report import audited_values
@@ -41,13 +40,7 @@ MOST_REASONS = 20
     help="A file or folder of accepted rows. Repeatable.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the check as one JSON object.")
-@click.option(
-    "--report",
-    metavar="OUT.html",
-    type=OUTPUT,
-    callback=check_report,
-    help="Write a report to send on.",
-)
+@report_option
 def check(inputs: Inputs, against: tuple[Path, ...], as_json: bool, report: Path | None) -> None:
     """Judge new rows against accepted ones, and exit with 1 if they should be stopped.
 
