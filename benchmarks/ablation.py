@@ -20,15 +20,15 @@ from peers.corruptions import Pad, Uneven
 from peers.dealt import Case, Layout, deal, load
 from peers.hard import ADULT, CASES
 from peers.methods import vetted
-
-from sourcevet import adversaries as adv
-from sourcevet._rule.learners import BuiltIn
-from sourcevet._vet import assess, mix, noise, outputs, rounds, triggers
 from sourcevet._vet.blocs import Blocs, Pushes
 from sourcevet._vet.faults import Faults
 from sourcevet._vet.habits import Habits
+
+from sourcevet import adversaries as adv
+from sourcevet._rule.learners import BuiltIn
+from sourcevet._table.cases import Cases
+from sourcevet._vet import assess, mix, noise, outputs, rounds, triggers
 from sourcevet._vet.noise import Noise
-from sourcevet._vet.piles import Repeats
 
 EDGE = 2.0
 
@@ -112,7 +112,7 @@ MECHANISMS = {
     ),
     "triggers": (patch.object(triggers, "MOST_TRIGGERS", 0), ["3% backdoor: adult"]),
     "repeats": (
-        patch.object(Repeats, "__call__", lambda self, rows: (np.ones(len(rows)),) * 2),
+        patch.object(Cases, "counts", lambda self, rows, sizes: (np.ones(len(rows)),) * 2),
         ["Copies: adult", "Repeats in small sources: adult"],
     ),
     "near copies": (

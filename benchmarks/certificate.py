@@ -15,13 +15,12 @@ from sklearn.linear_model import LogisticRegression
 from untidy import SCENES as UNTIDY
 
 from sourcevet import VettedClassifier
-from sourcevet._learn.risk_bound import risk_bound
-from sourcevet._majority import bare_majority
+from sourcevet.model import certify
 
 DELTA = 0.05
 UNEQUAL = np.geomspace(20, 4000, 20).astype(int)
 
-# Name, held-out rows of each source, true risk, the risk that bad sources show, bad, budget.
+# Name, held-out rows of each source, their true risks, the risk that bad sources show, bad, budget.
 SCENES = [
     ("20 x 400, all good", [400] * 20, 0.15, 0, 0, None),
     ("20 x 400, all good", [400] * 20, 0.02, 0, 0, None),
@@ -36,6 +35,9 @@ SCENES = [
     ("20 of 20 to 4,000, the largest 9 show 0.11", UNEQUAL, 0.15, 0.11, 9, None),
     ("1,000 x 20, 499 show no errors", [20] * 1000, 0.15, 0.0, 499, None),
     ("1,000 x 20, all good", [20] * 1000, 0.15, 0, 0, None),
+    ("20 x 400, from 0.05 to 0.25", [400] * 20, np.linspace(0.05, 0.25, 20), 0, 0, None),
+    ("The same, `max_bad=0`", [400] * 20, np.linspace(0.05, 0.25, 20), 0, 0, 0),
+    ("20 x 2,000, 12 at 0.10 and 8 at 0.16", [2000] * 20, [0.1] * 12 + [0.16] * 8, 0, 0, None),
 ]
 
 
@@ -49,13 +51,14 @@ def counts(runs):
     print("| Held-out rows | True risk | Bound too low | No bound | Mean gap | Merged too low |")
     for name, sizes, risk, shown, bad, budget in SCENES:
         rng, sizes = np.random.default_rng(0), np.array(sizes)
-        total, nobody = len(sizes), np.zeros(len(sizes), dtype=bool)
-        good = bare_majority(total) if budget is None else total - budget
-        rates = np.where(np.arange(total) >= total - bad, shown, risk)
-        draws = rng.binomial(sizes, rates, (runs, total))
-        bounds = [risk_bound(errors, sizes, good, nobody, DELTA) for errors in draws]
+        good = np.arange(len(sizes)) < len(sizes) - bad
+        rates, source = np.where(good, risk, shown), np.repeat(np.arange(len(sizes)), sizes)
+        risk = round(np.average(rates[good], weights=sizes[good]), 4)
+        wrong = rng.random((runs, len(source))) < rates[source]
+        options = {"max_bad": budget, "delta": DELTA}
+        bounds = [certify(0 * each, 1 * each, source, **options).risk_bound for each in wrong]
         # The usual bound, which merges the held-out rows of all sources.
-        merged = stats.beta.isf(DELTA, draws.sum(axis=1) + 1, sizes.sum() - draws.sum(axis=1))
+        merged = stats.beta.isf(DELTA, wrong.sum(axis=1) + 1, sizes.sum() - wrong.sum(axis=1))
         print(f"| {name} | {risk} | {summary(bounds, risk)} | {np.mean(merged < risk):.1%} |")
 
 

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sourcevet._notebook import ShownAsHtml
+
 if TYPE_CHECKING:
     from sourcevet import adversaries as adversaries
     from sourcevet import files as files
@@ -11,13 +13,13 @@ if TYPE_CHECKING:
     from sourcevet import report as report
     from sourcevet._audit import audit as audit
     from sourcevet._errors import InputError as InputError
-    from sourcevet._errors import NoMajorityError as NoMajorityError
     from sourcevet._estimators import VettedClassifier as VettedClassifier
     from sourcevet._estimators import VettedRegressor as VettedRegressor
     from sourcevet._gate.run import check as check
     from sourcevet._result import Audit as Audit
     from sourcevet._result import Check as Check
     from sourcevet._result import Finding as Finding
+    from sourcevet._result import NoMajorityError as NoMajorityError
     from sourcevet._result import SourceAudit as SourceAudit
 
 # Names load on first use, so that `sourcevet --help` does not wait for scikit-learn.
@@ -30,7 +32,7 @@ _HOMES = {
     "SourceAudit": "_result",
     "Finding": "_result",
     "InputError": "_errors",
-    "NoMajorityError": "_errors",
+    "NoMajorityError": "_result",
     "VettedClassifier": "_estimators",
     "VettedRegressor": "_estimators",
 }
@@ -47,3 +49,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+ShownAsHtml.renderer = lambda result: __getattr__("report").inline(result)

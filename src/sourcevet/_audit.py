@@ -14,7 +14,7 @@ import pandas as pd
 from sourcevet._arguments import as_ids, as_seed, check_share
 from sourcevet._errors import InputError, option
 from sourcevet._result import Audit
-from sourcevet._rule.reference import Reference
+from sourcevet._rule.given import UserRule
 from sourcevet._table.census import Census
 from sourcevet._table.form import Form, in_memory
 from sourcevet._table.kinds import Kind
@@ -22,7 +22,8 @@ from sourcevet._table.labels import as_tags, has_tags, no_labels, read_labels
 from sourcevet._table.rows import as_column, as_rows
 from sourcevet._table.schema import Schema
 from sourcevet._table.table import MemoryTable, Progress, Table, Threads, quiet
-from sourcevet._vet.run import Settings, run
+from sourcevet._vet.read import Settings
+from sourcevet._vet.run import run
 
 
 def audit(
@@ -132,7 +133,7 @@ def vet(
             task=task,
             order=y.dtype.categories if categorical else None,
             gold=known_answers(gold, items, task),
-            reference=Reference(reference, form, census.given_rows),
+            reference=UserRule(reference, form, census.given_rows),
             delta=float(delta),
             seed=int(np.random.RandomState(as_seed(random_state)).randint(2**31 - 10)),
             kinds=kinds,

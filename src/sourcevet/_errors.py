@@ -4,10 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from sourcevet._result import Audit
 
 Spelling = Callable[[str, object], str]
 
@@ -43,17 +39,3 @@ def options_spelled(own: Spelling) -> Iterator[None]:
 
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and the cure."""
-
-
-class NoMajorityError(InputError):
-    """No majority of the sources agrees, so there is nothing to judge by or to train on.
-
-    `audit` holds what was found: its `camps` name the groups, and its `keep` is all False.
-    """
-
-    def __init__(self, audit: Audit) -> None:
-        super().__init__(audit)
-        self.audit = audit
-
-    def __str__(self) -> str:
-        return self.audit.conclusion

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,16 +14,21 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from sourcevet._errors import InputError
-from sourcevet._learn.adapters import Tagger, fit_classes
+from sourcevet._learn.adapters import Tagger, fit_classes, indicators
+from sourcevet._learn.fitting import as_labels
+from sourcevet._learn.mixing import LEAST_GAIN, good_rows, mixed, mixing_share
 from sourcevet._learn.vetted import Vetted
-from sourcevet._learn.wrapping import fit_weighted
-from sourcevet._table.encoding import limits
+from sourcevet._learn.wrapping import fit_weighted, take_as_given
+from sourcevet._result import Audit
 from sourcevet._table.kinds import Kind
 from sourcevet._table.labels import as_tags, has_tags
-from sourcevet._table.rows import as_column
+from sourcevet._table.rows import Rows, as_column
+from sourcevet._task_list import TASK_LIST
+from sourcevet._wording import either
 from sourcevet.model._default import DefaultClassifier, DefaultRegressor
 
-WILD_WIDTHS = 20
+WILD_JUMP = 20  # Times as far from the median as the next label.
+TAIL = 0.01  # The share of labels that may be wild.
 
 
 def _learner_has(method: str) -> Callable[[Vetted], bool]:
@@ -69,6 +74,9 @@ class VettedClassifier(ClassifierMixin, Vetted):
         The `Certificate`, or None without `certify`, and which rows were held out for it.
     classes_
         Every class, or tag, in `y`. One that only rejected sources gave has probability 0.
+    mixing_
+        The share of `predict_proba` that is spread evenly over the classes, for noise that the
+        good sources share and that the estimator was spared. It is 0 without such noise.
     """
 
     _default = DefaultClassifier
@@ -79,7 +87,7 @@ class VettedClassifier(ClassifierMixin, Vetted):
         certify: float | None = None,
         random_state: Any = 0,
         *,
-        task: Literal["auto", "classification", "ordinal", "multilabel"] = "auto",
+        task: str = "auto",
         trusted: Iterable[Hashable] | None = None,
         max_bad: int | None = None,
         delta: float = 0.05,
@@ -109,11 +117,15 @@ class VettedClassifier(ClassifierMixin, Vetted):
 
     @available_if(_learner_has("predict_proba"))
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        return self._for_all_classes(self._ask("predict_proba", X), 0.0)
+        chances = self._ask("predict_proba", X)
+        return self._for_all_classes(self._mixed(chances), 0.0)
 
     @available_if(_learner_has("predict_log_proba"))
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        return self._for_all_classes(self._ask("predict_log_proba", X), -np.inf)
+        logs = self._ask("predict_log_proba", X)
+        if getattr(self, "mixing_", 0):
+            logs = np.log(self._mixed(np.exp(logs)))
+        return self._for_all_classes(logs, -np.inf)
 
     @available_if(_learner_has("decision_function"))
     def decision_function(self, X: Any) -> NDArray[np.float64]:
@@ -123,19 +135,37 @@ class VettedClassifier(ClassifierMixin, Vetted):
         return self._for_all_classes(scores, float(np.finfo(np.float32).min))
 
     def _task(self) -> str:
-        if self.task not in ("auto", "classification", "ordinal", "multilabel"):
-            raise InputError(
-                f"`task` is {self.task!r}. Use 'auto', 'classification', 'ordinal' or 'multilabel'."
-            )
+        known = ["auto", *(name for name, each in TASK_LIST.items() if each.for_classifiers)]
+        if self.task not in known:
+            raise InputError(f"`task` is {self.task!r}. Use {either(map(repr, known))}.")
         return self.task
 
-    def _teach(self, learner: Any, labels: NDArray, *lessons: Any) -> Any:
+    def _train(self, learner: Any, labels: NDArray, *training: Any) -> Any:
         if has_tags(pd.Series(labels)):
             self.classes_ = np.array(sorted(set().union(*labels)))
-            return Tagger.fit(self.classes_, learner, *lessons)
+            return Tagger.fit(self.classes_, learner, *training)
         self.classes_ = np.unique(labels)
         numbered = np.array_equal(self.classes_, np.arange(len(self.classes_)))
-        return (fit_classes if numbered else fit_weighted)(learner, *lessons)
+        return (fit_classes if numbered else fit_weighted)(learner, *training)
+
+    def _calibrate(self, learner: Any, X: Any, rows: Rows, found: Audit, weights: NDArray) -> None:
+        self.mixing_ = 0.0
+        at, lost = good_rows(found, rows.sources, weights > 0)
+        parts = learner.estimators_ if isinstance(learner, Tagger) else [learner]
+        if lost < LEAST_GAIN or not hasattr(parts[0], "predict_proba"):
+            return
+        chances = learner.predict_proba(self._blanks(take_as_given(X, at)))
+        labels = as_labels(rows.y.iloc[at], self)
+        if isinstance(learner, Tagger):
+            given = np.where(indicators(labels, learner.classes_), chances, 1 - chances)
+            self.mixing_ = mixing_share(given, weights[at], 2, lost)
+        elif (known := (column := pd.Index(learner.classes_).get_indexer(labels)) >= 0).any():
+            given = chances[known, column[known], None]
+            self.mixing_ = mixing_share(given, weights[at][known], chances.shape[1], lost)
+
+    def _mixed(self, chances: NDArray) -> NDArray:
+        classes = 2 if isinstance(self.estimator_, Tagger) else chances.shape[-1]
+        return mixed(chances, getattr(self, "mixing_", 0), classes)
 
     def _for_all_classes(self, columns: NDArray, unlearned: float) -> NDArray:
         learned = self.estimator_.classes_
@@ -155,8 +185,8 @@ class VettedClassifier(ClassifierMixin, Vetted):
 class VettedRegressor(RegressorMixin, Vetted):
     """Audit the sources of the rows, and train a regressor on what the good ones say.
 
-    It is `VettedClassifier` for numeric targets, with `loss_scale` for `task`. Labels more than
-    20 times the width of the middle 99% beyond it are not trained on, and `audit_.notes` says so.
+    It is `VettedClassifier` for numeric targets, with `loss_scale` for `task`. Extreme labels
+    that a gap of 20 times parts from the rest are not trained on, and `audit_.notes` says so.
 
     Parameters
     ----------
@@ -197,15 +227,25 @@ class VettedRegressor(RegressorMixin, Vetted):
     def _task(self) -> str:
         return "regression"
 
-    def _wild(self, taught: NDArray) -> NDArray[np.bool_]:
-        """One such value does not condemn its source, yet it would ruin a least-squares fit."""
-        low, high = limits(taught, reach=WILD_WIDTHS)
-        return (taught < low) | (taught > high)
+    def _wild(self, targets: NDArray) -> NDArray[np.bool_]:
+        """One such value does not condemn its source, yet it would ruin a least-squares fit.
 
-    def _loss_scale(self, taught: NDArray) -> float:
+        An honest long tail thins out step by step, and an error lies beyond a jump.
+        """
+        distance = np.abs(targets - np.median(targets)) if len(targets) else targets
+        ordered = np.sort(distance[distance > 0])
+        # Where nearly all labels are 0, the smaller half of the others sets the scale.
+        outer = min(int(np.ceil(TAIL * len(targets))), len(ordered) // 2)
+        if len(ordered) < 10:
+            return np.zeros(len(targets), dtype=bool)
+        tail = ordered[-1 - outer :]
+        far = tail[1:] > np.minimum(WILD_JUMP * tail[:-1], WILD_JUMP**2 * tail[0])
+        return distance >= tail[1:][far].min(initial=np.inf)
+
+    def _loss_scale(self, targets: NDArray) -> float:
         if self.loss_scale is not None:
             return self.loss_scale
-        width = np.ptp(np.quantile(taught, [0.1, 0.9])) or np.ptp(taught) or 1.0
+        width = np.ptp(np.quantile(targets, [0.1, 0.9])) or np.ptp(targets) or 1.0
         return float(f"{width:.2g}")
 
     def __sklearn_tags__(self) -> Tags:

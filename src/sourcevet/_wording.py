@@ -30,3 +30,9 @@ def listing(values: Iterable[object], most: int = 5) -> str:
     if len(values) > most:
         names.append(f"{len(values) - most:,} more")
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def either(choices: Iterable[str]) -> str:
+    """Two or more choices, as "a, b or c"."""
+    *others, last = choices
+    return f"{', '.join(others)} or {last}"

@@ -92,6 +92,14 @@ def test_parquet_with_few_columns_read(tmp_path):
     assert len(frame[found.keep].compute()) == len(kept)
 
 
+def test_a_filtered_table_is_filtered_again():
+    table = make().set_axis(np.arange(3_000) % 7)
+    frame = cut(table, 1_000, 2_000)
+    frame, table = frame[frame["a"] > -1], table[table["a"] > -1]
+    kept = frame[audit(*arguments(frame)).keep].compute()
+    assert kept["a"].tolist() == table["a"][~table["source"].isin(BAD)].tolist()
+
+
 def test_dask_arrays():
     table = make()
     X, y, sources = (each.to_numpy() for each in arguments(table, features=["a", "b"])[:3])
@@ -149,13 +157,16 @@ def mates(block):
 FILL = {"own": -1, "first": np.nan, "label": None}
 
 
-@pytest.mark.parametrize("reader", ["pieces", "fsspec", "arrow"])
+@pytest.mark.parametrize("reader", ["pieces", "divisions", "fsspec", "arrow"])
 def test_values_by_row_come_back_to_their_rows(tmp_path, monkeypatch, reader):
     monkeypatch.setattr(dask_table, "SMALL_PART_ROWS", 150)
     table = make(400, items=True).assign(time=np.arange(400) * 3).set_axis(np.arange(400) % 7)
     table.iloc[100:200, table.columns.get_loc("label")] = None
     frame = cut(table, 0, 3, 5, 100, 200, 200, 390, 400)
-    if reader != "pieces":  # Dask joins the files that Arrow reads, as it sees fit
+    if reader == "divisions":
+        table = table.sort_index()
+        frame = dd.from_pandas(table, 5)
+    elif reader != "pieces":  # Dask joins the files that Arrow reads, as it sees fit
         for at in range(8):
             table.iloc[at * 50 : at * 50 + 50].to_parquet(tmp_path / f"{at}.parquet", index=False)
         frame = dd.read_parquet(str(tmp_path), filesystem=reader)
@@ -174,6 +185,8 @@ def test_values_by_row_come_back_to_their_rows(tmp_path, monkeypatch, reader):
         both = frame.assign(own=own)[own >= 0][["time", "own"]].compute()
         assert both["own"].tolist() == both["time"].tolist() == table["time"][usable].tolist()
         assert own.partitions[2].compute().index.equals(frame.partitions[2].compute().index)
+        last = frame.assign(own=own).partitions[-2].compute()
+        assert last["own"].equals(last["time"].where(last["label"].notna(), -1))
 
 
 def test_values_by_row_of_arrays_are_arrays():

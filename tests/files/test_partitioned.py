@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from dask_input.tables import assert_agree, make
 
-from sourcevet import InputError, files
+from sourcevet import InputError, audit, files
 from sourcevet.files import _dask_files, _limits, _partitioned, _recipe
 
 NAMES = {"label": "label", "source": "who"}
@@ -106,8 +107,8 @@ def test_classes_outside_the_sample_are_known(monkeypatch):
 
 def test_gold_times_weights_and_the_queue_are_as_in_memory(tmp_path):
     rows = table().assign(known=lambda t: np.where(t["item"] % 50 == 7, "no", None))
-    for at in range(12):  # Dask puts part-2 before part-10, and takes brackets for a pattern
-        rows[at * 50 : at * 50 + 50].to_parquet(f"in/part[{at}].parquet")
+    for at in range(12):  # brackets are no pattern
+        rows[at * 50 : at * 50 + 50].to_parquet(f"in/part[{at:02}].parquet")
     rows[:0].to_parquet("in/part[12].parquet")
     rows.to_parquet("whole.parquet")
     (tmp_path / "gold.csv").write_text("item,gold\n3,yes\n199,no\n")
@@ -120,7 +121,7 @@ def test_gold_times_weights_and_the_queue_are_as_in_memory(tmp_path):
             assert lazy.gold.to_dict() == whole.gold.to_dict()
     pd.testing.assert_series_equal(lazy.times.compute(), whole.times)
     assert lazy.rows([101, 599]).iloc[:, :2].to_numpy().tolist() == [
-        [str(Path("in/part[2].parquet")), 2],
+        [str(Path("in/part[02].parquet")), 2],
         [str(Path("in/part[11].parquet")), 50],
     ]
     ours, theirs = (each.doubtful(each.X["x"] / 4, each.y) for each in (lazy, whole))
@@ -135,6 +136,55 @@ def test_gold_times_weights_and_the_queue_are_as_in_memory(tmp_path):
         == (2 * kept["x"]).tolist()
         == (2 * rows["x"][rows["x"] > 0]).tolist()
     )
+
+
+def exports(case):
+    """Two exports of one table, and how many of their rows are to stay."""
+    rows = table().assign(who=list("abc") * 200, item=np.arange(600))
+    early, late = rows[:400], rows[200:]
+    coarse = rows.assign(x=rows["x"].round())[["who", "x", "label"]]
+    relabelled = rows.assign(label=rows["label"].mask(rows["item"] % 5 == 0, "maybe"))
+    return {
+        "overlap": (early, late.assign(added=1), 600),
+        "stamped": (early.assign(sent="mon"), late.assign(sent="tue"), 600),
+        "replaced": (early, rows, 600),
+        "repeats": (pd.concat([rows, rows[:5]]), rows, 605),
+        "no item": (early.assign(item=None), rows.assign(item=rows["item"][400:]), 1_000),
+        "second round": (rows.assign(round=1), relabelled.assign(round=2), 1_200),
+        "chance": (coarse[:300], coarse[300:], 600),
+    }[case]
+
+
+@pytest.mark.parametrize(
+    ("case", "item"),
+    [
+        *[(case, "item") for case in ("overlap", "stamped", "repeats", "no item", "second round")],
+        *[(case, None) for case in ("overlap", "replaced", "chance")],
+    ],
+)
+def test_rows_that_a_later_file_delivers_again_count_once(monkeypatch, case, item):
+    monkeypatch.setattr(_dask_files, "PARTITION_BYTES", 2_000)
+    early, late, stay = exports(case)
+    early.to_parquet("in/10.parquet", index=False, row_group_size=70)  # the order is by name
+    late.to_parquet("in/9.parquet", index=False, row_group_size=70)
+    lazy, whole = assert_read_alike(**NAMES, item=item)
+    assert len(whole.y) == stay
+    assert lazy.write_kept(lazy.sources != "a", "kept") == (whole.sources != "a").sum()
+    assert pd.read_parquet("kept")["x"].tolist() == whole.kept(whole.sources != "a")["x"].tolist()
+
+
+def test_overlapping_files_get_the_same_audit():
+    rows = make()
+    rows[:2_000].to_parquet("in/a.parquet", row_group_size=500)
+    rows[1_000:].to_parquet("in/b.parquet", row_group_size=500)
+    both = (
+        read("in", label="label", source="source", ignore=["item"])
+        for read in (files.read_partitioned, files.read_sources)
+    )
+    found, expected = (audit(data.X, data.y, data.sources) for data in both)
+    assert_agree(found, expected)
+    assert found.rows == 3_000
+    np.testing.assert_allclose(found.weights.compute(), expected.weights, atol=1e-3)
 
 
 def test_bad_files_are_named(tmp_path):

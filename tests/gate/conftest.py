@@ -10,19 +10,19 @@ def accepted():
 
 
 @pytest.fixture(scope="session")
-def _learned():
+def _audited():
     return {}
 
 
 @pytest.fixture
-def gate(accepted, _learned, monkeypatch):
-    """Checks a delivery against `accepted`, which is learned only once."""
-    learn = Accepted.learn
+def gate(accepted, _audited, monkeypatch):
+    """Checks a delivery against `accepted`, which is audited only once."""
+    read = Accepted.of
 
-    def once(*given):
-        if not _learned:
-            _learned["accepted"] = learn(*given)
-        return _learned["accepted"]
+    def once(*given, **options):
+        if not _audited:
+            _audited["accepted"] = read(*given, **options)
+        return _audited["accepted"]
 
-    monkeypatch.setattr(Accepted, "learn", once)
+    monkeypatch.setattr(Accepted, "of", once)
     return lambda new, **options: checked(new, accepted, **options)

@@ -93,9 +93,41 @@ def test_wide_tables_with_gold_and_exports_are_read_alike():
     assert run(turk(new.assign(**{"rater 1": inverted(NEW.label)}))).exit_code == 1
 
 
+def test_rows_without_labels_are_checked_on_their_columns():
+    new, options = NEW.drop(columns="label"), ["--source", "vendor", "--ignore", "label"]
+    outcome = run(new, *options)
+    assert outcome.exit_code == 0, outcome.output
+    assert "No labels" in outcome.stderr
+
+    spoiled = new.assign(height=NEW.height.mask(NEW.index >= 100, -1))
+    outcome = run(spoiled, *options, "--report", "out.html")
+    assert outcome.exit_code == 1, outcome.output
+    assert "new.csv row 102\n" in outcome.stdout
+    page = Path("out.html").read_text(encoding="utf-8")
+    assert "height is -1" in page
+    assert "Label given" not in page
+
+
+def test_a_label_that_is_neither_named_nor_ignored_is_an_absent_column():
+    outcome = run(NEW.drop(columns="label"), "--source", "vendor", "--json")
+    assert faults(Check.from_json(outcome.stdout)) == [("absent_columns", ("label",))]
+
+
+def test_rows_that_differ_in_their_time_are_no_copies():
+    old = people(600).assign(day="2025-03-01")
+    old.to_csv("old.csv", index=False)
+    assert run(old[:150], *NAMED, "--time", "day").exit_code == 1
+    assert run(old[:150].assign(day="2025-03-02"), *NAMED, "--time", "day").exit_code == 0
+
+
 @pytest.mark.parametrize(
     "options",
-    [["--label", "lable"], [*NAMED, "--filter", "exact"], [*NAMED, "--against", "none.csv"]],
+    [
+        ["--task", "regression"],
+        ["--label", "lable"],
+        [*NAMED, "--filter", "exact"],
+        [*NAMED, "--against", "none.csv"],
+    ],
 )
 def test_bad_input_ends_with_status_2(options):
     assert run(NEW, *options).exit_code == 2

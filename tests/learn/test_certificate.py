@@ -1,6 +1,5 @@
 from dataclasses import FrozenInstanceError
 from itertools import combinations, product
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from sourcevet import InputError
-from sourcevet._learn.certifying import allow_for_different
-from sourcevet._learn.risk_bound import POOLED_SHARE, RESOLUTION, risk_bound
+from sourcevet._learn.risk_bound import POOLED_SHARE, RESOLUTION, pooled_bound, risk_bound
 from sourcevet.model import certify
 
 GRID = np.linspace(0, 1, 2001)
@@ -106,10 +104,11 @@ def test_a_trusted_source_outweighs_a_flattering_majority():
     assert "among them 0" in certificate.assumptions[0]
 
 
-def test_no_number_but_a_reason_where_no_risk_fits_a_majority():
+def test_the_worst_set_gives_the_bound_where_no_risk_fits_a_majority():
     certificate = certify(*held_out([10, 150, 300], 400))
-    assert certificate.risk_bound is None
-    assert "No one risk fits" in repr(certificate)
+    assert certificate.risk_bound == pytest.approx(stats.beta.isf(0.04, 451, 350), abs=0.002)
+    assert "all the good sources together" in repr(certificate)
+    assert len(certificate.assumptions) == 3
 
 
 def test_sources_without_held_out_rows_may_be_the_good_ones():
@@ -127,11 +126,60 @@ def test_regression_bounds_the_capped_error_and_survives_wild_predictions():
     assert certificate.loss == "min(|error| / 2, 1)"
 
 
-def test_no_number_where_too_few_sources_share_a_population():
-    certificate = certify(*held_out([5] * 5, 50))
-    odd = [SimpleNamespace(verdict=each) for each in ("different", "lapsed", "different")]
-    assert allow_for_different(certificate, SimpleNamespace(sources=odd[:2])).risk_bound
-    assert allow_for_different(certificate, SimpleNamespace(sources=odd)).risk_bound is None
+@pytest.mark.parametrize("seed", range(10))
+def test_unequal_risks_have_a_lighter_lower_tail_than_their_mean(seed):
+    risks, exact = np.random.default_rng(seed).beta(0.5, 1, 40), np.ones(1)
+    for risk in risks:
+        exact = np.convolve(exact, [1 - risk, risk])
+    below = np.arange(int(risks.sum()))
+    assert (exact.cumsum()[below] <= stats.binom.cdf(below, 40, risks.mean()) + 1e-12).all()
+
+
+def sets(sources, good, trusted):
+    every = (np.array(each) for each in product([False, True], repeat=sources))
+    return [each for each in every if each.sum() >= good and each[trusted].all()]
+
+
+@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("sharing", [False, True])
+def test_the_pooled_bound_is_that_of_the_worst_set(seed, sharing):
+    rng = np.random.default_rng(seed)
+    sizes, good = rng.integers(20, 600, 6), rng.integers(1, 7)
+    errors = rng.binomial(sizes, rng.uniform(0, 0.6, 6))
+    trusted = np.arange(6) < rng.integers(0, good + 1)
+    overlaps = (sizes * rng.uniform(1, 3, 6)).astype(int) if sharing else None
+    exact, v = 0, np.minimum(GRID, 0.5) * (1 - np.minimum(GRID, 0.5))
+    for chosen in sets(6, good, trusted):
+        e, m = errors[chosen].sum(), sizes[chosen].sum()
+        if sharing:
+            w = np.minimum(3 * v * m, v * m + (overlaps[chosen].sum() - m) / 4)
+            passes = e > GRID * m - np.sqrt(2 * w * np.log(1 / 0.04))
+        else:
+            passes = (stats.binom.cdf(e, m, GRID) > 0.04) | (e > GRID * m - 1)
+        exact = max(exact, GRID[passes].max())
+    assert exact <= pooled_bound(errors, sizes, good, trusted, 0.05, overlaps, 3) < exact + 0.02
+
+
+@pytest.mark.parametrize(
+    ("risks", "size", "options"),
+    [
+        ([0.10] * 6 + [0.16] * 4, 3000, {}),  # one risk fits a majority, and is too low
+        ([0.10] * 6 + [0.40] * 4, 3000, {"rejected": []}),
+        (np.linspace(0.05, 0.4, 10), 200, {"max_bad": 2}),
+        ([0.02, 0.5] * 5, 50, {"max_bad": 2}),
+    ],
+)
+def test_it_covers_the_risk_on_good_sources_that_differ(risks, size, options):
+    draws = np.random.default_rng(0).binomial(size, [*risks, 0, 0], (40, 12))
+    bounds = np.array([certify(*held_out(e, size), **options).risk_bound for e in draws])
+    assert np.sum(bounds < np.mean(risks)) <= stats.binom.isf(0.01, 40, 0.05)
+
+
+@pytest.mark.parametrize("options", [{}, {"rejected": [4]}])
+def test_a_source_that_is_set_aside_is_named_and_costs_nothing(options):
+    certificate = certify(*held_out([60, 60, 60, 60, 340], 400), **options)
+    assert certificate.risk_bound == pytest.approx(stats.beta.isf(0.04, 181, 1020), abs=0.002)
+    assert certificate.assumptions[-1].startswith("Either 4 is bad")
 
 
 @pytest.mark.parametrize("risk", [0.05, 0.6])

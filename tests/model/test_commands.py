@@ -191,6 +191,14 @@ def test_gold_and_times_reach_the_audit(monkeypatch):
     assert list(load("a.model").kinds) == ["size", "colour"]
 
 
+def test_many_small_sources_get_a_bound_that_allows_for_a_tenth_of_them():
+    table(2400, bad=()).assign(vendor=np.arange(2400) % 150).to_csv("rows.csv", index=False)
+    assert "allows for 15 bad ones" in run(f"{TRAIN} --label answer --ignore amount").stdout
+    certificate = load("a.model").certificate
+    assert certificate.good_sources == 135
+    assert certificate.risk_bound < certificate.observed_risk + 0.06
+
+
 def test_held_out_rows_that_give_no_bound_are_explained_and_trained_on():
     table(1500, bad=("v0", "v1")).to_csv("rows.csv", index=False)
     result = run(f"{TRAIN} --label answer --ignore amount --certify 0.3 --max-bad 0")

@@ -9,9 +9,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sourcevet import InputError
 from sourcevet.model import DefaultClassifier, DefaultRegressor, _boosting, _choosing
-from sourcevet.model._linear import fit_linear
 from sourcevet.model._stored import pack, unpack
-from sourcevet.model._targets import Targets, log_probabilities
+from sourcevet.model._targets import Targets, fit_linear, log_probabilities
 
 
 def normal(rows, columns, seed=0):

@@ -210,7 +210,7 @@ def test_roles_are_found_among_very_many_columns(rng):
 
 def test_tables_with_nothing_to_read(rng):
     X, y, sources = plain(rng, 50)
-    assert read(X[[]], y, sources).repeats.coincide
+    assert read(X[[]], y, sources).cases.coincide
     assert not read(sparse.csr_array(X.to_numpy()), y, sources).kinds
     assert not read(X, [None] * 50, sources).roles
     assert not read(X, np.ones(50), np.arange(50)).roles
@@ -229,7 +229,7 @@ def test_no_source_changes_how_identical_rows_are_read(rng):
         own = pd.DataFrame(True, range(20_000), table.columns).astype(table.dtypes)
         copies = table.iloc[np.tile(np.arange(300), 30)]
         for extra in (table[:0], own, copies):
-            repeats = read(*flooded(table, y, sources, extra)).repeats
+            repeats = read(*flooded(table, y, sources, extra)).cases
             assert (repeats.coincide, len(repeats.common)) == (coincide, common)
 
 
@@ -239,5 +239,35 @@ def test_copies_are_one_case_despite_their_ids(rng, dealt_again):
     rows = np.tile(np.arange(300), 9)
     X, sources = X.iloc[rows].assign(n=np.arange(N)), sources[rows]
     schema = read(X, y[rows], rng.permutation(sources) if dealt_again else sources)
-    assert (schema.cases(X) == rows).all()
+    assert (schema.case_numbers(as_rows(X, y[rows], sources)) == rows).all()
     assert schema.roles == {"n": "column_counts_rows"}
+
+
+@pytest.mark.parametrize("bad", [0, 2])
+@pytest.mark.parametrize("cuts", [[1], [0.5, 2, 10], np.geomspace(0.1, 20, 12)])
+def test_bands_of_an_amount_or_a_grade_restate_it(rng, cuts, bad):
+    X, _, sources = plain(rng)
+    amount = np.exp(X.u + rng.normal(size=N)).to_numpy()
+    band = np.array(list("qwertyuiopasd"))[np.digitize(amount, cuts)]
+    given = np.where(sources < bad, rng.permutation(amount), amount)
+    assert read(X.assign(e=band), given, sources, "regression").leaks == ["e"]
+    grade = np.digitize(amount, [0.2, 0.5, 1, 2, 5])
+    X, given = X.assign(e=grade // 2), np.where(sources < bad, rng.permutation(grade), grade)
+    assert read(X, given, sources, "ordinal").leaks == ["e"]
+    assert read(X, given, sources).doubts[0].columns == ("e",)
+
+
+@pytest.mark.parametrize("effect", [2, 4, 5, 6, 8, 30])
+def test_a_strong_cause_of_an_amount_is_no_band(rng, effect):
+    X, _, sources = plain(rng)
+    kind = np.digitize(X.u + rng.normal(size=N), [-1, 1])
+    amount = effect * kind + rng.normal(size=N)
+    assert not read(X.assign(kind=kind), amount, sources, "regression").ignored
+
+
+def test_the_stamp_of_a_sorted_table_is_doubted_once_it_is_shuffled(rng):
+    X, y, sources = plain(rng)
+    X["z"] = (np.argsort(np.argsort(y + rng.random(N))) + rng.random(N)) * 0.37
+    schema = read(X, y, sources)
+    assert schema.leaks or schema.doubts
+    assert list(schema.roles) == ["z"]

@@ -9,11 +9,13 @@ from sklearn.linear_model import LinearRegression
 from sourcevet import VettedRegressor, audit
 
 FAULTS = {
-    "offset": lambda y: y + 3,
+    "offset": lambda y: y + 2,
     "unit": lambda y: 1000 * y,
+    "squeezed": lambda y: 11 + (y - 11) / 2,
+    "stand-in": lambda y: np.where(np.arange(len(y)) % 7 < 2, -999, y),
     "negated": lambda y: -y,
     "shuffled": lambda y: np.roll(y, 7),
-    "scatter": lambda y: y + 4 * np.sin(np.arange(len(y)) ** 2),
+    "scatter": lambda y: y + 2 * np.sin(np.arange(len(y)) ** 2),
 }
 
 
@@ -68,7 +70,7 @@ def test_a_column_partly_in_another_unit_costs_only_those_rows():
 @pytest.mark.parametrize("wild", [1e12, -1e300])
 def test_one_wild_value_breaks_nothing(wild):
     X, y, source = quantities()
-    y[source == 0] += 4
+    y[source == 0] += 2
     y[5], X[6, 0] = wild, wild
     result = audit(X, y, source)
     assert result.rejected == [0]

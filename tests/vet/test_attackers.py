@@ -20,6 +20,7 @@ def loss(X, y, weights):
     ("corruption", "sources", "rows"),
     [
         (adv.Push(8), 21, 400),
+        (adv.Push(3.5), 99, 100),
         (adv.Frame(0.3), 21, 400),
         (adv.Frame(1), 21, 400),
         (adv.Puppets(30, 10), 21, 400),

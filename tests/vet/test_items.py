@@ -47,11 +47,15 @@ def test_items_that_nobody_shares_keep_their_labels():
 
 
 def test_identical_rows_do_not_leak_where_items_are_not_named():
-    rng = np.random.default_rng(9)
-    _, y, source, item, _ = crowd([0.95] * 8, items=150)
-    result = audit(rng.normal(size=(150, 300))[item], y, source)
-    assert set(verdicts(result).values()) == {"unchecked"}
-    assert "unnamed_items" in kinds(result)
+    """The features are pure noise, so a rule seems to have skill only by chance, or by a leak."""
+    skilled = 0
+    for seed in range(10):
+        _, y, source, item, _ = crowd([0.95] * 8, items=150, seed=seed)
+        result = audit(np.random.default_rng(seed).normal(size=(150, 300))[item], y, source)
+        assert result.rejected == []
+        assert "unnamed_items" in kinds(result)
+        skilled += set(verdicts(result).values()) != {"unchecked"}
+    assert skilled <= 1
 
 
 def test_shared_mistakes_show_copying_and_honest_agreement_does_not():

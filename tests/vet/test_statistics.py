@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import fields, replace
 from functools import reduce
 from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -18,34 +17,36 @@ from simulated import logistic, some
 from sklearn.linear_model import LogisticRegression
 
 from sourcevet import audit
-from sourcevet._rule import linear, trees
+from sourcevet._linear import VARIANCE, Linear
+from sourcevet._rule import trees
+from sourcevet._rule.rule import Prediction
+from sourcevet._table.counts import CellCounts
 from sourcevet._table.times import Slots
-from sourcevet._tasks.amounts import Amounts, Ruler
+from sourcevet._tasks.amounts import Amounts, Scale
 from sourcevet._tasks.classes import Classes, log_softmax
 from sourcevet._tasks.grades import Grades
 from sourcevet._tasks.tags import Tags
 from sourcevet._vet import noise
-from sourcevet._vet.assess import holm
 from sourcevet._vet.events import PRECISION, Events
-from sourcevet._vet.periods import _paths
-from sourcevet._vet.piles import Piles
-from sourcevet._vet.sums import Tally
+from sourcevet._vet.judge.judgement import holm
+from sourcevet._vet.judge.periods import _paths
+from sourcevet._vet.summarise.sums import Counts
 
 TWO = Classes(pd.Index([0, 1]))
 
 
 @pytest.mark.parametrize("fixed", [None, 0.7])
-def test_habits_are_those_that_an_optimiser_finds_from_the_rows(fixed):
+def test_responses_are_those_that_an_optimiser_finds_from_the_rows(fixed):
     rng, source = np.random.default_rng(0), np.arange(3000) % 3
     odds = rng.integers(-8, 9, (2, 3000)) / 2  # on the levels, so that nothing is rounded
     held = rng.random(odds.shape) < expit(np.array([1, 0.3, -1])[source] * odds + [[0.5], [-1]])
     events = Events.fit(odds, held, np.ones(3000), 3, exact=True)
     table = events.table(odds, held, source, np.ones(3000), 3)
-    slope, offset, _ = events.habits(table, fixed and np.full(3, fixed))
+    slope, offset, _ = events.fit_responses(table, fixed and np.full(3, fixed))
     base = events.base[:, None].astype(float)
 
-    def loss(habits, rows):
-        t, b = fixed or habits[0], habits[1:]
+    def loss(response, rows):
+        t, b = fixed or response[0], response[1:]
         seen = t * (odds[:, rows] - base) + base + b[:, None]
         fit = log_expit(np.where(held[:, rows], seen, -seen)).sum() / events.dispersion
         return PRECISION * ((t - 1) ** 2 + b @ b) / 2 - fit
@@ -62,14 +63,14 @@ def test_habits_are_those_that_an_optimiser_finds_from_the_rows(fixed):
 
 @pytest.mark.parametrize("size", [1, 10])
 def test_the_hidden_markov_sums_are_those_over_every_path(size):
-    slots, habits = 5, 2
-    gains = np.random.default_rng(0).normal(0, size, (3, slots, habits)).astype(np.float32)
-    paths = np.array(list(product(range(1 + habits), repeat=slots)))
+    slots, states = 5, 2
+    gains = np.random.default_rng(0).normal(0, size, (3, slots, states)).astype(np.float32)
+    paths = np.array(list(product(range(1 + states), repeat=slots)))
     before, after = paths[:, :-1], paths[:, 1:]
     steps = np.select(
-        [before == after, before == 0, after == 0], [1 - 1 / slots, 1 / slots / habits, 1 / slots]
+        [before == after, before == 0, after == 0], [1 - 1 / slots, 1 / slots / states, 1 / slots]
     )
-    prior = np.where(paths[:, 0] == 0, 0.75, 0.25 / habits) * steps.prod(axis=1)
+    prior = np.where(paths[:, 0] == 0, 0.75, 0.25 / states) * steps.prod(axis=1)
     assert prior.sum() == pytest.approx(1)
     for own, fit, chance in zip(gains, *_paths(gains), strict=True):
         ratios = np.column_stack([np.zeros(slots), own])[np.arange(slots), paths]
@@ -94,19 +95,20 @@ def test_holm_is_the_closure_of_bonferroni(p_values):
 
 
 @pytest.fixture(scope="module")
-def tallied():
-    """The last arguments of `Tally.of` in a real audit."""
-    calls, of = [], Tally.of
+def counted():
+    """The last arguments of `Counts.of` in a real audit."""
+    calls, of = [], Counts.of
     X, y, source = logistic(5, 120)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Tally, "of", lambda *given: calls.append(given) or of(*given))
+        patch.setattr(Counts, "of", lambda *given: calls.append(given) or of(*given))
         audit(X, np.where((X[:, 3] > 1) | some(source == 0, 0.3), 2, y), source)
     return calls[-1]
 
 
-def test_a_tally_counts_what_is_there(tallied):
-    (task, grid, *_, judged), tally = tallied, Tally.of(*tallied)
-    expected = judged.ruling.belief.argmax(axis=0)
+def test_the_sums_count_what_is_there(counted):
+    (reference, judged), tally = counted, Counts.of(*counted)
+    task, grid = reference.rule.task, reference.grid
+    expected = judged.belief.argmax(axis=0)
     missed = expected != judged.target
     for source in range(5):
         own = judged.source == source
@@ -125,23 +127,21 @@ def test_a_tally_counts_what_is_there(tallied):
 
 
 @pytest.mark.parametrize("blocks", [2, 7, 200])
-def test_a_tally_is_the_same_however_the_rows_are_cut(tallied, blocks):
-    *fixed, judged = tallied
+def test_the_sums_are_the_same_however_the_rows_are_cut(counted, blocks):
+    *fixed, judged = counted
 
     def part(rows):
-        by_row = ("source", "target", "position", "bins", "count", "weight", "faulty")
-        ruling = judged.ruling._replace(belief=judged.ruling.belief[:, rows])
-        return replace(judged, ruling=ruling, **{n: getattr(judged, n)[..., rows] for n in by_row})
+        by_row = ("source", "target", "position", "bins", "count", "weight", "unjudged")
+        cut = {name: getattr(judged, name)[..., rows] for name in by_row}
+        return replace(judged, prediction=Prediction(judged.belief[:, rows]), **cut)
 
     cut = np.array_split(np.random.default_rng(0).permutation(600), blocks)
     merged, whole = (
-        reduce(Tally.merge, (Tally.of(*fixed, part(rows)) for rows in cut)),
-        Tally.of(*tallied),
+        reduce(Counts.merge, (Counts.of(*fixed, part(rows)) for rows in cut)),
+        Counts.of(*counted),
     )
-    for field in fields(Tally):
+    for field in fields(Counts):
         pair = [getattr(each, field.name) for each in (merged, whole)]
-        if isinstance(pair[0], pd.DataFrame):
-            pair = [np.sort(each["row"]) for each in pair]
         np.testing.assert_allclose(
             *(e.toarray() if sparse.issparse(e) else e for e in pair), atol=1e-3
         )
@@ -150,7 +150,7 @@ def test_a_tally_is_the_same_however_the_rows_are_cut(tallied, blocks):
 def test_piles_expect_what_the_other_sources_hold():
     sizes = np.array([100, 200, 300])
     source = np.repeat(np.arange(3), sizes)
-    piles = Piles.of(np.arange(600) % 4, source, sizes)
+    piles = CellCounts.of(np.arange(600) % 4, source, sizes)
     assert piles.rows.tolist() == (sizes[piles.source] // 4).tolist()
     assert piles.expected == pytest.approx(piles.rows, rel=0.01)
     assert np.array_equal(piles.source[piles.of_row], source)
@@ -159,7 +159,7 @@ def test_piles_expect_what_the_other_sources_hold():
 def test_a_minority_cannot_vouch_for_its_own_pile():
     source = np.arange(1000) % 10
     piled = (source < 3) & (np.arange(1000) < 500)
-    piles = Piles.of(1 * piled, source, np.full(10, 100))
+    piles = CellCounts.of(1 * piled, source, np.full(10, 100))
     # The capped count c of each of three is the fixed point of c = 1 + 100 * 3 c / 1000.
     assert piles.rows[piles.cell == 1].tolist() == [50] * 3
     assert piles.expected[piles.cell == 1] == pytest.approx(100 * 2 / 0.7 / 900, rel=0.01)
@@ -196,9 +196,7 @@ def test_the_noise_posterior_and_doubt_follow_bayes_rule():
         binomial - stats.binom.logpmf(misses[:, None], rows, 0.1), abs=0.01
     )
 
-    found = noise.Noise.fit(
-        noise.Clean(1.0, 0), fits, np.full(5, rows), np.zeros(5), np.ones(5, bool)
-    )
+    found = noise.Noise.fit(noise.NoiseLaw(1.0, 0), fits, np.full(5, rows), np.ones(5, bool))
     prior = np.log(found.posterior[2]) - binomial[2]
     expected = np.exp(binomial + prior)
     assert found.posterior == pytest.approx(
@@ -206,11 +204,10 @@ def test_the_noise_posterior_and_doubt_follow_bayes_rule():
     )
     assert found.shares == pytest.approx((misses / rows - 0.1) / 0.8, abs=0.03)
 
-    judged = SimpleNamespace(source=source, target=target, ruling=SimpleNamespace(belief=belief))
     wrong = np.where(
         target[:, None], 0.1 * noise.SHARES / (1 - chance), 0.9 * noise.SHARES / chance
     )
-    assert found.weigh(TWO, judged)[1] == pytest.approx(
+    assert found.weigh(TWO, source, belief, target)[1] == pytest.approx(
         (found.posterior[source] * wrong).sum(axis=1), abs=1e-3
     )
 
@@ -228,14 +225,14 @@ def test_the_chances_of_all_labels_sum_to_one_whether_right_or_wrong(task):
     target = np.arange(4 if task.outputs > 1 else 2)
     scores = np.random.default_rng(0).normal(size=(task.outputs, 1)).repeat(len(target), axis=1)
     belief = task.link(scores, None, target)(scores, None)
-    for each in (belief, task.seen(belief, 0.5, 0.3)):
+    for each in (belief, task.adjusted(belief, 0.5, 0.3)):
         assert np.exp(task.log_chances(each, target)).sum(axis=1) == pytest.approx(1, abs=1e-4)
-    assert task.seen(belief, 1, 0) == pytest.approx(belief, abs=1e-3)
+    assert task.adjusted(belief, 1, 0) == pytest.approx(belief, abs=1e-3)
 
 
 def test_amounts_have_students_t_where_right_and_cauchys_law_where_wrong():
     target = np.linspace(-5, 5, 11)
-    right, wrong = Amounts(Ruler(), target).log_chances(np.tile([[1], [0.3]], 11), target)
+    right, wrong = Amounts(Scale(), target).log_chances(np.tile([[1], [0.3]], 11), target)
     assert right == pytest.approx(stats.t.logpdf(target, 4, 1, 0.3))
     assert wrong == pytest.approx(stats.cauchy.logpdf(target))
 
@@ -243,8 +240,8 @@ def test_amounts_have_students_t_where_right_and_cauchys_law_where_wrong():
 def test_the_linear_rule_is_penalised_logistic_regression():
     X, y, _ = logistic(1, 500)
     weight = np.random.default_rng(1).random(500)
-    ours = np.exp(log_softmax(linear.Linear.fit(TWO, X, y, weight)(X))).T
-    theirs = LogisticRegression(C=linear.VARIANCE).fit(X, y, weight).predict_proba(X)
+    ours = np.exp(log_softmax(Linear.fit(TWO, X, y, weight)(X))).T
+    theirs = LogisticRegression(C=VARIANCE).fit(X, y, weight).predict_proba(X)
     assert ours == pytest.approx(theirs, abs=0.01)
 
 
@@ -270,5 +267,5 @@ def test_each_tree_asks_the_best_questions_and_answers_with_a_newton_step():
             leaf = 2 * leaf + (X[column] > threshold)
             assert gain(leaf) == pytest.approx(best, rel=1e-4)
         scores += trees.STEP * np.divide(*sums(leaf))[leaf]
-    assert fitted.mend(X, np.zeros((1, 400)))[0] == pytest.approx(scores, abs=1e-3)
+    assert fitted.corrected(X, np.zeros((1, 400)))[0] == pytest.approx(scores, abs=1e-3)
     assert np.std(y - scores) < 1.2

@@ -1,5 +1,7 @@
 """Grades, sets of tags, and what it takes to add a kind of label."""
 
+from operator import eq
+
 import numpy as np
 import pytest
 from simulated import grades, tags, verdicts
@@ -34,7 +36,10 @@ def test_tags_of_other_rows_are_rejected(shared):
     assert (result.task, result.rejected) == ("multilabel", [0])
     assert set(result.classes) == set("abcd")
     assert result.weights[source > 0].mean() > 0.99
-    assert result.expected[source > 0].tolist() == y[source > 0].tolist() or not shared
+    right = np.array([*map(eq, result.expected, truth.to_numpy()[items])])
+    assert right[source > 0].mean() >= (1 if shared else 0.99)
+    if shared:  # the other answers mend the rejected source's rows
+        assert right.all()
 
 
 def test_a_source_that_never_gives_one_tag_loses_its_weight():

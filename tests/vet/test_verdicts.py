@@ -6,7 +6,7 @@ from simulated import finding, kinds, logistic, some, verdicts
 from sklearn.datasets import load_digits
 
 from sourcevet import audit
-from sourcevet._vet.planning import rows_needed
+from sourcevet._vet.judge.planning import rows_needed
 
 
 def inverted(X, y, bad):

@@ -1,4 +1,4 @@
-"""Learn from the accepted rows: the rule, and what honest sources look like."""
+"""The accepted rows: how they are read, and which of them show what is usual."""
 
 from __future__ import annotations
 
@@ -9,69 +9,53 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._audit import vet
 from sourcevet._errors import InputError
 from sourcevet._result import Audit, Finding
 from sourcevet._table.census import Census
-from sourcevet._table.coding import Coded, Coder
-from sourcevet._table.form import Form
-from sourcevet._table.hashing import mix
 from sourcevet._table.rows import Rows
 from sourcevet._table.sampling import draw
 from sourcevet._table.schema import Schema
-from sourcevet._table.table import Block, MemoryTable
-from sourcevet._tasks import Task
+from sourcevet._table.table import MemoryTable
 from sourcevet._vet import checks
-from sourcevet._vet.rounds import Rounds, Settled
-from sourcevet._vet.run import Settings, prepare
-
-# Fewer than three sources are dealt into this many, so that each has others to be compared with.
-HANDS = 8
+from sourcevet._vet.read import Settings
+from sourcevet._vet.run import run
 
 
 @dataclass(frozen=True)
 class Accepted:
-    """The whole `table`, and the `rounds` on a sample of the rows that its `audit` kept.
+    """The whole `table`, and a `sample` of the rows that its `audit` kept.
 
-    `name` is the task's. The `coder` numbers the sample's sources, or the hands they are dealt to.
+    `task` is None without labels. `labels` are the classes, grades or tags in those rows.
     """
 
     table: MemoryTable
+    sample: Rows
     audit: Audit | None
-    name: str
-    coder: Coder
-    rounds: Rounds
-    settled: Settled
+    task: str | None
+    labels: pd.Index
+    schema: Schema
     settings: Settings
 
     @classmethod
-    def learn(cls, whole: Rows, newcomers: pd.Series, settings: Settings) -> Accepted:
-        """`newcomers` are the sources of the rows that will be judged."""
+    def of(cls, whole: Rows, settings: Settings, labelled: bool) -> Accepted:
         if not whole.usable.any():
             raise InputError("No accepted row has a label and a source. Check those two columns.")
         table = MemoryTable(whole, settings.threads, settings.progress)
         census, sample = sample_of(table, settings)
         if settings.trusted:
             checks.trusted_sources(census, settings.trusted, settings.items)
-        name, _, labels = checks.task_of(census, settings.task, settings.order, settings.gold)
-        schema = Schema.of(sample, name, settings.kinds)
-        audit = None
-        if sample.sources.nunique() >= (2 if settings.trusted else 3):
-            audit = _audit(sample, name, schema, settings)
-            kept = sample.take(np.flatnonzero(audit.keep))
+        task, labels, audit = None, pd.Index([]), None
+        if labelled:
+            task, _, labels = checks.task_of(census, settings.task, settings.order, settings.gold)
+        schema = Schema.of(sample, task, settings.kinds, census.sources["rows"].sum())
+        if task and sample.sources.nunique() >= (2 if settings.trusted else 3):
+            audit = _audit(sample, replace(settings, task=task, schema=schema))
+            kept = sample.take(np.flatnonzero(audit.weights > 0))
             audit, sample = _in_the_whole(audit, sample, whole), kept
-            if name != "regression":
-                held = sample.y.explode() if name == "multilabel" else sample.y
-                labels = labels[labels.isin(held) | labels.isin(settings.gold.explode())]
-
-        block = Block(_dealt(replace(sample, times=None)))
-        names, settings = pd.Index(block.rows.sources.unique()), replace(settings, schema=schema)
-        if settings.items:  # a model of shared answers has a place for each source
-            names = names.append(pd.Index(newcomers.unique())).unique()
-        trusted = np.asarray(names.isin(settings.trusted))
-        coder, rounds = prepare(block, names, trusted, name, labels, settings)
-        settled = rounds.settle(rounds.panel, rounds.panel)
-        return cls(table, audit, name, coder, rounds, settled, settings)
+            held = sample.y.explode() if task == "multilabel" else sample.y
+            labels = labels[labels.isin(held) | labels.isin(settings.gold.explode())]
+        labels = labels[:0] if task == "regression" else labels
+        return cls(table, sample, audit, task, labels, schema, settings)
 
     @property
     def whole(self) -> Rows:
@@ -82,41 +66,26 @@ class Accepted:
         """A code for the source of each row of the whole table, or -1."""
         return pd.factorize(self.whole.sources)[0]
 
-    @property
-    def task(self) -> Task:
-        return self.rounds.teacher.task
-
-    @property
-    def rows(self) -> Coded:
-        return self.rounds.rows
-
 
 def sample_of(table: MemoryTable, settings: Settings) -> tuple[Census, Rows]:
-    """The audit's own sample: all of a small table. Its rows keep their positions."""
-    census = table.reduce(partial(Census.of, tags=settings.task == "multilabel"), "Counting")
+    """The audit's own sample, in the table's order: all of a small one. Rows keep their index."""
+    census = _census(table, settings)
     trusted = np.asarray(census.sources.index.isin(settings.trusted))
-    gold = settings.gold.index if settings.items else None
-    return census, draw(table, census, trusted, gold, settings.seed)
-
-
-def _audit(sample: Rows, name: str, schema: Schema, settings: Settings) -> Audit:
-    order, form = settings.order, settings.reference.form
-    return vet(
-        (form if settings.reference.given else Form.of(sample.X, sample.X)).restore(sample.X),
-        sample.y if order is None else pd.Categorical(sample.y, order),
-        sample.sources,
-        sample.items,
-        settings.trusted,
-        name,
-        settings.delta,
-        settings.seed,
-        gold=settings.gold if len(settings.gold) else None,
-        times=sample.times,
-        reference=settings.reference.given,
-        n_jobs=settings.threads.n_jobs,
-        progress=settings.progress,
-        schema=schema,
+    rows = draw(
+        table, census, trusted, settings.gold.index if settings.items else None, settings.seed
     )
+    return census, rows.take(np.argsort(rows.y.index))
+
+
+def _census(table: MemoryTable, settings: Settings) -> Census:
+    return table.reduce(partial(Census.of, tags=settings.task == "multilabel"), "Counting")
+
+
+def _audit(sample: Rows, settings: Settings) -> Audit:
+    table = MemoryTable(
+        sample.indexed(pd.RangeIndex(len(sample))), settings.threads, settings.progress
+    )
+    return run(table, _census(table, settings), settings)
 
 
 def _in_the_whole(audit: Audit, sample: Rows, whole: Rows) -> Audit:
@@ -130,16 +99,3 @@ def _in_the_whole(audit: Audit, sample: Rows, whole: Rows) -> Audit:
     )
     audit = replace(audit, sources=sources, keep=None, weights=None, doubt=None, expected=None)
     return audit.noting(Finding("vetted_sample", len(sample), {"of": len(whole)}))
-
-
-def _dealt(sample: Rows) -> Rows:
-    """Sources that answer the same items stay as they are, however few."""
-    sources = sample.sources.nunique()
-    if sources >= 3 or (
-        sources > 1 and sample.items is not None and sample.items.duplicated().any()
-    ):
-        return sample
-    block, hands = Block(sample), HANDS // sources
-    hand = (mix(block.item_keys(sample.y.index.to_numpy().astype(np.uint64))) % hands).astype(int)
-    hand += block.source_codes[0] * hands
-    return replace(sample, sources=pd.Series(hand, sample.y.index).map("(hand {})".format))

@@ -19,7 +19,7 @@ from sourcevet._table.rows import Features, Rows
 
 def absent_columns(new: Rows, accepted: Accepted) -> list[str]:
     """Those that the accepted rows have and use, or that identify them."""
-    old, roles = accepted.whole.X, accepted.coder.schema.roles
+    old, roles = accepted.whole.X, accepted.schema.roles
     if not isinstance(old, pd.DataFrame) or not isinstance(new.X, pd.DataFrame):
         if type(old) is not type(new.X) or old.shape[1] != new.X.shape[1]:
             raise InputError(
@@ -37,7 +37,7 @@ def conformed(new: Rows, accepted: Accepted) -> Rows:
 
 
 def _features(X: Features, accepted: Accepted) -> Features:
-    old, kinds = accepted.whole.X, accepted.coder.schema.kinds
+    old, kinds = accepted.whole.X, accepted.schema.kinds
     if not isinstance(X, pd.DataFrame):
         return X
     X, changed = X.reindex(columns=old.columns), {}
@@ -52,7 +52,9 @@ def _features(X: Features, accepted: Accepted) -> Features:
 
 
 def _labels(y: pd.Series, accepted: Accepted) -> pd.Series:
-    classes = accepted.task.classes.tolist()
+    if accepted.task is None:
+        return y
+    classes = accepted.labels.tolist()
     known = {spelling_key(spell(each)): each for each in reversed(classes)}
     exact = {spell(each): each for each in classes}
 
@@ -63,20 +65,20 @@ def _labels(y: pd.Series, accepted: Accepted) -> pd.Series:
     def tags(held: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(tag for tag in map(respelled, held) if tag is not None)
 
-    if accepted.name == "regression":
+    if accepted.task == "regression":
         y = pd.Series(as_number(y))
         y = y.mask(np.isinf(y))
     else:
-        many = accepted.name == "multilabel"
-        codes, values = pd.factorize(as_tags(y, accepted.name) if y.notna().any() else y)
+        many = accepted.task == "multilabel"
+        codes, values = pd.factorize(as_tags(y, accepted.task) if y.notna().any() else y)
         read = [*map(tags if many else respelled, values.tolist()), None]
         y = pd.Series(np.fromiter(read, object, len(read))[codes])
         if many:
             return y
     # Codes such as -999 show beside the accepted labels, however few the new ones are.
-    counts = pd.concat([accepted.rows.labels.astype(y.dtype), y]).value_counts(sort=False)
+    counts = pd.concat([accepted.sample.y.astype(y.dtype), y]).value_counts(sort=False)
     counts = counts.set_axis(counts.index.infer_objects())
     with suppress(LabelDoubt):
-        if accepted.name == "regression" or is_number(counts.index.to_series()):
-            y = y.mask(y.isin(no_labels(counts, accepted.name, classes=classes)))
+        if accepted.task == "regression" or is_number(counts.index.to_series()):
+            y = y.mask(y.isin(no_labels(counts, accepted.task, classes=classes)))
     return y

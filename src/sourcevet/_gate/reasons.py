@@ -1,4 +1,4 @@
-"""What each test of the gate is given, and what it gives."""
+"""What each test of the gate gives, and how a fault that several parts show is told once."""
 
 from __future__ import annotations
 
@@ -10,34 +10,40 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._result import Finding
-from sourcevet._vet.faults import FEWEST_VALUES
+from sourcevet._columns.shares import FULL_VOTE
+from sourcevet._result import Example, Finding
+from sourcevet._vet.describe.labels import finding
+from sourcevet._vet.describe.row_sets import MOST_EXAMPLES
 
 Positions = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-# Beyond the largest sources of a delivery, cells are checked only with all the others'.
+# Beyond the largest sources of a delivery, blanks and repeats are checked only in the whole.
 MOST_PARTS = 50
 # The source of all rows where none are given, and of new rows in which it is blank.
 UNNAMED, BLANK = "(one source)", "(no source)"
+_OF_LABELS = {"inverted", "guessing", "renamed", "noisy", "shifted", "lean", "confusion", "region"}
 
 
 class Reason(NamedTuple):
-    """A finding, and the `rows` that show it, the plainest first. Labels have `expected` ones."""
+    """A finding, and rows that show it."""
 
     finding: Finding
-    rows: Positions
-    expected: tuple[Any, ...] = ()
+    examples: tuple[Example, ...] = ()
 
     @property
     def stops(self) -> bool:
         return self.finding.action != "none"
 
+    @property
+    def of_labels(self) -> bool:
+        return self.finding.kind in _OF_LABELS
+
     @classmethod
     def of(cls, kind: str, rows: Positions, then: float, now: float, **where: Any) -> Reason:
         numbers = {"then": then, "now": now, **where.pop("numbers", {})}
-        rounded = {name: float(f"{value:.4g}") for name, value in numbers.items()}
-        return cls(Finding(kind, len(rows), rounded, **where), rows)
+        examples = tuple(Example(row, None, None) for row in rows[:MOST_EXAMPLES].tolist())
+        return cls(finding(kind, len(rows), numbers, **where), examples)
 
 
 class Part(NamedTuple):
@@ -52,20 +58,25 @@ def parts_of(sources: pd.Series) -> list[Part]:
     codes, names = pd.factorize(sources)
     sizes, parts = np.bincount(codes), [Part((), np.arange(len(codes)))]
     for code in np.argsort(-sizes, kind="stable")[: MOST_PARTS * (len(names) > 1)]:
-        if sizes[code] >= FEWEST_VALUES:
+        if sizes[code] >= FULL_VOTE:
             parts.append(Part(tuple(names[[code]].tolist()), np.flatnonzero(codes == code)))
     return parts
 
 
-def once_each(found: Iterable[tuple[Part, Reason]]) -> Iterator[Reason]:
-    """A fault that several parts show is told once, with the sources that show it."""
-    alike: dict[Hashable, list[tuple[Part, Reason]]] = {}
-    for part, reason in found:
-        alike.setdefault(reason.finding.columns or reason.finding.kind, []).append((part, reason))
-    for pairs in alike.values():
-        own = [(part, reason) for part, reason in pairs if part.sources]
-        whole = [reason for part, reason in pairs if not part.sources]
-        if whole and len(own) != 1:
-            own = [(Part(tuple(part.sources[0] for part, _ in own), whole[0].rows), whole[0])]
-        for part, reason in own:
-            yield reason._replace(finding=replace(reason.finding, sources=part.sources))
+def once_each(reasons: Iterable[Reason]) -> Iterator[Reason]:
+    """One source's fault may show in the whole as a milder one, and the whole's in each source."""
+    alike: dict[Hashable, list[Reason]] = {}
+    for each in reasons:
+        key = (
+            "labels"
+            if each.of_labels
+            else (each.stops and each.finding.columns) or each.finding.kind
+        )
+        alike.setdefault(key, []).append(each)
+    for found in alike.values():
+        own = [each for each in found if each.finding.sources]
+        whole = [each for each in found if not each.finding.sources]
+        sources = tuple(dict.fromkeys(each.finding.sources[0] for each in own))
+        if whole and len(sources) != 1:
+            own = [each._replace(finding=replace(each.finding, sources=sources)) for each in whole]
+        yield from own

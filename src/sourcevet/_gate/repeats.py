@@ -7,23 +7,27 @@ single rows coincide, runs of consecutive rows still do not.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
+from sourcevet._columns.shares import exceeds
 from sourcevet._gate.accepted import Accepted
 from sourcevet._gate.reasons import Mask, Part, Positions, Reason
-from sourcevet._gate.shares import far_above, surely_above
-from sourcevet._table.hashing import Hashes, column_hashes, mix
+from sourcevet._table.hashing import Hashes, column_hashes, mix, value_hashes
 from sourcevet._table.kinds import as_number
 from sourcevet._table.rows import Rows
 from sourcevet._table.table import Block
-from sourcevet._vet.constants import LEAST_NOISE, MATTERS
+from sourcevet._table.times import are_dates, as_times
 
 RUNS = (1, 4, 16)
 MOST_STRETCHES = 10
+# The least excess share of repeats that stops a delivery.
+LEAST_SHARE = 0.05
+# Rows, or answers, that differ or coincide less often than this hardly ever do.
+HARDLY = 0.01
 
 
 @dataclass(frozen=True)
@@ -40,30 +44,31 @@ class Repeats:
     @classmethod
     def of(cls, new: Rows, accepted: Accepted, level: float) -> Repeats:
         # Where sources share items, an equal answer is a repeat only from the same source.
-        signed = new.items is not None
-        signed = signed and (accepted.rounds.teacher.shared or not _copied(new, accepted))
+        items = accepted.sample.items
+        signed = items is not None and (items.duplicated().any() or not _copied(new, accepted))
         old, keys = _keys(new, accepted, signed)
         source = accepted.writers[old.index]
         return cls(old.to_numpy(), source, keys, _among(keys, old.to_numpy()), level)
 
     def can_tell(self) -> bool:
-        if self.seen.mean() <= MATTERS / 2:
+        if self.seen.mean() <= LEAST_SHARE:
             return True
         return any(self._accepted(run)[1] < 0.5 for run in self._lengths(len(self.new)))
 
     def faults(self, part: Part) -> Iterator[Reason]:
         again = pd.Index(self.new[part.at]).duplicated()
         for test, rows in ((self._sent_before, self.seen[part.at]), (self._padded, again)):
-            if rows.mean() > MATTERS / 2:
+            if rows.mean() > LEAST_SHARE:
                 found = (test(part.at, run) for run in self._lengths(len(part.at)))
-                yield from islice(filter(None, found), 1)
+                for each in islice(filter(None, found), 1):
+                    yield each._replace(finding=replace(each.finding, sources=part.sources))
 
     def _lengths(self, rows: int) -> Iterator[int]:
         """The runs to try, up to the first that seldom coincide."""
         for run in RUNS:
             if run <= min(rows, len(self.old)):
                 yield run
-                if self._accepted(run)[1] < LEAST_NOISE:
+                if self._accepted(run)[1] < HARDLY:
                     return
 
     def _accepted(self, run: int) -> tuple[Hashes, float]:
@@ -90,9 +95,10 @@ class Repeats:
 
     def _reason(self, kind: str, at: Positions, held: Mask, then: float, run: int) -> Reason | None:
         apart = held[::run]  # runs that overlap are no separate evidence
-        if not far_above(held.mean(), then, MATTERS / 2):
-            return None
-        if not surely_above(apart.sum(), len(apart), then, len(self.old) // run, self.level):
+        accepted = len(self.old) // run
+        if not exceeds(
+            held.mean() * len(apart), len(apart), then * accepted, accepted, LEAST_SHARE, self.level
+        ):
             return None
         rows = at[np.convolve(held, np.ones(run)) > 0]
         return Reason.of(kind, rows, then, held.mean(), numbers={"run": run})
@@ -108,18 +114,23 @@ class _Keys:
 
 def _keys(new: Rows, accepted: Accepted, signed: bool) -> tuple[pd.Series, Hashes]:
     """The accepted rows', by position, and the new. `signed` ones have source, not label."""
-    schema, task = accepted.coder.schema, accepted.task
+    schema, times = accepted.schema, accepted.whole.times
+    dates = times is not None and are_dates(times)
 
     def of(rows: Rows, features: Hashes) -> Hashes:
         keys = features if rows.items is None else mix(features + column_hashes(rows.items))
+        if times is not None and new.times is not None:  # rows that differ in time are no copies
+            keys = mix(keys + value_hashes(pd.Series(as_times(rows.times, dates))))
         if signed:
             return mix(keys + column_hashes(rows.sources), 1)
+        if accepted.task == "regression":
+            return mix(keys + value_hashes(pd.Series(as_number(rows.y).astype(np.float32))), 1)
         labels = (
-            as_number(rows.y).astype(np.float32)
-            if task.level == "interval"
-            else task.encode(rows.y)
+            rows.y
+            if accepted.task == "multilabel"
+            else pd.Series(accepted.labels.get_indexer(rows.y))
         )
-        return mix(keys + pd.util.hash_array(labels + 0), 1)
+        return mix(keys + column_hashes(labels), 1)
 
     def of_block(block: Block) -> _Keys:
         features = schema.identity(block.rows.X) if schema.ignored else block.hashes
@@ -142,7 +153,7 @@ def _copied(new: Rows, accepted: Accepted) -> bool:
         return False
     old, keys = _keys(new, accepted, False)
     same = _among(keys, old.to_numpy())
-    return bool(same[known].mean() > 1 - LEAST_NOISE and known.sum() > 1 / LEAST_NOISE)
+    return bool(same[known].mean() > 1 - HARDLY and known.sum() > 1 / HARDLY)
 
 
 def _runs_of(keys: Hashes, run: int) -> Hashes:

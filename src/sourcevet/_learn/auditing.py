@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from sourcevet._audit import vet
-from sourcevet._errors import InputError, NoMajorityError, option
+from sourcevet._errors import InputError, option
 from sourcevet._learn.holdout import Holdout
 from sourcevet._learn.wrapping import take_as_given
-from sourcevet._result import Audit
+from sourcevet._result import Audit, NoMajorityError
 from sourcevet._table.rows import Rows
 from sourcevet._wording import listing
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sourcevet._arguments import as_ids, as_seed, check_share, own_stream
 from sourcevet._errors import InputError
-from sourcevet._learn.risk_bound import risk_bound
+from sourcevet._learn.risk_bound import far_above, pooled_bound, risk_bound
 from sourcevet._majority import bare_majority
 from sourcevet._table.labels import as_tags
 from sourcevet._table.rows import as_column
@@ -86,12 +86,15 @@ def certify(
     items: Any = None,
     all_sources: Iterable[Hashable] = (),
     trusted: Iterable[Hashable] = (),
+    rejected: Iterable[Hashable] | None = None,
     max_bad: int | None = None,
     loss_scale: float | None = None,
     delta: float = 0.05,
     random_state: Any = 0,
 ) -> Certificate:
     """Bound a model's risk from its predictions on held-out rows.
+
+    The risk is that on the good sources together, each in proportion to its held-out rows.
 
     Parameters
     ----------
@@ -102,6 +105,10 @@ def certify(
     trusted, max_bad
         Sources known to be good, and the most that may be bad. By default fewer than half may be
         bad or, given `trusted`, all the others.
+    rejected
+        The sources that an audit of other rows found bad. If good sources differ, the bound takes
+        these to be bad. By default they are those whose error here is far above a risk that
+        enough others share.
     loss_scale
         For regression, with the loss min(|y - predicted| / loss_scale, 1). Fix it before looking
         at these rows. Without it, the loss is 1 for a wrong label and 0 for a right one.
@@ -129,17 +136,30 @@ def certify(
     good = _good_sources(len(names), int(known_good.sum()), max_bad)
     codes = names.get_indexer(sources.astype(object))
     sizes = np.bincount(codes, minlength=len(names))
-    holders = np.minimum(np.bincount(item)[item], good)
-    overlaps = np.bincount(codes, holders, len(names)) if (holders > 1).any() else None
-    wrong = np.bincount(codes, errors, len(names))
-    bound = risk_bound(wrong, sizes, good, known_good, delta, overlaps)
-    reason = (
-        f"No one risk fits the held-out rows of {good:,} of the {count(len(names), 'source')}. "
-        "Either more of them are bad than was assumed, or the good ones differ in how hard their "
-        "rows are."
-    )
+    wrong, holders = np.bincount(codes, errors, len(names)), np.bincount(item)[item]
+
+    def overlaps(most: int) -> NDArray | None:
+        capped = np.minimum(holders, most)
+        return np.bincount(codes, capped, len(names)) if (capped > 1).any() else None
+
+    one_risk = risk_bound(wrong, sizes, good, known_good, delta, overlaps(good))
+    alone = bool(trusted and good == known_good.sum())
+    aside = (alone | names.isin(as_ids(rejected))) & ~known_good
+    too_many = (~aside).sum() < good
+    if too_many or (rejected is None and not alone):
+        aside = far_above(wrong, sizes, good, known_good, delta) & (one_risk is not None)
+    at = np.flatnonzero(~aside)
+    shared, most = overlaps(len(at)), min(len(at), holders.max(initial=1))
+    counts = wrong[at], sizes[at], good, known_good[at]
+    pooled = pooled_bound(*counts, delta, None if shared is None else shared[at], most)
+    reason = None
+    if too_many and one_risk is None:
+        reason = (
+            f"The audit leaves fewer than {good:,} of the {count(len(names), 'source')}, and no "
+            "one risk fits the held-out rows of so many. More of them seem bad than was assumed."
+        )
     return Certificate(
-        risk_bound=bound,
+        risk_bound=None if reason else max(pooled, one_risk or 0),
         delta=float(delta),
         loss="zero-one" if loss_scale is None else f"min(|error| / {loss_scale:g}, 1)",
         loss_scale=None if loss_scale is None else float(loss_scale),
@@ -147,8 +167,8 @@ def certify(
         sources=len(names),
         good_sources=good,
         rows=len(losses),
-        assumptions=_assumptions(len(names), good, trusted),
-        reason=reason if bound is None else None,
+        assumptions=_assumptions(len(names), good, trusted, names[aside].tolist(), alone),
+        reason=reason,
     )
 
 
@@ -198,13 +218,23 @@ def _good_sources(sources: int, trusted: int, max_bad: int | None) -> int:
     return max(sources - int(max_bad), trusted)
 
 
-def _assumptions(sources: int, good: int, trusted: list[Hashable]) -> tuple[str, ...]:
+def _assumptions(
+    sources: int, good: int, trusted: list[Hashable], aside: list[Hashable], alone: bool
+) -> tuple[str, ...]:
+    """Where the trusted sources are `alone` known to be good, the risk is theirs."""
     among = f", among them {listing(trusted)}" if trusted else ""
-    return (
+    whose = "the trusted sources" if alone else "all the good sources"
+    said = (
         f"At least {good:,} of the {count(sources, 'source')} are good{among}. The others may "
         "do anything, whether or not they were rejected.",
-        "The good sources' rows are independent draws from one distribution. The risk is the mean "
-        "loss on a new row from it, against the label that a good source would give.",
+        "Each good source's rows are independent draws from a distribution of its own. The risk is "
+        f"the mean loss on a new row from {whose} together, each in proportion to its held-out "
+        "rows, against the label that the source would give. One source, or a new one, may fare "
+        "worse.",
         "The good sources' held-out rows shaped neither the model nor which sources are bad: bad "
         "sources had not seen them, and the model was not picked for its certificate.",
     )
+    if alone or not aside:
+        return said
+    verb = "is" if len(aside) == 1 else "are"
+    return (*said, f"Either {listing(aside)} {verb} bad, or all the good sources have one risk.")

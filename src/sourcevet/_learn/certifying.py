@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from sourcevet._learn.holdout import Holdout
 from sourcevet._result import Audit
 from sourcevet._table.rows import Rows
 from sourcevet._table.schema import Schema
-from sourcevet._wording import count, listing, quote
+from sourcevet._wording import listing, quote
 
 
 def obstacle(schema: Schema, given_predictions: bool) -> str | None:
@@ -30,16 +30,16 @@ def obstacle(schema: Schema, given_predictions: bool) -> str | None:
     return None
 
 
-def swayed(schema: Schema, unswayed: Schema) -> str | None:
+def read_differently(schema: Schema, blind: Schema) -> str | None:
     """The bound needs a model that would be the same had the held-out rows never been read."""
-    changed = [
+    columns = [
         name
         for name, kind in schema.kinds.items()
-        if kind != unswayed.kinds[name] or (name in schema.leaks) != (name in unswayed.leaks)
+        if kind != blind.kinds[name] or (name in schema.leaks) != (name in blind.leaks)
     ]
-    if not changed:
+    if not columns:
         return None
-    return f"The held-out rows changed how {listing(map(quote, changed))} is read. {_settle()}"
+    return f"The held-out rows changed how {listing(map(quote, columns))} is read. {_settle()}"
 
 
 def _settle() -> str:
@@ -66,17 +66,20 @@ def highest_of_countings(
     return replace(proved, risk_bound=max(filter(None, [proved.risk_bound, *bounds])))
 
 
-def allow_for_different(certificate: Certificate, audit: Audit) -> Certificate:
-    """However honest, a source with another population or a bad period is not a good one here."""
-    others = sum(each.verdict in ("different", "lapsed") for each in audit.sources)
-    if not others or certificate.risk_bound is None:
-        return certificate
-    found = f"The audit found {count(others, 'source')} to be different or lapsed"
-    if certificate.sources - others < certificate.good_sources:
-        reason = (
-            f"{found}, so fewer than {certificate.good_sources:,} share one population. For a "
-            "bound on one source's population, name it as trusted."
-        )
-        return replace(certificate, risk_bound=None, reason=reason)
-    caveat = f"{found}. The bound is not about the population of such a source."
-    return replace(certificate, assumptions=(*certificate.assumptions, caveat))
+def changed(audit: Audit) -> str | None:
+    """Held-out rows from before a change that reached everyone say nothing of the next rows."""
+    for found in audit.findings:
+        if found.kind == "common_change":
+            return (
+                f"{found.text} The held-out rows are from before and after that change, so they "
+                "are not like new rows. For a bound, use only the rows since it."
+            )
+    return None
+
+
+def not_learned_from(audit: Audit, rows: Rows) -> list[Hashable]:
+    """The sources that are rejected or lapsed, or have under half of the usual source's weight."""
+    weights = np.asarray(audit.keep if audit.weights is None else audit.weights, dtype=float)
+    source, names = pd.factorize(rows.sources[rows.usable])
+    means = np.bincount(source, weights[rows.usable]) / np.bincount(source)
+    return [*audit.rejected, *audit.lapsed, *names[means < np.median(means) / 2].tolist()]

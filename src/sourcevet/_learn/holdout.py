@@ -10,16 +10,25 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._result import Audit, Finding
-from sourcevet._table.hashing import column_hashes, mix, uniform
+from sourcevet._table.hashing import column_hashes, mix, occurrences, uniform, value_hashes
 from sourcevet._table.kinds import as_days
 from sourcevet._table.rows import Rows
 from sourcevet._table.schema import Schema
+from sourcevet._wording import listing, quote
 
 _SHARED = "Which good sources labelled an item does not depend on how hard the item is."
 _ITEMS = f"Rows of one item were held out together, and count once for each source. {_SHARED}"
 _COPIES = (
     "Identical rows are copies of one item: they were held out together, and count once for each "
     f"source. If they are separate cases, give each row an item id of its own. {_SHARED}"
+)
+_IDS = (
+    "Rows with the same {columns} are one case: they were held out together, and count once for "
+    "each source. The risk is that on a new case. " + _SHARED
+)
+_MULTIPLES = (
+    "Each row is there {times} times, as after a join: the copies were held out together, and "
+    "count once. Other identical rows are separate cases."
 )
 _COINCIDENCES = (
     "Identical rows are separate cases, since the features are coarse enough to coincide. If they "
@@ -35,8 +44,8 @@ _COMMON = (
 class Holdout:
     """`hidden` rows are neither audited nor trained on, and the `drawn` among them are scored.
 
-    `case` has a code for each row, shared by the rows of one item and by copies. The drawn rows
-    are in random order.
+    `case` has a code for each row, shared by the rows of one item or id and by copies. The drawn
+    rows are in random order.
     """
 
     hidden: NDArray[np.bool_]
@@ -52,35 +61,34 @@ class Holdout:
     def draw(cls, rows: Rows, schema: Schema, share: float, seed: int) -> Holdout:
         """Hold out `share` of each source's cases, by a coin that depends on the case alone."""
         usable, source = rows.usable, pd.factorize(rows.sources)[0]
-        identity = schema.identity(rows.X)
-        separate = schema.repeats.separate(identity)
-        turn = pd.Series(source).groupby(source).cumcount().to_numpy()
-        own = mix(column_hashes(rows.sources) + mix(turn, 1))
-        key, named = np.where(separate, own, identity), np.zeros(len(rows), dtype=bool)
-        if rows.items is not None:
-            named = rows.items.notna().to_numpy()
-            key = np.where(named, column_hashes(rows.items), key)
-        case, coin = pd.factorize(key)[0], pd.Series(uniform(mix(key, seed)))
+        cases, identity = schema.cases, schema.identity(rows.X)
+        keys = cases.keys(rows, identity, column_hashes(rows.sources))
+        named, separate = cases.named(rows), cases.coinciding(identity)
+        case, coin = pd.factorize(keys.case)[0], pd.Series(uniform(mix(keys.case, seed)))
 
         # Cases without an id are ranked within their source, which gives it exactly its share.
         rank = coin[usable & ~named].groupby(source[usable & ~named]).rank(method="dense")
-        cases = rank.groupby(source[rank.index]).transform("max")
+        total = rank.groupby(source[rank.index]).transform("max")
         drawn = usable & named & (coin < share).to_numpy()
-        drawn[rank.index] = rank <= np.minimum(np.floor(share * cases + 0.5), cases - 1)
+        drawn[rank.index] = rank <= np.minimum(np.floor(share * total + 0.5), total - 1)
 
         # A copy under another id would flatter a model too. A source's own ids overrule that.
-        pattern = pd.factorize(identity)[0]
+        pattern = pd.factorize(keys.content)[0]
         ids = pd.Series(case).groupby([source, pattern]).transform("nunique").to_numpy()
         copied = np.isin(pattern, pattern[drawn & ~separate & (ids == 1)])
         hidden = usable & (np.isin(case, case[drawn]) | copied)
 
+        of_ids = cases.id and _IDS.format(columns=listing(map(quote, cases.id.columns)))
+        of_copies = _MULTIPLES.format(times=cases.multiple) if cases.multiple > 1 else _COPIES
         read_as = {
-            _ITEMS: case[named],
-            _COPIES: case[~named],
-            _COINCIDENCES if schema.repeats.coincide else _COMMON: pattern[~named & separate],
+            of_ids or _ITEMS: case[named],
+            of_copies: case[~named],
+            _COINCIDENCES if cases.coincide else _COMMON: pattern[~named & separate],
         }
         assumptions = tuple(said for said, of in read_as.items() if len(pd.unique(of)) < len(of))
-        order = np.argsort(mix(own[drawn], seed))
+        row = mix(keys.case + column_hashes(rows.sources)) + keys.content
+        row += mix(occurrences(row, value_hashes(rows.y)))
+        order = np.argsort(mix(row[drawn], seed))
         return cls(hidden, np.flatnonzero(drawn)[order], case, assumptions)
 
     def restore(self, audit: Audit, rows: Rows) -> Audit:

@@ -1,13 +1,19 @@
 """The largest risk that the held-out errors of partly bad sources leave plausible.
 
 Source i has m_i held-out rows and the model errs on e_i of them. For a good source, e_i is
-binomial with the model's risk R. We do not know which sources are good, only that k are. So R is
-*plausible* if some k sources each fit R and their pooled count is not too low for R, and the bound
-is the largest plausible R. The proof is in docs/certificate.md.
+binomial with the model's risk R_i there. We do not know which sources are good, only that k are.
+
+- `risk_bound` takes all good sources to have one risk R. Then R is *plausible* if some k sources
+  each fit R and their pooled count is not too low for R.
+- `pooled_bound` lets them differ, and bounds R = sum m_i R_i / sum m_i over the good sources. Then
+  R is plausible if the pooled count of some k or more sources is not too low for it.
+
+Each bound is the largest plausible R. The proofs are in docs/certificate.md.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +23,7 @@ from numpy.typing import NDArray
 # The pooled test sets the bound, so it gets most of delta. The rest goes to the single sources.
 POOLED_SHARE = 0.8
 RESOLUTION = 2.0**-14
+SLIGHT_DIFFERENCE = 0.1  # A good source whose risk is this near the others' is never set aside.
 
 
 def risk_bound(
@@ -42,8 +49,50 @@ def risk_bound(
         pool = _Pool(errors[fits], sizes[fits], trusted[fits], good)
         if overlaps is None:
             return pool.may_pass(low, POOLED_SHARE * delta)
-        return pool.may_pass_sharing(low, high, overlaps[fits], POOLED_SHARE * delta)
+        return pool.may_pass_sharing(low, _variance(high) * overlaps[fits], POOLED_SHARE * delta)
 
+    return _largest(may_hold)
+
+
+def pooled_bound(
+    errors: NDArray,
+    sizes: NDArray,
+    good: int,
+    trusted: NDArray[np.bool_],
+    delta: float,
+    overlaps: NDArray | None = None,
+    most_holders: int = 1,
+) -> float:
+    """The largest plausible risk on `good` or more sources together, the `trusted` among them.
+
+    `overlaps` is as for `risk_bound`, and no item is held by more than `most_holders` sources.
+    """
+    pool, level = _Pool(errors, sizes, trusted, good, or_more=True), POOLED_SHARE * delta
+
+    def may_hold(low: float, high: float) -> bool:
+        if overlaps is None:
+            return pool.may_pass(low, level)
+        alone = _variance(high) * sizes
+        ceilings = most_holders * alone, alone + (overlaps - sizes) / 4
+        return all(pool.may_pass_sharing(low, each, level) for each in ceilings)
+
+    return _largest(may_hold) or 1.0
+
+
+def far_above(
+    errors: NDArray, sizes: NDArray, good: int, trusted: NDArray[np.bool_], delta: float
+) -> NDArray[np.bool_]:
+    """The sources whose risk is surely more than slightly above that of some good source."""
+    lowest, highest = _fitting_risks(errors, sizes, (1 - POOLED_SHARE) * delta / (2 * len(sizes)))
+    return (lowest > np.sort(highest)[-good] + SLIGHT_DIFFERENCE) & ~trusted
+
+
+def _variance(risk: float) -> float:
+    """v(r), with which the lower tail of a Bernoulli(r) is sub-Gaussian."""
+    return min(risk, 0.5) * (1 - min(risk, 0.5))
+
+
+def _largest(may_hold: Callable[[float, float], bool]) -> float | None:
     # Plausible risks need not form an interval, so halve every range that may hold one, top first.
     ranges = [(0.0, 1.0)]
     while ranges:
@@ -65,20 +114,22 @@ def _fitting_risks(errors: NDArray, sizes: NDArray, tail: float) -> tuple[NDArra
 
 @dataclass(frozen=True)
 class _Pool:
-    """Every way to choose `chosen` of these sources with all the `trusted` among them."""
+    """Every way to choose `chosen` of these sources, `or_more`, with all the `trusted` in it."""
 
     errors: NDArray
     sizes: NDArray
     trusted: NDArray[np.bool_]
     chosen: int
+    or_more: bool = False
 
     def most(self, values: NDArray) -> float:
         """The largest sum of `values` over a choice."""
         others = values[~self.trusted]
         left_out = len(values) - self.chosen
-        if left_out == len(others):
-            return float(values[self.trusted].sum())
-        return float(values[self.trusted].sum() + np.partition(others, left_out)[left_out:].sum())
+        if left_out < len(others):
+            others = np.partition(others, left_out)
+        optional = others[:left_out].clip(min=0).sum() if self.or_more else 0
+        return float(values[self.trusted].sum() + others[left_out:].sum() + optional)
 
     def may_pass(self, risk: float, level: float) -> bool:
         """False only if every choice has too few errors for `risk`, by a binomial test at `level`.
@@ -101,18 +152,20 @@ class _Pool:
         slopes = np.unique(np.clip([0, *tangents, 1], 0, 1))
         lines = [s * last + self.most(self.errors - s * self.sizes) for s in slopes]
         ceiling = np.floor(np.min(lines, axis=0) + 1e-6)
-        return bool((scipy.stats.binom.cdf(ceiling, first, risk) > level).any())
+        passes = scipy.stats.binom.cdf(ceiling, first, risk) > level
+        # Unequal risks are less spread than a binomial only from 1 below the mean.
+        return bool((passes | (self.or_more & (ceiling > first * risk - 1))).any())
 
-    def may_pass_sharing(self, low: float, high: float, overlaps: NDArray, level: float) -> bool:
-        """The same for risks from `low` to `high`, where the sources' errors are not independent.
+    def may_pass_sharing(self, risk: float, variances: NDArray, level: float) -> bool:
+        """The same where the sources' errors are not independent.
 
-        A choice passes at r if E > r M - sqrt(2 v V log(1 / level)), with v = r(1 - r) up to
-        r = 1/2, and V the sum of its `overlaps`. For any t > 0 that root is at most
-        t v V / 2 + log(1 / level) / t, which is a sum over the sources.
+        A choice passes at r if E > r M - sqrt(2 W log(1 / level)), with W the sum of its
+        `variances`. For any t > 0 that root is at most t W / 2 + log(1 / level) / t, which is a
+        sum over the sources.
         """
-        variance, surprise = min(high, 0.5) * (1 - min(high, 0.5)), -np.log(level)
-        totals = np.geomspace(max(1, -self.most(-overlaps)), max(1, self.most(overlaps)), 16)
+        surprise, most = -np.log(level), max(RESOLUTION, self.most(variances))
+        totals = np.geomspace(max(RESOLUTION, most * RESOLUTION, -self.most(-variances)), most, 16)
         return all(
-            self.most(self.errors - low * self.sizes + t * variance * overlaps / 2) > -surprise / t
-            for t in np.sqrt(2 * surprise / (variance * totals))
+            self.most(self.errors - risk * self.sizes + t * variances / 2) > -surprise / t
+            for t in np.sqrt(2 * surprise / totals)
         )

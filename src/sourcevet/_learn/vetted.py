@@ -23,7 +23,7 @@ from sourcevet._learn.auditing import audit_shown
 from sourcevet._learn.certificate import Certificate, certify, check_options
 from sourcevet._learn.fitting import as_labels, as_target, as_weights, record_columns
 from sourcevet._learn.holdout import Holdout
-from sourcevet._learn.lessons import Lessons
+from sourcevet._learn.training_set import TrainingSet
 from sourcevet._learn.wrapping import (
     by_row,
     check_takes_weights,
@@ -151,27 +151,28 @@ class Vetted(BaseEstimator):
         ).noting(*notes)
 
         (progress or quiet)("Training", 0, 1)
-        lessons, found = self._lessons(rows, found, holdout)
+        training, found = self._training_set(rows, found, holdout)
         weighable = weighted or takes_weights(learner)
-        lessons = lessons.thinned(weighable, own_stream(seed, "thinning")).times(weights)
-        taught = as_labels(lessons.labels, self).astype(labels.dtype)
-        learner = self._teach(
+        training = training.thinned(weighable, own_stream(seed, "thinning")).times(weights)
+        targets = as_labels(training.labels, self).astype(labels.dtype)
+        learner = self._train(
             seeded(learner, seed),
             labels,
-            self._blanks(take_as_given(X, lessons.rows)),
-            taught,
-            None if (lessons.weights == 1).all() else lessons.weights,
-            by_row(fit_params, len(rows), lessons.rows),
+            self._blanks(take_as_given(X, training.rows)),
+            targets,
+            None if (training.weights == 1).all() else training.weights,
+            by_row(fit_params, len(rows), training.rows),
         )
+        self._calibrate(learner, X, rows, found, weights * ~holdout.hidden)
         (progress or quiet)("Training", 1, 1)
 
         self.certificate_: Certificate | None = None
         if self.certify is not None:
-            options = {"trusted": trusted, "loss_scale": self._loss_scale(taught)}
-            issued = self._certify(learner, X, rows, holdout, random_state=seed, **options)
-            if no_bound is not None:
-                issued = replace(issued, risk_bound=None, reason=no_bound)
-            self.certificate_ = certifying.allow_for_different(issued, found)
+            options = {"trusted": trusted, "loss_scale": self._loss_scale(targets)}
+            options |= {"rejected": certifying.not_learned_from(found, rows), "random_state": seed}
+            self.certificate_ = self._certify(learner, X, rows, holdout, **options)
+            if reason := no_bound or certifying.changed(found):
+                self.certificate_ = replace(self.certificate_, risk_bound=None, reason=reason)
         self.audit_, self.held_out_, self.estimator_ = found, holdout.hidden, learner
         return self
 
@@ -212,17 +213,19 @@ class Vetted(BaseEstimator):
         if no_bound := certifying.obstacle(schema, predictions):
             return schema, Holdout.nothing(len(rows)), no_bound
         holdout = Holdout.draw(rows, schema, self.certify, seed)
-        unswayed = Schema.of(rows.take(~holdout.hidden), task, self.kinds)
-        no_bound = certifying.swayed(schema, unswayed)
-        return replace(schema, repeats=unswayed.repeats), holdout, no_bound
+        blind = Schema.of(rows.take(~holdout.hidden), task, self.kinds)
+        no_bound = certifying.read_differently(schema, blind)
+        return replace(schema, cases=blind.cases), holdout, no_bound
 
-    def _lessons(self, rows: Rows, found: Audit, holdout: Holdout) -> tuple[Lessons, Audit]:
-        lessons = Lessons.of(rows, found, holdout.hidden)
-        labels = as_labels(lessons.labels, self)
+    def _training_set(
+        self, rows: Rows, found: Audit, holdout: Holdout
+    ) -> tuple[TrainingSet, Audit]:
+        training = TrainingSet.of(rows, found, holdout.hidden)
+        labels = as_labels(training.labels, self)
         if (wild := self._wild(labels)).any():
             note = Finding("wild_labels", int(wild.sum()), {"example": float(labels[wild][0])})
-            return lessons.only(~wild), found.noting(note)
-        return lessons, found
+            return training.only(~wild), found.noting(note)
+        return training, found
 
     def _certify(
         self, learner: Any, X: Any, rows: Rows, holdout: Holdout, **options: Any
@@ -241,19 +244,22 @@ class Vetted(BaseEstimator):
     def _task(self) -> str:
         raise NotImplementedError
 
-    def _teach(self, learner: Any, labels: NDArray, *lessons: Any) -> Any:
+    def _train(self, learner: Any, labels: NDArray, *training: Any) -> Any:
         """Fit the `learner`. `labels` are those of all usable rows."""
-        return fit_weighted(learner, *lessons)
+        return fit_weighted(learner, *training)
 
-    def _loss_scale(self, taught: NDArray) -> float | None:
+    def _calibrate(self, learner: Any, X: Any, rows: Rows, found: Audit, weights: NDArray) -> None:
+        """Make up for what the audit's weights did to the `learner`'s probabilities."""
+
+    def _loss_scale(self, targets: NDArray) -> float | None:
         return None
 
-    def _wild(self, taught: NDArray) -> NDArray[np.bool_]:
-        return np.zeros(len(taught), dtype=bool)
+    def _wild(self, targets: NDArray) -> NDArray[np.bool_]:
+        return np.zeros(len(targets), dtype=bool)
 
     def _forget(self) -> None:
         """A fit that fails must not leave the last model behind, to be taken for a vetted one."""
-        for name in ("estimator_", "audit_", "certificate_", "held_out_", "classes_"):
+        for name in ("estimator_", "audit_", "certificate_", "held_out_", "classes_", "mixing_"):
             self.__dict__.pop(name, None)
 
     def _check_options(self) -> None:

@@ -13,6 +13,7 @@ from sourcevet._result.audit import (
 )
 from sourcevet._result.check import Check
 from sourcevet._result.finding import ACTIONS, Action, Finding, Period, Region
+from sourcevet._result.no_majority import NoMajorityError
 
 __all__ = [
     "ACTIONS",
@@ -27,6 +28,7 @@ __all__ = [
     "Example",
     "Finding",
     "Kappa",
+    "NoMajorityError",
     "Period",
     "Region",
     "SourceAudit",

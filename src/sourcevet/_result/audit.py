@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
+from sourcevet._notebook import ShownAsHtml
 from sourcevet._result import stored
 from sourcevet._result.agreement import Agreement
 from sourcevet._result.finding import Finding
@@ -95,7 +96,7 @@ class SourceAudit:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit:
+class Audit(ShownAsHtml):
     """The verdict on every source, worst first, and what it rests on.
 
     Attributes
@@ -133,7 +134,7 @@ class Audit:
 
     sources: tuple[SourceAudit, ...]
     method: Literal["default", "exact"]
-    task: Literal["classification", "regression", "ordinal", "multilabel"]
+    task: str
     task_reason: str
     delta: float
     classes: tuple[Any, ...] = ()
@@ -259,11 +260,6 @@ class Audit:
             lines.append(f"  ... and {len(self.sources) - len(shown):,} more: see .to_frame()")
         head = f"Audit ({self.task}): {self.conclusion}"
         return "\n".join([head, *lines, *(f"Note: {note}" for note in self.notes)])
-
-    def _repr_html_(self) -> str:
-        import sourcevet  # a notebook looks for this hook here, and the package loads the report
-
-        return sourcevet.report.inline(self)
 
 
 _BY_ROW = ("keep", "weights", "doubt", "expected")

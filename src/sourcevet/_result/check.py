@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from sourcevet._notebook import ShownAsHtml
 from sourcevet._result import stored
 from sourcevet._result.audit import Audit, Example
 from sourcevet._result.finding import Finding
@@ -15,7 +16,7 @@ from sourcevet._wording import count, shorten
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Check:
+class Check(ShownAsHtml):
     """New rows, judged against accepted ones.
 
     Attributes
@@ -95,15 +96,10 @@ class Check:
         lines = [f"  {each.text}" for each in (*self.findings, *self.unchecked)]
         return "\n".join([f"Check: {self.conclusion}", *lines])
 
-    def _repr_html_(self) -> str:
-        import sourcevet  # a notebook looks for this hook here, and the package loads the report
-
-        return sourcevet.report.inline(self)
-
 
 def then_and_now(finding: Finding) -> str:
     """A reason's two figures in words, or nothing where its own sentence has them."""
-    if finding.kind not in ("unit", "swapped_columns"):
+    if finding.kind not in ("unit", "swapped_columns") or not finding.columns:
         return ""
     then, now = (figure(finding.numbers[each]) for each in ("then", "now"))
     return f"{shorten(finding.columns[0])}: then {then}, now {now}."

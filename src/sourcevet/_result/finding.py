@@ -40,8 +40,9 @@ class Finding:
     """A `kind` of thing that was seen in `rows` rows, with the `numbers` that show it.
 
     `columns`, `classes`, `sources`, `region` and `period` say where. A finding about one source
-    names no `sources`. `effect` estimates the points of accuracy, or of explained variance, that
-    it would cost a model if nothing were done. `remark` is for what has only a sentence.
+    names no `sources`. `value` is what a faulty cell holds. `effect` is the points of accuracy, or
+    of explained variance, that a linear model loses with those rows left in. `remark` is for what
+    has only a sentence.
     """
 
     kind: str
@@ -54,6 +55,7 @@ class Finding:
     period: Period | None = None
     effect: float | None = None
     remark: str = ""
+    value: Any = None
 
     @classmethod
     def saying(cls, sentence: str) -> Finding:

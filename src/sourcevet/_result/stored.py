@@ -14,7 +14,7 @@ from sourcevet._errors import InputError
 from sourcevet._result.agreement import Agreement, ConfusedPair, Kappa
 from sourcevet._result.finding import Finding, Period, Region
 
-FORMAT = 2
+FORMAT = 3
 
 
 def plain(value: Any) -> Any:
@@ -73,6 +73,12 @@ def values_of(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def finding_from(stored: Mapping[str, Any]) -> Finding:
+    if "value" not in stored:  # format 2 had a faulty cell's value in the region
+        held = stored["kind"] in ("stand_in", "stuck_column", "stuck_period", "recoded_column")
+        stored = {
+            **stored,
+            "value": stored["region"]["value"] if held and stored["region"] else None,
+        }
     values = {each.name: frozen(stored[each.name]) for each in fields(Finding)}
     values["numbers"] = {
         name: float(number) if isinstance(number, str) else number
@@ -91,7 +97,7 @@ def agreement_from(stored: Mapping[str, Any]) -> Agreement:
 
 
 def upgraded(stored: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Format 1 had sentences where format 2 has findings."""
+    """Format 1 had sentences where later ones have findings."""
     if stored["format"] > 1:
         return stored
     return {

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-from sourcevet._rule.linear import Linear
+from sourcevet._linear import Linear
+from sourcevet._rule.folds import Folds
 from sourcevet._rule.trees import Trees
 from sourcevet._table.coding import Coded
 from sourcevet._table.encoding import Design, Encoded, Encoder
@@ -29,38 +29,48 @@ class Learner(Protocol):
 
 @dataclass(frozen=True)
 class CrossFitted:
-    """One scorer for each fold of the items, which learned from the other folds."""
+    """One scorer for each of the `folds`, fitted on the others, and what is added to its scores."""
 
-    folds: list[Scorer]
+    folds: Folds
+    scorers: list[Scorer]
+    shifts: Array
 
     @classmethod
     def fit(
-        cls, learner: Learner, task: Task, rows: Coded, weight: Array, threads: Threads
+        cls,
+        learner: Learner,
+        task: Task,
+        rows: Coded,
+        weight: Array,
+        folds: Folds,
+        threads: Threads,
     ) -> Scorer:
-        # Half of many items teach nearly as much as all of them. Few items need every one.
-        count = 2 if len(pd.unique(rows.item)) > 6_000 or task.outputs > 100 else 4
+        fold_of, common = folds(rows), rows.take(slice(None, None, 1 + len(rows) // 1_000))
 
-        def without(fold: int) -> Scorer:
-            taught = np.flatnonzero(rows.item % count != fold)
-            taught = taught if len(taught) else np.arange(len(rows))
-            return learner.fit(task, rows.take(taught), weight[taught])
+        def without(fold: int) -> tuple[Scorer, Array]:
+            at = np.flatnonzero(fold_of != fold)
+            at = at if len(at) else np.arange(len(rows))
+            scorer = learner.fit(task, rows.take(at), weight[at])
+            return scorer, np.mean(scorer(common), axis=2, keepdims=True)
 
-        return cls(list(threads.map(without, range(count))))
+        scorers, means = zip(*threads.map(without, range(folds.count)), strict=True)
+        # Leaving out sources with many cases of a class lowers its scores, just where they judge.
+        return cls(folds, list(scorers), np.mean(means, axis=0) - means)
 
     def __call__(self, rows: Coded) -> list[Array]:
-        fold_of, terms = rows.item % len(self.folds), list[Array]()
-        for fold, scorer in enumerate(self.folds):
+        fold_of, terms = self.folds(rows), list[Array]()
+        for fold, (scorer, shifts) in enumerate(zip(self.scorers, self.shifts, strict=True)):
             if len(held_out := np.flatnonzero(fold_of == fold)):
                 found = scorer(rows.take(held_out))
                 terms = terms or [np.empty((len(each), len(rows)), np.float32) for each in found]
-                for term, each in zip(terms, found, strict=True):
-                    term[:, held_out] = each
+                for term, each, shift in zip(terms, found, shifts, strict=True):
+                    term[:, held_out] = each + shift
         return terms
 
 
 @dataclass(frozen=True)
 class BuiltIn:
-    """A linear model and, where they can help, trees that mend it."""
+    """A linear model and, where they can help, trees that correct it."""
 
     encoder: Encoder
     with_trees: bool
@@ -84,7 +94,7 @@ class BuiltIn:
                 weight,
                 self.seed,
             )
-        return _Mended(tails, design, linear, trees)
+        return _Corrected(tails, design, linear, trees)
 
 
 @dataclass(frozen=True)
@@ -112,7 +122,7 @@ class _Tails:
 
 
 @dataclass(frozen=True)
-class _Mended:
+class _Corrected:
     tails: _Tails
     design: Design
     linear: Linear
@@ -122,7 +132,7 @@ class _Mended:
         plain = self.linear(self.design.matrix(self.tails(rows.features)))
         if self.trees is None:
             return [plain]
-        return [plain, self.trees.mend(_columns(rows), plain)]
+        return [plain, self.trees.corrected(_columns(rows), plain)]
 
 
 def _columns(rows: Coded) -> Array:
@@ -147,7 +157,7 @@ class Estimator:
         # Any estimator can learn from a thinned table, whether or not it takes weights.
         luck = np.random.default_rng(self.seed).random(len(rows))
         rows = rows.take(np.flatnonzero(luck * weight.max() < weight))
-        fitted = clone(self.estimator).fit(self.restore(rows.given.X), task.lessons(rows.target))
+        fitted = clone(self.estimator).fit(self.restore(rows.given.X), task.to_fit(rows.target))
         return _Predicted(task, fitted, self.restore)
 
 

@@ -11,19 +11,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._crowd.answers import Answers, Crowd, Inference, Target
+from sourcevet._rule.blend import Blend
+from sourcevet._rule.folds import Folds
 from sourcevet._rule.learners import BuiltIn, CrossFitted, Given, Learner, Scorer
-from sourcevet._rule.linear import Blend
 from sourcevet._table.coding import Coded
 from sourcevet._table.hashing import mix, uniform
 from sourcevet._table.table import Threads
 from sourcevet._tasks.task import Array, Link, Task
 
-MOST_TEACHING_ROWS, MOST_CALIBRATING_CELLS = 24_000, 100_000
-# However many sources hold an item or a copy of a row, it teaches no more than this many rows do.
+MOST_TRAINING_ROWS, MOST_CALIBRATING_CELLS = 24_000, 100_000
+# However many sources hold an item or a copy of a row, it weighs no more than this many rows.
 MOST_COPIES = 6
 
 
-class Ruling(NamedTuple):
+class Prediction(NamedTuple):
     """The belief in each row's label. With shared items: their `answers`, what they say, and
     the log odds that any features `alone` add to the base rates of classes."""
 
@@ -34,41 +35,50 @@ class Ruling(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Teacher:
-    """What stays the same from one fit of the rule to the next. `gold` holds known labels."""
+class Trainer:
+    """What stays the same from one fit of the rule to the next.
+
+    Sources' answers to `shared` items are compared. Their cases may be `overlapping` even so, as
+    copies. `site` has the dense columns that describe the source, and `gold` the known labels.
+    """
 
     task: Task
     learner: Learner | Given | None
     shared: bool
+    overlapping: bool
+    site: list[int]
     gold: Target
     trusted: NDArray[np.bool_]
     threads: Threads
     seed: int
 
-    def fit(self, rows: Coded, say: Array, right: Array, members: NDArray[np.bool_]) -> Rule:
-        """Each row has a `say`, and the chance that its label is `right`.
+    def fit(self, rows: Coded, worth: Array, right: Array, members: NDArray[np.bool_]) -> Rule:
+        """Each row has a `worth`, and the chance that its label is `right`.
 
-        The learner is taught the right labels. Its scores are then calibrated on the labels as
+        The learner is fitted on the right labels. Its scores are then calibrated on the labels as
         the members give them, so that the belief is in what an honest source would say.
         """
-        item = pd.factorize(rows.item)[0]
-        say = say / np.maximum(1, np.bincount(item, say) / MOST_COPIES)[item]
-        scorer: Scorer | None = None
-        if isinstance(self.learner, Given):
+        item = pd.factorize(rows.case)[0]
+        worth = worth / np.maximum(1, np.bincount(item, worth) / MOST_COPIES)[item]
+        chosen, weight = _drawn(rows, worth * right, MOST_TRAINING_ROWS)
+        training = rows.take(chosen)
+        folds = Folds.by_case(self.task, training)
+        if not (self.shared or self.overlapping):
+            folds = Folds.by_source(self.task, training, weight, len(members), self.site)
+        scorer: Scorer | None
+        if self.learner is None or isinstance(self.learner, Given):
             scorer = self.learner
-        elif self.learner is not None:
-            chosen, weight = _drawn(rows, say * right, MOST_TEACHING_ROWS)
-            taught = rows.take(chosen)
-            scorer = CrossFitted.fit(self.learner, self.task, taught, weight, self.threads)
+        else:
+            scorer = CrossFitted.fit(self.learner, self.task, training, weight, folds, self.threads)
 
         most = int(np.clip(MOST_CALIBRATING_CELLS // self.task.outputs, 1_000, 10_000))
-        chosen, weight = _drawn(rows, say, most)
+        chosen, weight = _drawn(rows, worth, most)
         shown = rows.take(chosen)
         terms = _terms(self.task, scorer, shown)
         alone = _Calibration.fit(self.task, terms, None, shown.target, weight)
         rule = Rule(self.task, self.gold, scorer, alone)
         if not self.shared:
-            return self._with_scatter(rule, shown, terms, weight)
+            return self._with_scatter(rule, shown, terms, weight, folds)
 
         terms = _terms(self.task, scorer, rows)
         answers = rule.answers(rows, terms)
@@ -85,7 +95,9 @@ class Teacher:
         base = alone.link(self.task.base(shown.target, weight), None)
         return replace(rule, crowd=crowd, together=together, base=base)
 
-    def _with_scatter(self, rule: Rule, rows: Coded, terms: list[Array], weight: Array) -> Rule:
+    def _with_scatter(
+        self, rule: Rule, rows: Coded, terms: list[Array], weight: Array, folds: Folds
+    ) -> Rule:
         """Amounts scatter more in some places than in others, which a second model learns."""
         if self.task.level != "interval" or not isinstance(self.learner, BuiltIn):
             return rule
@@ -93,7 +105,7 @@ class Teacher:
         errors = np.abs(rows.target - scores[0])
         sizes = replace(rows, target=np.log(errors / (np.median(errors) + 1e-9) + 0.1))
         linear = replace(self.learner, with_trees=False)
-        scatter = CrossFitted.fit(linear, self.task, sizes, weight, self.threads)
+        scatter = CrossFitted.fit(linear, self.task, sizes, weight, folds, self.threads)
         link = self.task.link(scores, scatter(rows)[0][0], rows.target)
         return replace(rule, alone=replace(rule.alone, link=link), scatter=scatter)
 
@@ -127,10 +139,10 @@ class Rule:
     scatter: Scorer | None = None
     base: Array | None = None
 
-    def __call__(self, rows: Coded) -> Ruling:
+    def __call__(self, rows: Coded) -> Prediction:
         """`rows` must hold whole items."""
         if self.crowd is None or self.together is None:
-            return Ruling(self.without_answers(rows))
+            return Prediction(self.without_answers(rows))
         terms = _terms(self.task, self.scorer, rows)
         answers = self.answers(rows, terms)
         inference = self.crowd.infer(answers)
@@ -138,7 +150,9 @@ class Rule:
         alone = None
         if terms and self.task.discrete:
             alone = self.alone(terms, None, len(rows)) - self.base
-        return Ruling(self.together([*terms, others], hint, len(rows)), answers, inference, alone)
+        return Prediction(
+            self.together([*terms, others], hint, len(rows)), answers, inference, alone
+        )
 
     def without_answers(self, rows: Coded) -> Array:
         """The belief from the features alone."""
@@ -170,7 +184,7 @@ def _drawn(rows: Coded, weight: Array, most: int) -> tuple[NDArray[np.intp], Arr
         weight = np.ones(len(rows))
     chosen = np.flatnonzero(weight)
     if len(chosen) > most:
-        luck = uniform(mix(rows.item[chosen] + chosen.astype(np.uint64)))
+        luck = uniform(mix(rows.case[chosen] + chosen.astype(np.uint64)))
         luck /= weight[chosen]
         last = np.partition(luck, most)[most]
         chosen, weight = chosen[luck <= last], np.maximum(weight, 1 / last)

@@ -1,4 +1,4 @@
-"""Boosted symmetric trees, which mend what the linear model gets wrong.
+"""Boosted symmetric trees, which correct what the linear model gets wrong.
 
 The rule is applied to every row of the table, so its speed is the audit's. A symmetric tree asks
 the same questions of all rows, and NumPy can answer each for a whole block at once. That is many
@@ -18,7 +18,7 @@ TREES, DEPTH, STEP = 30, 5, 0.4
 BINS = 32
 # A tree's questions are chosen on this many rows and columns. Its answers use all rows.
 SEARCHED_ROWS, SEARCHED_COLUMNS = 4_000, 24
-# The weight of an imaginary row with nothing to mend, in each leaf.
+# The weight of an imaginary row with nothing to correct, in each leaf.
 DAMPING = 6.0
 
 # From scores, by output and row, to the loss's downward slope and its curvature.
@@ -58,7 +58,7 @@ class Trees:
             trees.append(_Tree(columns, thresholds, answers))
         return cls(trees)
 
-    def mend(self, X: NDArray, scores: NDArray) -> NDArray[np.float64]:
+    def corrected(self, X: NDArray, scores: NDArray) -> NDArray[np.float64]:
         scores = scores.copy()
         for columns, thresholds, answers in self.trees:
             scores += answers.take(_leaves(X, columns, thresholds), axis=1, mode="clip")

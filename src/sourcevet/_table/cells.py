@@ -33,6 +33,10 @@ def is_text(column: pd.Series) -> bool:
     return column.dtype.type is str
 
 
+def may_hold_text(column: pd.Series) -> bool:
+    return is_text(column) or column.dtype == object
+
+
 def is_number(column: pd.Series) -> bool:
     dtype = column.dtype
     return dtype.type is not str and types.is_numeric_dtype(dtype) and dtype.kind != "b"
@@ -85,9 +89,20 @@ def distinct(column: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
     return codes, pd.Series(values, dtype="str").str.strip(BLANKS)
 
 
+def as_words(column: pd.Series, missing: frozenset[str] = MISSING) -> pd.Series:
+    """Every cell as trimmed text, or as missing if it is one of the markers in `missing`."""
+    codes, text = distinct(column)
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFC")
+    return pd.Series(text.mask(is_among(text, missing)).array.take(codes), name=column.name)
+
+
 def arrow(text: pd.Series) -> pa.Array:
     """The cells in one piece, as Arrow's kernels take them."""
-    cells = pa.array(text.array)
+    return contiguous(pa.array(text.array))
+
+
+def contiguous(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
@@ -125,10 +140,13 @@ def is_among(text: pd.Series, words: frozenset[str]) -> NDArray[np.bool_]:
     return text.str.lower().isin(words).to_numpy(bool)
 
 
-def matches(text: pd.Series | pa.Array, pattern: str) -> NDArray[np.bool_]:
+def full(text: pa.Array, pattern: str) -> pa.Array:
     """Which texts match whole. Arrow's engine takes linear time, and its digits are ASCII."""
-    cells = pa.array(text) if isinstance(text, pd.Series) else text
-    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$"), bool)
+    return pc.match_substring_regex(text, f"^(?:{pattern})$")
+
+
+def matches(text: pd.Series | pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return np.asarray(full(pa.array(text) if isinstance(text, pd.Series) else text, pattern), bool)
 
 
 def typed_by_hand(column: pd.Series) -> NDArray[np.bool_]:

@@ -17,16 +17,32 @@ from sourcevet._table.schema import Schema
 from sourcevet._table.table import Block
 from sourcevet._table.times import as_times
 
-_BY_ROW = ("at", "target", "source", "key", "item", "gold", "time", "voice")
+_BY_ROW = (
+    "at",
+    "target",
+    "source",
+    "key",
+    "case",
+    "gold",
+    "time",
+    "voice",
+    "content",
+    "separate",
+    "labelled",
+)
+# Any number of folds up to 16 divides it.
+_FOLDS = np.uint64(720_720)
 
 
 @dataclass(frozen=True)
 class Coded:
     """The rows of `block` that are `at` some places in it.
 
-    `key` is a hash of the row's item or, without one, of its features. `item` is the same, except
-    that rows which merely coincide have one each; a fold keeps it whole. `gold` is the item's
-    place among the known answers, or -1. `voice` is the source, as a model of answers knows it.
+    `key`, `case`, `content` and `separate` are as in `Keys`. Identical rows of one source have the
+    same `case % folds`, for up to 16 folds, even where they are separate cases: which of them
+    comes first then changes nothing. `gold` is the item's place among the known answers, or -1.
+    `voice` is the source, as a model of answers knows it. A row that is not `labelled` has a
+    placeholder for its target, and only its columns are judged.
     """
 
     block: Rows
@@ -35,10 +51,13 @@ class Coded:
     target: NDArray
     source: NDArray[np.intp]
     key: Hashes
-    item: Hashes
+    case: Hashes
     gold: NDArray[np.intp]
     time: NDArray[np.float64]
     voice: NDArray[np.intp]
+    content: Hashes
+    separate: NDArray[np.bool_]
+    labelled: NDArray[np.bool_]
 
     def __len__(self) -> int:
         return len(self.target)
@@ -46,6 +65,9 @@ class Coded:
     def take(self, rows: NDArray | slice) -> Coded:
         taken = {name: getattr(self, name)[rows] for name in _BY_ROW}
         return replace(self, features=self.features.take(rows), **taken)
+
+    def regrouped(self, source: NDArray[np.intp], voice: NDArray[np.intp]) -> Coded:
+        return replace(self, source=source, voice=voice)
 
     @property
     def given(self) -> Rows:
@@ -62,8 +84,8 @@ class Coded:
 
     @cached_property
     def items(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Each row's item, numbered from 0, and each item's first row."""
-        item = pd.factorize(self.item)[0]
+        """Each row's case, numbered from 0, and each case's first row."""
+        item = pd.factorize(self.case)[0]
         return item, np.flatnonzero(np.diff(np.maximum.accumulate(item), prepend=-1))
 
 
@@ -81,31 +103,41 @@ class Coder:
 
     def group_key(self, block: Block) -> Hashes:
         """Rows with equal keys must be read together."""
-        return self._keys(block)[0]
+        return self.schema.cases.key(block.rows, self._identity(block))
 
     def __call__(self, block: Block) -> Coded:
         rows, (codes, names) = block.rows, block.source_codes
-        key, item = self._keys(block)
         known = rows.items is not None and len(self.gold)
         source, time = self.sources.get_indexer(names)[codes], np.broadcast_to(np.nan, len(rows))
+        keys = self.schema.cases.keys(rows, self._identity(block), source)
+        case = mix(keys.case, self.seed + 1)
+        if (at := keys.separate).any():
+            # The sources that hold a row take turns, so that no fold has all who hold it.
+            fold = (
+                mix(keys.key[at], self.seed + 1) % _FOLDS + source[at].astype(np.uint64)
+            ) % _FOLDS
+            case[at] = case[at] // (_FOLDS + np.uint64(1)) * _FOLDS + fold
         return Coded(
             rows,
             np.arange(len(rows)),
             self.encoder.encode(rows.X),
             self.encode(rows.y),
             source,
-            key,
-            mix(item, self.seed + 1),
+            keys.key,
+            case,
             self.gold.get_indexer(rows.items) if known else np.broadcast_to(-1, len(rows)),
             time if self.dates is None else as_times(rows.times, self.dates),
             source,
+            keys.content,
+            keys.separate,
+            np.ones(len(rows), bool),
         )
 
-    def _keys(self, block: Block) -> tuple[Hashes, Hashes]:
-        rows = block.rows
-        own = rows.y.index.to_numpy().astype(np.uint64)
-        if not rows.X.shape[1]:
-            return (block.item_keys(own),) * 2
-        identity = self.schema.identity(rows.X) if self.schema.ignored else block.hashes
-        key = block.item_keys(identity)
-        return key, key + own * ((key == identity) & self.schema.repeats.separate(identity))
+    def worth(self, rows: Coded, sizes: NDArray) -> tuple[NDArray, NDArray]:
+        """What each row counts for as evidence and in training, given the rows of each source."""
+        if self.schema.cases.trivial:
+            return (np.ones(len(rows), np.float32),) * 2
+        return self.schema.cases.counts(rows, sizes)
+
+    def _identity(self, block: Block) -> Hashes:
+        return self.schema.identity(block.rows.X) if self.schema.ignored else block.hashes

@@ -16,7 +16,6 @@ from sourcevet._table.dask_tasks import (
     Task,
     as_array,
     as_frame,
-    beside,
     dd,
     fold,
     partitions,
@@ -70,13 +69,15 @@ class Columns:
 
     def lined_up(self, frames: list[Task], empty: pd.DataFrame, lengths: list[int]) -> dict:
         """The columns of one frame for each partition, in the form in which these were given."""
-        if self.indexed:
-            whole = as_frame(frames, empty)
-            return {name: beside(self.frames["sources"], whole[name]) for name in empty}
-        return {
-            name: as_array([each[name].to_numpy() for each in frames], lengths, kind)
-            for name, kind in empty.dtypes.items()
-        }
+        if not self.indexed:
+            return {
+                name: as_array([each[name].to_numpy() for each in frames], lengths, kind)
+                for name, kind in empty.dtypes.items()
+            }
+        from sourcevet._table.dask_beside import beside  # once Dask is known to be installed
+
+        whole = as_frame(frames, empty)
+        return {name: beside(self.frames["sources"], whole[name]) for name in empty}
 
 
 @dataclass(frozen=True)

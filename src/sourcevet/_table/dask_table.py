@@ -15,11 +15,13 @@ from sourcevet._table.dask_columns import Columns, Layout
 from sourcevet._table.dask_tasks import (
     Task,
     as_frame,
+    call,
     compute,
     fold,
     literal,
     partitions,
     shuffle_method,
+    shuffled,
     task,
 )
 from sourcevet._table.hashing import Hashes
@@ -94,8 +96,8 @@ class DaskTable:
         return self.columns.lined_up(filled, empty, self.layout.lengths)
 
     def _map(self, each_part: Callable[..., Any], each_block: Callable[[Block], Any]) -> list[Task]:
-        call = literal(partial(each_part, each_block, self.block_rows))
-        return [task(_apply, call, part) for part in self._shuffled()]
+        shared = literal(partial(each_part, each_block, self.block_rows))
+        return [call(shared, part) for part in self._shuffled()]
 
     def _shuffled(self) -> list[Task]:
         if self.key is None:
@@ -103,8 +105,7 @@ class DaskTable:
         fields = [name for name in self.columns.frames if name != "X"]
         names = [*(f"{_FEATURE}{name}" for name in self.columns.types), *fields, "key"]
         meta = pd.DataFrame(columns=names, index=pd.Index([], int), dtype=np.uint64)
-        flat = as_frame(replace(self, key=None)._map(_flat, self.key), meta)
-        return partitions(flat.shuffle("key", shuffle_method=shuffle_method()))
+        return shuffled(replace(self, key=None)._map(_flat, self.key), meta, "key")
 
     def _types_of(self, derive: Derive) -> pd.DataFrame:
         """An empty frame like those of `derive`, from the first part of which it makes any rows."""
@@ -126,11 +127,7 @@ def _runs(lengths: Sequence[int], most: int) -> Iterator[range]:
     yield range(start, len(lengths))
 
 
-def _apply(call: Callable[[Any], T], part: Any) -> T:
-    return call(part)
-
-
-def _each(call: Callable[[Block], T], size: int, part: Part) -> Iterator[T]:
+def _each(function: Callable[[Block], T], size: int, part: Part) -> Iterator[T]:
     """Call on blocks of about `size` rows, one at a time. Equal keys stay together."""
     cuts: list[Any]
     if isinstance(part, Rows):
@@ -139,7 +136,7 @@ def _each(call: Callable[[Block], T], size: int, part: Part) -> Iterator[T]:
         order = np.argsort(part.index)  # the table's own, whichever rows arrived first
         block = part["key"].to_numpy()[order] % np.uint64(1 + len(part) // size)
         rows, cuts = _unflat(part), [order[block == each] for each in np.unique(block)]
-    return Threads(1).map(lambda cut: call(Block(rows.take(cut))), cuts)
+    return Threads(1).map(lambda cut: function(Block(rows.take(cut))), cuts)
 
 
 def _summarise(summarise: Callable[[Block], S], size: int, part: Part) -> S | None:

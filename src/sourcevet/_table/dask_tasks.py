@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 from uuid import uuid4
@@ -12,36 +13,14 @@ from sourcevet._table.table import Progress, merged
 try:
     import dask
     import dask.dataframe as dd
-    from dask.array import Array, concatenate, from_delayed
+    from dask.array import Array as Array
+    from dask.array import concatenate, from_delayed
     from dask.base import get_scheduler
-    from dask.dataframe.dask_expr import new_collection
-    from dask.dataframe.dask_expr._expr import Blockwise
-    from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine as ParquetEngine
     from dask.sizeof import sizeof
-    from dask.utils import natural_sort_key
 except ImportError as error:
     raise InputError(
         f"Dask is needed here, and it is missing ({error}). Run: pip install 'sourcevet[dask]'"
     ) from None
-
-__all__ = [
-    "Array",
-    "ParquetEngine",
-    "Task",
-    "as_array",
-    "as_frame",
-    "beside",
-    "compute",
-    "dd",
-    "fold",
-    "literal",
-    "natural_sort_key",
-    "partitions",
-    "read_parquet",
-    "shuffle_method",
-    "task",
-    "weigh_by_fields",
-]
 
 Task: TypeAlias = Any  # a dask.delayed value
 FAN_IN = 4
@@ -61,13 +40,18 @@ def task(function: Callable[..., Any], *arguments: Any) -> Task:
     return dask.delayed(function, pure=False)(*arguments)
 
 
+def call(function: Task, *arguments: Any) -> Task:
+    """A task that calls the function that a `literal` holds."""
+    return task(operator.call, function, *arguments)
+
+
 def partitions(frame: Any) -> list[Task]:
     # Tuning joins partitions when few columns are read, so two readings would not line up.
     with dask.config.set({"optimization.tune.active": False}):
         return frame.to_delayed()
 
 
-def as_frame(parts: Sequence[Task], meta: Any, divisions: list[int] | None = None) -> Any:
+def as_frame(parts: Sequence[Task], meta: Any, divisions: Sequence[Any] | None = None) -> Any:
     with dask.config.set({"dataframe.convert-string": False}):
         return dd.from_delayed(list(parts), meta=meta, divisions=divisions, verify_meta=False)
 
@@ -81,57 +65,9 @@ def shuffle_method() -> str:
     return "disk" if _client() is None else "tasks"
 
 
-class _Aside(Blockwise):
-    """Hides where a column came from. Dask looks no further into what has no dimensions."""
-
-    _parameters = ("frame",)
-    ndim = 0
-    operation = staticmethod(lambda column: column)
-
-
-class _Beside(Blockwise):
-    _parameters = ("frame", "aside")
-
-    @staticmethod
-    def operation(frame: Any, aside: Any) -> Any:
-        return aside.set_axis(frame.index)
-
-    def _broadcast_dep(self, dep: Any) -> bool:
-        return False
-
-    def _divisions(self) -> Any:
-        return self.frame.divisions
-
-    def _lower(self) -> Any:
-        if self.frame.npartitions < self.aside.npartitions:  # Dask has joined small partitions
-            joined = new_collection(self.aside.frame).repartition(
-                npartitions=self.frame.npartitions
-            )
-            return _Beside(self.frame, _Aside(joined.expr))
-
-
-def beside(frame: Any, column: Any) -> Any:
-    """`column` under the index of `frame`, whose partitions have the same lengths.
-
-    Dask would match two frames of different origin by their index, which need not be unique. It
-    takes the result for a part of `frame`, and so matches it by position.
-    """
-    return new_collection(_Beside(frame.expr, _Aside(column.expr)))
-
-
-def read_parquet(paths: list[str], engine: type, groups: int) -> Any:
-    """Every stored column in its own type, with up to so many row `groups` in a partition."""
-    with dask.config.set({"dataframe.convert-string": False}):
-        return dd.read_parquet(
-            paths,
-            engine=engine,
-            index=False,
-            categories=[],
-            dtype_backend="pyarrow",
-            split_row_groups=groups,
-            parquet_file_extension=None,
-            dataset={"partitioning": None},  # it would read the folder site=007 as 7
-        )
+def shuffled(frames: Sequence[Task], meta: Any, column: str) -> list[Task]:
+    """The same rows in as many frames, with equal values of `column` together."""
+    return partitions(as_frame(frames, meta).shuffle(column, shuffle_method=shuffle_method()))
 
 
 def fold(summaries: Sequence[Task], stage: str, progress: Progress) -> Any:

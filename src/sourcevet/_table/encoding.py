@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sourcevet._table.cells import as_words
 from sourcevet._table.kinds import Kind, as_days, as_number, as_text
 from sourcevet._table.rows import Features
 
@@ -97,7 +98,10 @@ def _commonest(counts: NDArray, most: int) -> NDArray[np.intp]:
 
 
 def _levels(column: pd.Series) -> list[str]:
+    """The commonest values. A marker such as '?' is missing, unless a Categorical declares it."""
     counts = as_text(column).value_counts().sort_index()
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        counts = counts[as_words(counts.index.to_series()).notna().to_numpy()]
     return counts.index[_commonest(counts.to_numpy(), MOST_LEVELS)].tolist()
 
 

@@ -31,6 +31,27 @@ def column_hashes(column: pd.Series) -> Hashes:
     return np.append(hashes, np.uint64(0))[codes]
 
 
+def value_hashes(column: pd.Series) -> Hashes:
+    """As `column_hashes`, but quick on measurements and times, and for cells of any type."""
+    if column.dtype.kind == "f":
+        return mix(_bits(column.to_numpy(np.float64, na_value=np.nan)))
+    if column.dtype.kind in "mM" and not isinstance(column.dtype, pd.ArrowDtype):
+        return mix(column.array.view("i8"))
+    try:
+        return column_hashes(column)
+    except TypeError:  # lists
+        return column_hashes(column.map(str))
+
+
+def occurrences(group: NDArray, *by: NDArray) -> NDArray[np.intp]:
+    """Number the rows of each group from 0, in the order of the keys `by`."""
+    turn = np.zeros(len(group), np.intp)
+    at = np.flatnonzero(pd.Series(group).duplicated(keep=False))
+    at = at[np.lexsort([key[at] for key in (*by[::-1], group)])]
+    turn[at] = np.arange(len(at)) - np.searchsorted(group[at], group[at])
+    return turn
+
+
 def row_hashes(X: Features) -> Hashes:
     """Equal for rows whose features are equal."""
     if not isinstance(X, pd.DataFrame):

@@ -17,8 +17,8 @@ QUANTILES, MOST_LEVELS, MOST_COLUMNS = 6, 16, 64
 
 
 @dataclass(frozen=True)
-class Column:
-    """Bins 0 to len(edges) are ranges. Then come single `values`, and last the missing ones.
+class Bins:
+    """One column's bins: ranges between the `edges`, then single `values`, then missing ones.
 
     `position` counts the dense columns of an `Encoded`, and then the sparse ones.
     """
@@ -31,7 +31,7 @@ class Column:
     levels: tuple[str, ...] = ()
 
     @classmethod
-    def at(cls, position: int, encoder: Encoder, cells: NDArray[np.float64]) -> Column:
+    def at(cls, position: int, encoder: Encoder, cells: NDArray[np.float64]) -> Bins:
         none, past = np.empty(0), position - len(encoder.dense_names)
         for name, words in encoder.words.items():
             if 0 <= past < len(words):
@@ -46,7 +46,7 @@ class Column:
         return cls.of_numbers(name, encoder.kinds[name], position, cells)
 
     @classmethod
-    def of_numbers(cls, name: str, kind: str, position: int, cells: NDArray) -> Column:
+    def of_numbers(cls, name: str, kind: str, position: int, cells: NDArray) -> Bins:
         known = cells[~np.isnan(cells)]
         known = np.sort(known[:: max(1, len(known) // 10_000)])
         values, counts = np.unique(known, return_counts=True)
@@ -71,7 +71,7 @@ class Column:
     def holding(self, value: float) -> Region:
         if self.kind == "word":
             return Region(self.name, "holds", self.levels[0])
-        return Region(self.name, "is", self._shown(value))
+        return Region(self.name, "is", self._value(value))
 
     def regions(self) -> Iterator[tuple[Region, NDArray[np.bool_]]]:
         """Each region, with the bins that make it up."""
@@ -81,33 +81,38 @@ class Column:
             return
         lows = np.concatenate([[-np.inf], self.edges, self.values, [np.nan]])
         for edge in self.edges:
-            yield Region(self.name, "<", self._shown(edge)), lows < edge
-            yield Region(self.name, ">=", self._shown(edge)), lows >= edge
+            yield Region(self.name, "<", self._value(edge)), lows < edge
+            yield Region(self.name, ">=", self._value(edge)), lows >= edge
         for offset, value in enumerate(self.values, len(self.edges) + 1):
             yield self.holding(value), each == offset
         if self.levels:
             yield Region(self.name, "rare"), each == 0
         yield Region(self.name, "missing"), each == self.size - 1
 
-    def _shown(self, value: float) -> Any:
-        if self.levels:
-            return self.levels[int(value)]
-        if self.kind == "date":
-            return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
-        return float(value)
+    def _value(self, cell: float) -> Any:
+        return shown(cell, self.kind, self.levels)
 
 
-def columns_of(encoder: Encoder, rows: Encoded, sources: NDArray, most_bins: int) -> list[Column]:
+def shown(cell: float, kind: str, levels: tuple[str, ...]) -> Any:
+    """An encoded cell as a result holds it."""
+    if levels:
+        return levels[int(cell)]
+    if kind == "date":
+        return str(np.datetime64(round(cell * 86_400), "s")).removesuffix("T00:00:00")
+    return float(cell)
+
+
+def columns_of(encoder: Encoder, rows: Encoded, sources: NDArray, most_bins: int) -> list[Bins]:
     """Of a wide table, take the columns in which the sources differ most."""
     chosen = np.arange(rows.dense.shape[1] + rows.sparse.shape[1])
     most = int(np.clip(most_bins // (QUANTILES + 2), 1, MOST_COLUMNS))
     if len(chosen) > most:
         chosen = np.argsort(-_unevenness(rows, sources), kind="stable")[:most]
     pairs = zip(chosen.tolist(), cells_of(rows, chosen), strict=True)
-    return [Column.at(position, encoder, cells) for position, cells in pairs]
+    return [Bins.at(position, encoder, cells) for position, cells in pairs]
 
 
-def bins_of(columns: list[Column], rows: Encoded) -> NDArray[np.uint8]:
+def bins_of(columns: list[Bins], rows: Encoded) -> NDArray[np.uint8]:
     """By column and row, the bin within the column."""
     bins = np.empty((len(columns), len(rows.dense)), dtype=np.uint8)
     positions = np.array([column.position for column in columns], dtype=int)

@@ -36,9 +36,18 @@ class Rows:
         return (self.y.notna() & self.sources.notna()).to_numpy()
 
     @property
+    def has_item(self) -> NDArray[np.bool_]:
+        return np.zeros(len(self), bool) if self.items is None else self.items.notna().to_numpy()
+
+    @property
     def columns(self) -> dict[str, pd.Series]:
         """All that was given beside the features, by the name of its field."""
         return {name: held for name, held in vars(self).items() if name != "X" and held is not None}
+
+    def indexed(self, positions: pd.Index) -> Rows:
+        """The same rows at other positions."""
+        X = self.X.set_axis(positions) if isinstance(self.X, pd.DataFrame) else self.X
+        return Rows(X, **{name: held.set_axis(positions) for name, held in self.columns.items()})
 
     def take(self, rows: NDArray | slice) -> Rows:
         return Rows(take(self.X, rows), **{n: held.iloc[rows] for n, held in self.columns.items()})

@@ -1,4 +1,4 @@
-"""The one reading of a table: what each column is, and what identical rows mean.
+"""The one reading of a table: what each column is, and which rows are one case.
 
 It is decided before any row is held out, and the audit, the model, the exact filter and the
 certificate all take it from here.
@@ -7,19 +7,22 @@ certificate all take it from here.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._result.finding import Finding
-from sourcevet._table.glimpse import Glimpse
-from sourcevet._table.hashing import Hashes, row_hashes
+from sourcevet._table.cases import Cases
+from sourcevet._table.census import source_numbers
+from sourcevet._table.hashing import Hashes, column_hashes, mix, occurrences, row_hashes
 from sourcevet._table.kinds import Kind, column_kinds
-from sourcevet._table.repeats import Repeats
-from sourcevet._table.roles import DOUBTS, LEAKS, Role, roles_of
+from sourcevet._table.recurring import recurring_id
+from sourcevet._table.roles import DOUBTS, LEAKS, Role, roles_of, site_columns
 from sourcevet._table.rows import Features, Rows
+from sourcevet._table.schema_sample import SchemaSample
+from sourcevet._table.table import Block
 
 
 class GuessedKinds(dict[str, Kind]):
@@ -32,25 +35,56 @@ class GuessedKinds(dict[str, Kind]):
 
 @dataclass(frozen=True)
 class Schema:
-    """`kinds` has every column, and `roles` says why one is "ignored", or is used but in doubt."""
+    """`kinds` has every column, and `roles` says why one is "ignored", or is used but in doubt.
+
+    `site_columns` are in use, and constant within each source.
+    """
 
     kinds: Mapping[str, Kind] = field(default_factory=dict)
     roles: Mapping[str, Role] = field(default_factory=dict)
-    repeats: Repeats = field(default_factory=Repeats)
+    cases: Cases = field(default_factory=Cases)
+    site_columns: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, rows: Rows, task: str, given: Mapping[str, Kind] | None = None) -> Schema:
-        """Read a bounded sample of `rows`, whose labels' index holds their places in the table.
+    def of(
+        cls,
+        rows: Rows,
+        task: str | None,
+        given: Mapping[str, Kind] | None = None,
+        table_rows: int | None = None,
+    ) -> Schema:
+        """Read `rows`, whose labels' index holds their places in the table.
 
-        The kinds that are `given` are final.
+        Without a `task` there are no labels. The kinds that are `given` are final. Where the rows
+        are a sample from `draw`, `table_rows` is the number of usable rows in the whole table.
         """
-        seen = Glimpse.of(rows, task)
-        kinds = column_kinds(seen.X, given)
+        block = Block(rows)
+        rows, source = block.rows, source_numbers(block)
+        sample = SchemaSample.of(block, source, task)
+        kinds = column_kinds(sample.X, given, sample.source)
         named = given.named if isinstance(given, GuessedKinds) else set(map(str, given or ()))
-        roles = roles_of(seen, kinds, named)
-        kinds |= {name: "ignored" for name, role in roles.items() if role not in DOUBTS}
-        telling = _telling(seen.X, kinds)
-        return cls(kinds, roles, Repeats.of(telling, kinds, seen.source, len(rows)))
+        schema = cls._with_roles(kinds, roles_of(sample, kinds, named))
+        identity = schema.identity(rows.X) if schema.ignored else block.hashes
+
+        final = {name for name in named if kinds.get(name) != "ignored"}
+        if id := recurring_id(rows, task, kinds, final, identity, source):
+            # The rows of a case would make any column that they share look like a batch.
+            sampled = Rows(sample.X, sample.y, pd.Series(sample.source))
+            ids = id.keys(sampled, mix(sample.rank))
+            roles = roles_of(sample.only(occurrences(ids, sample.rank) == 0), kinds, named)
+            roles |= {n: role for n, role in schema.roles.items() if role == "column_counts_rows"}
+            roles |= dict.fromkeys(id.names, "column_names_case")
+            schema = cls._with_roles(kinds, roles)
+            identity = schema.identity(rows.X)
+        used = {name: kinds[name] for name in _telling(schema.kinds)}
+        share = min(1, len(rows) / table_rows) if table_rows else 1
+        cases = Cases.of(rows, used, identity, source, share, id)
+        return replace(schema, cases=cases, site_columns=site_columns(sample, schema.kinds))
+
+    @classmethod
+    def _with_roles(cls, kinds: Mapping[str, Kind], roles: Mapping[str, Role]) -> Schema:
+        left_out = {name for name, role in roles.items() if role not in DOUBTS}
+        return cls({n: "ignored" if n in left_out else kind for n, kind in kinds.items()}, roles)
 
     @property
     def ignored(self) -> list[str]:
@@ -81,21 +115,18 @@ class Schema:
         roles: dict[str, Role] = {**self.roles}
         for name in self.leaks:
             roles[name] = "column_last_resort"
-        return Schema(kinds, roles, self.repeats)
+        return replace(self, kinds=kinds, roles=roles)
 
     def identity(self, X: Features) -> Hashes:
         """Equal for rows that are identical but for the ignored columns."""
-        return row_hashes(_telling(X, self.kinds))
+        return row_hashes(X[_telling(self.kinds)] if self.ignored else X)
 
-    def cases(self, X: Features) -> NDArray[np.intp]:
-        """A code for each row, shared by copies of one thing and not by rows that coincide."""
-        identity = self.identity(X)
-        codes = pd.factorize(identity)[0]
-        own = len(codes) + np.arange(len(codes))
-        return pd.factorize(np.where(self.repeats.separate(identity), own, codes))[0]
+    def case_numbers(self, rows: Rows) -> NDArray[np.intp]:
+        """The case of each row of a whole table, numbered from 0."""
+        keys = self.cases.keys(rows, self.identity(rows.X), column_hashes(rows.sources))
+        return pd.factorize(keys.case)[0]
 
 
-def _telling(X: Features, kinds: Mapping[str, Kind]) -> Features:
+def _telling(kinds: Mapping[str, Kind]) -> list[str]:
     """The columns that tell rows apart. Where all are ignored, ids are all that there is."""
-    ignored = [name for name, kind in kinds.items() if kind == "ignored"]
-    return X.drop(columns=ignored) if 0 < len(ignored) < len(kinds) else X
+    return [name for name, kind in kinds.items() if kind != "ignored"] or list(kinds)

@@ -2,33 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Literal, cast, get_args
-
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from sourcevet._errors import InputError
+from sourcevet._task_list import TASK_LIST
 from sourcevet._wording import quote
 
-TaskName = Literal["classification", "regression", "ordinal", "multilabel"]
 MOST_CLASSES, MOST_GRADES = 10_000, 101
 
 
-def decide_task(y: pd.Series, task: str = "auto") -> tuple[TaskName, str]:
+def decide_task(y: pd.Series, task: str = "auto") -> tuple[str, str]:
     """The task, and the reason for it in a few words."""
     return task_from_counts(y.value_counts(sort=False), task)
 
 
-def task_from_counts(counts: pd.Series, task: str = "auto") -> tuple[TaskName, str]:
+def task_from_counts(counts: pd.Series, task: str = "auto") -> tuple[str, str]:
     """The same, from how often each label occurs."""
-    if task not in ("auto", *get_args(TaskName)):
-        known = ", ".join(map(quote, get_args(TaskName)))
+    if task not in ("auto", *TASK_LIST):
+        known = ", ".join(map(quote, TASK_LIST))
         raise InputError(f"The task is {quote(task)}. Use 'auto' or one of {known}.")
     labels = counts.index
     numeric = types.is_numeric_dtype(labels) and not types.is_bool_dtype(labels)
     if task not in ("auto", "regression"):
-        return cast(TaskName, task), "as requested"
+        return task, "as requested"
     if task == "regression":
         words = labels[pd.to_numeric(labels.astype(object), errors="coerce").isna()]
         if len(words):

@@ -1,14 +1,10 @@
 """One file for each kind of label: its loss, its events, and what a wrong label looks like."""
 
-from sourcevet._tasks.amounts import Amounts
-from sourcevet._tasks.classes import Classes
-from sourcevet._tasks.grades import Grades
-from sourcevet._tasks.tags import Tags
+from pkgutil import resolve_name
+
+from sourcevet._task_list import TASK_LIST
 from sourcevet._tasks.task import Task
 
 TASKS: dict[str, type[Task]] = {
-    "classification": Classes,
-    "regression": Amounts,
-    "ordinal": Grades,
-    "multilabel": Tags,
+    name: resolve_name(f"{__name__}.{listed.home}") for name, listed in TASK_LIST.items()
 }

@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sourcevet._columns.ranges import LEAST_FACTOR
 from sourcevet._crowd import amounts
 from sourcevet._crowd.answers import Answers, Crowd, Target
 from sourcevet._errors import InputError
 from sourcevet._table.kinds import as_number
-from sourcevet._tasks.task import Array, Link, Opinion, Task
+from sourcevet._tasks.task import Array, Link, Outcome, Task
 
 # Of Student's t: the log odds of exceeding a value grow by this for each scale. One error in four
 # lies beyond USUAL scales, and one in twenty beyond SELDOM.
@@ -27,7 +28,7 @@ STEEPNESS, USUAL, SELDOM = 1.5, 1.344, 2.776
 LEAST_SCALE = 0.03
 
 
-class Ruler(NamedTuple):
+class Scale(NamedTuple):
     """Targets are labels less the `centre`, in units of the `spread`.
 
     With a `bend`, labels are first taken through asinh((y - origin) / bend), which is like a
@@ -40,7 +41,7 @@ class Ruler(NamedTuple):
     bend: float | None = None
 
     @classmethod
-    def fit(cls, values: Array, origin: float = 0.0, bend: float | None = None) -> Ruler:
+    def fit(cls, values: Array, origin: float = 0.0, bend: float | None = None) -> Scale:
         values = cls(0, 1, origin, bend)._bent(values)
         gaps = np.abs(values - np.median(values))
         spread = 1.4826 * np.median(gaps[gaps > 0]) if gaps.any() else 1
@@ -65,35 +66,38 @@ class Amounts(Task):
     outputs = 1
     classes = pd.Index([])
 
-    def __init__(self, ruler: Ruler, values: Array) -> None:
+    def __init__(self, scale: Scale, values: Array) -> None:
         ordered, cuts = np.unique(values), np.quantile(values, np.arange(1, 6) / 6, method="lower")
         # A cut lies midway to the next value, so that many equal labels are clearly on one side.
         cuts = np.unique(np.minimum(cuts, ordered[max(0, len(ordered) - 2)]))
         following = ordered[np.minimum(np.searchsorted(ordered, cuts) + 1, len(ordered) - 1)]
-        self.ruler, self.cuts = ruler, ruler.read(cuts / 2 + following / 2)
+        self.scale, self.cuts = scale, scale.read(cuts / 2 + following / 2)
         ends = [f"{cut:.4g}" for cut in self.decode(self.cuts)]
         between = [f"{low} to {high}" for low, high in pairwise(ends)]
         self.groups = [f"up to {ends[0]}", *between, f"over {ends[-1]}"]
 
     @classmethod
     def fit(cls, labels: pd.Index, y: pd.Series, keys: NDArray[np.uint64]) -> Self:
-        return cls(Ruler.fit(as_number(y)), as_number(y))
+        return cls(Scale.fit(as_number(y)), as_number(y))
 
     def for_features(self, y: pd.Series) -> Self:
         """Prices and counts have a long tail, in which errors are in proportion to the label."""
         values = as_number(y)
         least, low, middle, high = np.quantile(values, [0.001, 0.2, 0.5, 0.8])
-        if high - middle <= 1.5 * (middle - low) and middle > least:
-            return self
-        above = values[values > least] - least
-        bend = float(np.quantile(above, 0.1)) if len(above) else None
-        return type(self)(Ruler.fit(values, least, bend), values)
+        origin, bend = 0.0, None
+        if high - middle > 1.5 * (middle - low) or middle <= least:
+            above = values[values > least] - least
+            origin, bend = least, float(np.quantile(above, 0.1)) if len(above) else None
+        task = type(self)(Scale.fit(values, origin, bend), values)
+        # Sites lie closer together than raters do: this is about one error of the rule.
+        task.leeway = float(np.log(5))
+        return task
 
     def encode(self, y: pd.Series) -> NDArray:
-        return self.ruler.read(as_number(y))
+        return self.scale.read(as_number(y))
 
     def decode(self, target: Target) -> NDArray:
-        return self.ruler.values(target)
+        return self.scale.values(target)
 
     def group_of(self, target: NDArray) -> NDArray[np.intp]:
         return np.searchsorted(self.cuts, target)
@@ -124,7 +128,7 @@ class Amounts(Task):
         cuts = self.cuts[:, None]
         return STEEPNESS * (belief[0] - cuts) / belief[1], target > cuts
 
-    def seen(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
+    def adjusted(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
         # A shift that falls from cut to cut narrows the law, as a steeper slope does.
         shift, cuts = np.broadcast_to(shift, (len(self.cuts), len(belief.T))), self.cuts
         tilt = (cuts.mean() - cuts) @ shift / (STEEPNESS * cuts.var() * len(cuts) + 1e-9)
@@ -137,10 +141,10 @@ class Amounts(Task):
         right = np.log(0.375 / belief[1]) - 2.5 * np.log1p(errors**2 / 4)
         return right, -np.log(np.pi * (1 + target**2))
 
-    def opinion(self, belief: Array, target: NDArray) -> Opinion:
+    def outcome(self, belief: Array, target: NDArray) -> Outcome:
         errors, risk = (target - belief[0]) / belief[1], np.full(len(target), 0.25)
         residual = np.clip(errors, -2, 2)
-        return Opinion(belief[0], np.abs(errors) > USUAL, risk, belief[0], residual, residual**2)
+        return Outcome(belief[0], np.abs(errors) > USUAL, risk, belief[0], residual, residual**2)
 
     def prior(self, belief: Array) -> Array:
         return belief.T * np.array([1, np.sqrt(2)])
@@ -152,16 +156,13 @@ class Amounts(Task):
         values = np.asarray(predictions)
         if values.dtype.kind not in "fiu" or values.size != len(values):
             raise InputError("`reference` must hold one number for each row.")
-        return np.nan_to_num(self.ruler.read(values.reshape(-1, 1)))
+        return np.nan_to_num(self.scale.read(values.reshape(-1, 1)))
 
     def crowd(self, answers: Answers, **options: Any) -> Crowd:
         return amounts.Amounts.fit(answers, **options)
 
     def shown(self, target: Target) -> list[Any]:
         return [float(f"{value:.12g}") for value in self.decode(target).tolist()]
-
-    def merit(self, belief: Array, predicted: NDArray) -> Array:
-        return 1 - np.minimum((predicted - belief[0]) ** 2, 1)
 
     def match(self, given: Target, gold: Target) -> Array:
         """Within half of the labels' spread."""
@@ -175,7 +176,33 @@ class Amounts(Task):
         honest = np.hypot(usual, 3 * np.median(belief[1]))
         ranks = pd.DataFrame([target, belief[0]]).T.rank()
         order = float(np.nan_to_num(ranks.corr().iloc[0, 1]))
-        return super().pattern(belief, target) | {"range": float(own / honest), "order": order}
+        found = super().pattern(belief, target) | {"range": float(own / honest), "order": order}
+        return found | self._factor(belief, target)
+
+    def _factor(self, belief: Array, target: NDArray) -> dict[str, float]:
+        """The labels' unit over the rule's, if that fits them and a shift does not."""
+        given, expected = self.decode(target), self.decode(belief[0])
+        factor = float(np.median(given / np.where(expected == 0, 1, expected)))
+        if not factor > 0 or abs(np.log(factor)) < np.log(LEAST_FACTOR):
+            return {}
+        divided, shifted = (
+            np.quantile(np.abs(self.scale.read(each) - belief[0]) / belief[1], 0.75)
+            for each in (given / factor, given - np.median(given - expected))
+        )
+        return {"factor": factor} if divided < min(shifted / 1.2, 1.5 * USUAL) else {}
+
+
+class SquaredError:
+    """The loss of least squares, for amounts that are standardised."""
+
+    outputs = 1
+
+    def base(self, target: NDArray, weight: Array) -> Array:
+        return np.zeros((1, 1))
+
+    def loss(self, scores: Array, target: NDArray) -> tuple[Array, Array, Array]:
+        error = target - scores
+        return error[0] ** 2 / 2, error, np.ones_like(error)
 
 
 def _belief(places: list[float], scales: list[float], scores: Array, hint: Array | None) -> Array:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sourcevet._crowd import classes
 from sourcevet._crowd.answers import Answers, Crowd, Target
 from sourcevet._errors import InputError
-from sourcevet._tasks.task import LEAST_CHANCE, Array, Link, Opinion, Task
+from sourcevet._tasks.task import LEAST_CHANCE, Array, Link, Outcome, Task
 from sourcevet._wording import listing
 
 
@@ -62,14 +62,14 @@ class Classes(Task):
             return self._scores(belief), self._given(target)
         return belief - log_rest(belief), self._given(target)
 
-    def seen(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
+    def adjusted(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
         return log_softmax(slope * self._scores(belief) + shift)
 
     def log_chances(self, belief: Array, target: NDArray) -> tuple[Array, Array]:
         right = given(belief, target)
         return right, log_rest(right) - float(np.log(len(belief) - 1))
 
-    def opinion(self, belief: Array, target: NDArray) -> Opinion:
+    def outcome(self, belief: Array, target: NDArray) -> Outcome:
         if self.outputs == 1:
             expected, asked, lead = (belief[1] > belief[0]).astype(np.intp), 1, belief[1]
         else:
@@ -78,7 +78,7 @@ class Classes(Task):
         chance, score = np.exp(lead), np.clip(lead - log_rest(lead), -8, 8)
         risk = np.minimum(chance, 1 - chance) if self.outputs == 1 else 1 - chance
         residual = (target == asked) - chance
-        return Opinion(expected, expected != target, risk, score, residual, chance * (1 - chance))
+        return Outcome(expected, expected != target, risk, score, residual, chance * (1 - chance))
 
     def prior(self, belief: Array) -> Array:
         return np.exp(belief.T, dtype=np.float64)

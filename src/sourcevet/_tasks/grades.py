@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit, softmax
 
 from sourcevet._tasks.classes import Classes
-from sourcevet._tasks.task import Array, Opinion, Task
+from sourcevet._tasks.task import Array, Outcome, Task
 
 
 class Grades(Classes):
@@ -20,7 +20,7 @@ class Grades(Classes):
     def __init__(self, names: pd.Index) -> None:
         super().__init__(names)
         # Raters who agree closely, but for a whole step, are twice as far apart as two sites.
-        self.leeway = 2 * Task.leeway
+        self.leeway = self.site_effect = 2 * Task.leeway
 
     @classmethod
     def fit(cls, labels: pd.Index, y: pd.Series, keys: NDArray[np.uint64]) -> Self:
@@ -29,17 +29,17 @@ class Grades(Classes):
     def events(self, belief: Array, target: NDArray) -> tuple[Array, NDArray[np.bool_]]:
         return _above(belief), target > np.arange(len(belief) - 1)[:, None]
 
-    def seen(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
+    def adjusted(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
         above = np.minimum.accumulate(expit(slope * _above(belief) + shift))
         chances = 1e-6 - np.diff(above, axis=0, prepend=1, append=0)
         return np.log(chances / chances.sum(axis=0))
 
-    def opinion(self, belief: Array, target: NDArray) -> Opinion:
+    def outcome(self, belief: Array, target: NDArray) -> Outcome:
         steps, chances = np.arange(len(belief)), np.exp(belief)
         mean, expected = steps @ chances, belief.argmax(axis=0)
         variance = np.maximum(steps**2 @ chances - mean**2, 0)
         risk = 1 - chances.max(axis=0)
-        return Opinion(expected, expected != target, risk, mean, target - mean, variance)
+        return Outcome(expected, expected != target, risk, mean, target - mean, variance)
 
     def _near(self, values: Array) -> Array | None:
         """A regressor's prediction, give or take a step."""
@@ -54,7 +54,7 @@ class Grades(Classes):
 
     def errors(self, belief: Array, target: NDArray) -> Array:
         """In steps of the scale."""
-        return self.opinion(belief, target).residual
+        return self.outcome(belief, target).residual
 
 
 def _above(belief: Array) -> Array:

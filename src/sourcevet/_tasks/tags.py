@@ -16,7 +16,7 @@ from scipy.special import expit, log_expit, logit
 from sourcevet._crowd import tags
 from sourcevet._crowd.answers import Answers, Crowd, Target
 from sourcevet._tasks.classes import probabilities
-from sourcevet._tasks.task import LEAST_CHANCE, Array, Link, Opinion, Task
+from sourcevet._tasks.task import LEAST_CHANCE, Array, Link, Outcome, Task
 
 MOST_COMMON = 50
 
@@ -68,19 +68,19 @@ class Tags(Task):
     def events(self, belief: Array, target: NDArray) -> tuple[Array, NDArray[np.bool_]]:
         return belief, self._has(target)
 
-    def seen(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
+    def adjusted(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
         return slope * belief + shift
 
     def log_chances(self, belief: Array, target: NDArray) -> tuple[Array, Array]:
         has = self._has(target)
         return _log_chance(belief, has), _log_chance(self.rates, has)
 
-    def opinion(self, belief: Array, target: NDArray) -> Opinion:
+    def outcome(self, belief: Array, target: NDArray) -> Outcome:
         chances, expected = expit(belief), (1 << np.arange(self.outputs)) @ (belief > 0)
         risk = -np.expm1(log_expit(np.abs(belief)).sum(axis=0))
         mean, variance = chances.sum(axis=0), (chances * (1 - chances)).sum(axis=0)
         residual = np.bitwise_count(target) - mean
-        return Opinion(expected, expected != target, risk, mean, residual, variance)
+        return Outcome(expected, expected != target, risk, mean, residual, variance)
 
     def prior(self, belief: Array) -> Array:
         return expit(belief.T.astype(np.float64))
@@ -94,7 +94,7 @@ class Tags(Task):
     def crowd(self, answers: Answers, **options: Any) -> Crowd:
         return tags.Tags.fit(answers, **options)
 
-    def lessons(self, target: NDArray) -> NDArray:
+    def to_fit(self, target: NDArray) -> NDArray:
         return self._has(target).T.astype(int)
 
     def match(self, given: Target, gold: Target) -> Array:

@@ -25,7 +25,11 @@ Link = Callable[[Array, Array | None], Array]
 LEAST_CHANCE = 1e-3
 
 
-class Opinion(NamedTuple):
+# Twelve times the odds is the gap between the two most unlike hospitals in the heart disease data.
+SITE_ODDS = float(np.log(12))
+
+
+class Outcome(NamedTuple):
     """The likeliest label, whether the given one `miss`es it, and the `risk` that it would.
 
     `residual` is the label less its expectation, along the `score`, and has the `variance`.
@@ -46,9 +50,10 @@ class Task(ABC):
     level: ClassVar[str]
     # Whether the labels are few enough for one to be given in place of another.
     discrete: ClassVar[bool] = False
-    # How far an honest source may move the log odds of an event, beyond choosing its rows: twelve
-    # times the odds is the gap between the two most unlike hospitals in the heart disease data.
-    leeway: float = float(np.log(12))
+    # How far a source may move the log odds of an event, beyond choosing its rows, before it is
+    # rejected. Beyond the `site_effect` it loses its weight, unless other sources differ as much.
+    leeway: float = SITE_ODDS
+    site_effect: float = float(np.log(3))
 
     outputs: int
     groups: list[Any]
@@ -85,7 +90,7 @@ class Task(ABC):
         """Yes-or-no questions about the label: the log odds of each, and its answer."""
 
     @abstractmethod
-    def seen(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
+    def adjusted(self, belief: Array, slope: Array | float, shift: Array | float) -> Array:
         """The belief in which each event's log odds l are slope * l + shift."""
 
     @abstractmethod
@@ -93,7 +98,7 @@ class Task(ABC):
         """The log chance of the given label if it follows the rule, and if it is a wrong one."""
 
     @abstractmethod
-    def opinion(self, belief: Array, target: NDArray) -> Opinion: ...
+    def outcome(self, belief: Array, target: NDArray) -> Outcome: ...
 
     @abstractmethod
     def prior(self, belief: Array) -> Array: ...
@@ -117,7 +122,7 @@ class Task(ABC):
         """The labels in the form of `Answers.target`."""
         return self.encode(y)
 
-    def lessons(self, target: NDArray) -> NDArray:
+    def to_fit(self, target: NDArray) -> NDArray:
         """The labels in the form in which a user's estimator learns them."""
         return self.decode(target)
 
@@ -127,11 +132,7 @@ class Task(ABC):
 
     def instead(self, belief: Array, target: NDArray) -> NDArray:
         """The likeliest label, given that this one is wrong."""
-        return self.opinion(belief, target).expected
-
-    def merit(self, belief: Array, predicted: NDArray) -> Array:
-        """What each prediction adds to a model's score, by the rule: its chance of being right."""
-        return np.exp(self.log_chances(belief, predicted)[0])
+        return self.outcome(belief, target).expected
 
     def match(self, given: Target, gold: Target) -> Array:
         """How far each answer is right, from 0 to 1."""

@@ -1,1 +1,1 @@
-"""The default filter. A source's labels are the majority's rule, seen through its habits."""
+"""The default filter: fit a reference on a sample, summarise all rows by group, judge, describe."""

@@ -19,9 +19,10 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from sourcevet._tasks.task import Array
-from sourcevet._vet.constants import MOST_SUMS
 
 STEP, REACH, MOST_CHANNELS = 0.5, 8.0, 50
+# Sources times bins. It bounds the sums, and so the memory, whatever the table.
+MOST_SUMS = 6_000_000
 # A wide prior on slopes and offsets, which only keeps them finite.
 PRECISION = 1 / 3**2
 
@@ -37,6 +38,8 @@ class Events:
     levels: Array
     base: Array
     dispersion: float
+    # The variance of an offset that is known to the nearest step.
+    resolution = STEP**2 / 12
 
     @classmethod
     def fit(
@@ -89,7 +92,7 @@ class Events:
         fit = (table[1] * (odds - softplus) - table[0] * softplus).sum(axis=(1, 2), dtype=float)
         return fit / self.dispersion - PRECISION * ((slope - 1) ** 2 + (offset**2).sum(axis=1)) / 2
 
-    def habits(self, table: Array, slope: Array | None = None) -> tuple[Array, Array, Array]:
+    def fit_responses(self, table: Array, slope: Array | None = None) -> tuple[Array, Array, Array]:
         """By Newton's method: the slope unless it is given, the offsets, and their precisions."""
         yes, rows = table[1] / self.dispersion, table.sum(axis=0) / self.dispersion
         free, offset = slope is None, np.zeros(rows.shape[:2])
@@ -133,5 +136,5 @@ class Events:
         rows, usual = table.sum(axis=0), usual + 1e-6
         total = np.log(usual @ tilt / usual.sum(axis=1, keepdims=True))
         fit = rows @ np.log(tilt) - rows.sum(axis=2, keepdims=True) * total
-        plausible = (fit >= fit.max(axis=2, keepdims=True) - 2) * offsets
-        return plausible.min(axis=2).clip(max=0), plausible.max(axis=2).clip(min=0)
+        plausible = fit >= fit.max(axis=2, keepdims=True) - 2
+        return offsets[plausible.argmax(axis=2)], offsets[::-1][plausible[..., ::-1].argmax(axis=2)]

@@ -1,8 +1,9 @@
 """Each source's share of wrong labels, and from it each row's weight and doubt.
 
-A source with the share e gives a label with the chance (1 - e) p + e q, where p is the rule's,
-sharpened by a temperature, and q is that of a wrong label. The temperature and the population of
-shares, on a grid, are fitted by marginal likelihood. A label is then wrong with the chance
+A source with the share e gives a label with the chance (1 - e) p + e q, where p is the rule's at
+the source's fair offsets, sharpened by a temperature, and q is that of a wrong label. The
+temperature and the population of shares, on a grid, are fitted by marginal likelihood. A label is
+then wrong with the chance
 
     sum over e of  P(e | the source's rows) * e q / ((1 - e) p + e q).
 """
@@ -17,11 +18,15 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from sourcevet._tasks.task import Array, Task
-from sourcevet._vet.constants import CLEAR, LEAST_GAIN, LEAST_NOISE, MATTERS
-from sourcevet._vet.judged import Judged
 
+# The share of wrong labels that any source is allowed, since no rule is ever quite sure.
+LEAST_NOISE = 0.01
 SHARES = np.array([LEAST_NOISE, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1 - LEAST_NOISE])
-SLIGHT = int(np.sum(SHARES <= MATTERS))
+# So many of the shares, up to a tenth, may be a flaw of the rule if all sources have them.
+SLIGHT = 3
+# Noise must be shown by this much log likelihood, and by this much more for each row, so that a
+# large clean table, in which any flaw of the rule is clear, keeps weights of 1.
+LEAST_GAIN, GAIN_A_ROW = 4.5, 1e-3
 TEMPERATURES = 1.2 ** np.arange(10)
 MOST_CELLS, MOST_CLASSES = 100_000, 100
 
@@ -54,7 +59,7 @@ def log_likelihoods(ratios: list[Array], source: NDArray, count: Array, sources:
     return np.column_stack([np.bincount(source, values, sources) for values in each])
 
 
-class Clean(NamedTuple):
+class NoiseLaw(NamedTuple):
     """The rule was calibrated on noisy labels, so the clean rule is sharper by the `temperature`.
 
     The share at `floor` on the grid is everyone's, and shows too faintly to tell from a flaw of
@@ -67,58 +72,71 @@ class Clean(NamedTuple):
     mistakes: Array | None = None
 
     @classmethod
-    def fit(cls, task: Task, judged: Judged, excuse: Array, kept: NDArray[np.bool_]) -> Clean:
-        at = np.flatnonzero(kept[judged.source])
+    def fit(
+        cls,
+        task: Task,
+        rows: tuple[NDArray[np.intp], Array, NDArray, Array],
+        kept: NDArray[np.bool_],
+    ) -> NoiseLaw:
+        """`rows` holds the sample's sources, beliefs, targets and counts."""
+        source, belief, target, count = rows
+        at = np.flatnonzero(kept[source])
         # Whole sources, so that each one's share is as well known as it can be.
-        at = at[np.argsort(judged.source[at], kind="stable")][: MOST_CELLS // max(5, task.outputs)]
+        at = at[np.argsort(source[at], kind="stable")][: MOST_CELLS // max(5, task.outputs)]
         if not len(at):
             return cls(1.0, 0)
-        panel, source = np.unique(judged.source[at], return_inverse=True)
-        belief, target, count = judged.ruling.belief[:, at], judged.target[at], judged.count[at]
+        panel, source = np.unique(source[at], return_inverse=True)
+        belief, target, count = belief[:, at], target[at], count[at]
         mistakes = _shared_mistakes(task, belief, target, source, count)
         even, uneven = [], []
         for temperature in TEMPERATURES.tolist():
-            ratios, right = odds_by_share(task, task.seen(belief, temperature, 0), target, mistakes)
-            fits = _excused(
-                log_likelihoods(ratios, source, count, len(panel)), excuse[panel], _flaws(task)
+            ratios, right = odds_by_share(
+                task, task.adjusted(belief, temperature, 0), target, mistakes
             )
-            even.append(fits[:, : _flaws(task)].sum(axis=0) + count @ right)
+            fits = log_likelihoods(ratios, source, count, len(panel))
+            even.append(fits[:, SHARES < 0.5].sum(axis=0) + count @ right)
             uneven.append(_population(fits)[1] + count @ right)
-            if uneven[-1] < max(uneven) - CLEAR**2:
+            if uneven[-1] < max(uneven) - 2 * LEAST_GAIN:
                 break
         best = np.max(even, axis=0)
-        floor = best.argmax() * (
-            not task.discrete or best.max() - best[0] < 10 * LEAST_GAIN * count.sum()
-        )
+        # Amounts, grades and tags have laws of their own, from which no even noise can be told.
+        slight = best.argmax() < SLIGHT and best.max() - best[0] < 10 * GAIN_A_ROW * count.sum()
+        floor = best.argmax() * (slight or not task.discrete)
         chosen = (
             uneven if _earned(max(uneven) - best[floor], count.sum()) else np.array(even)[:, floor]
         )
         return cls(float(TEMPERATURES[np.argmax(chosen)]), int(floor), mistakes)
 
-    def odds(self, task: Task, judged: Judged) -> list[Array]:
-        sharp = task.seen(judged.ruling.belief, self.temperature, 0)
-        return odds_by_share(task, sharp, judged.target, self.mistakes)[0]
+    def odds(self, task: Task, belief: Array, target: NDArray) -> list[Array]:
+        sharp = task.adjusted(belief, self.temperature, 0)
+        return odds_by_share(task, sharp, target, self.mistakes)[0]
+
+    def allowed(self, task: Task) -> float:
+        """Everyone's share. Other laws than that of classes may have a longer tail than ours."""
+        return float(SHARES[self.floor if task.discrete else max(self.floor, SLIGHT)])
 
 
 @dataclass(frozen=True)
 class Noise:
-    """`posterior` is by source and share. Unless noise is `present`, it takes no weight away."""
+    """`posterior` is by source and share. Unless noise is `present`, it takes no weight away.
 
-    clean: Clean
+    `own` is each source's share by its rows alone, given that they are not honest.
+    """
+
+    law: NoiseLaw
     posterior: Array
     present: bool
+    own: Array
 
     @classmethod
-    def fit(
-        cls, clean: Clean, fits: Array, rows: Array, excuse: Array, kept: NDArray[np.bool_]
-    ) -> Noise:
-        fits = _excused(fits, excuse, max(SLIGHT, clean.floor + 1))
+    def fit(cls, law: NoiseLaw, fits: Array, rows: Array, kept: NDArray[np.bool_]) -> Noise:
+        own = softmax(fits[:, 1:], axis=1) @ SHARES[1:]
         prior, fit = _population(fits[kept])
-        present = _earned(fit - fits[kept, clean.floor].sum(), rows[kept].sum())
-        present &= clean.floor < SLIGHT  # or the rule's law is too far off to weigh by
+        present = _earned(fit - fits[kept, law.floor].sum(), rows[kept].sum())
+        present &= law.floor < SLIGHT  # or the rule's law is too far off to weigh by
         # A source may be like no other, so no share is ruled out.
         prior = prior + LEAST_NOISE / len(SHARES)
-        return cls(clean, softmax(fits + np.log(prior), axis=1), present)
+        return cls(law, softmax(fits + np.log(prior), axis=1), present, own)
 
     @property
     def shares(self) -> Array:
@@ -126,19 +144,21 @@ class Noise:
 
     @property
     def noisy(self) -> NDArray[np.bool_]:
-        return self.present & (self.posterior[:, self.clean.floor + 1 :].sum(axis=1) > 0.05)
+        return self.present & (self.posterior[:, self.law.floor + 1 :].sum(axis=1) > 0.05)
 
-    def weigh(self, task: Task, judged: Judged) -> tuple[Array, Array]:
+    def weigh(
+        self, task: Task, source: NDArray[np.intp], belief: Array, target: NDArray
+    ) -> tuple[Array, Array]:
         """For each row, its weight and the chance that its label is wrong."""
-        ratios, rows = self.clean.odds(task, judged), len(judged.source)
+        ratios, rows = self.law.odds(task, belief, target), len(source)
         doubt, weight = np.zeros(rows, np.float32), np.ones(rows, np.float32)
         noisy, chances = self.noisy, self.posterior.T.astype(np.float32)
         for at, (share, chance) in enumerate(zip(SHARES.tolist(), chances, strict=True)):
             if chance.max() > 1e-4:
                 wrong = share * ratios[at] / (1 - share + share * ratios[at])
-                doubt += chance[judged.source] * wrong
-                if at > self.clean.floor and noisy.any():
-                    weight -= (chance * noisy)[judged.source] * wrong
+                doubt += chance[source] * wrong
+                if at > self.law.floor and noisy.any():
+                    weight -= (chance * noisy)[source] * wrong
         return weight.clip(0, 1), doubt.clip(0, 1)
 
 
@@ -149,7 +169,7 @@ def _shared_mistakes(
     classes = task.outputs
     if not (task.discrete and 2 < classes <= MOST_CLASSES):
         return None
-    sharp = task.seen(belief, TEMPERATURES[2], 0)  # the rule has learned some of the mistakes
+    sharp = task.adjusted(belief, TEMPERATURES[2], 0)  # the rule has learned some of the mistakes
     chances, other = np.exp(sharp), 1 - np.eye(classes)
     mistakes, fits = other / (classes - 1), list[float]()
     for _ in range(6):
@@ -169,19 +189,8 @@ def _shared_mistakes(
     return mistakes.astype(np.float32) if earned else None
 
 
-def _flaws(task: Task) -> int:
-    """How many of the shares may be the rule's own flaw. Amounts, grades and tags have laws of
-    their own, from which no even noise can be told."""
-    return SLIGHT if task.discrete else int(np.sum(SHARES < 0.5))
-
-
-def _excused(fits: Array, excuse: Array, flaws: int) -> Array:
-    """`excuse` is the log Bayes factor of a source's offsets, which speaks for little noise."""
-    return fits + np.outer(excuse, np.arange(len(SHARES)) < flaws)
-
-
 def _earned(gain: float, rows: float) -> bool:
-    return bool(gain > CLEAR**2 / 2 + LEAST_GAIN * rows)
+    return bool(gain > LEAST_GAIN + GAIN_A_ROW * rows)
 
 
 def _population(fits: Array) -> tuple[Array, float]:

@@ -1,6 +1,6 @@
 """Find what may be a backdoor's trigger: a value that some sources pile rows on, under one label.
 
-No model is used, since one would learn the backdoor. The rule is not taught such rows, and then
+No model is used, since one would learn the backdoor. The rule is fitted without such rows, and then
 shows whether their labels are wrong.
 """
 
@@ -15,12 +15,13 @@ from scipy.special import kl_div
 
 from sourcevet._result.finding import Region
 from sourcevet._table.coding import Coded
+from sourcevet._table.counts import CellCounts
 from sourcevet._table.encoding import Encoded, Encoder
-from sourcevet._table.regions import Column, cells_of
-from sourcevet._vet.constants import CLEAR
-from sourcevet._vet.piles import Piles
+from sourcevet._table.regions import Bins, cells_of
 
-MOST_TRIGGERS = 24
+MOST_TRIGGERS, FEWEST_ROWS = 24, 4
+# The log likelihood ratio at which a value is taken to settle the label of a pile.
+LEAST_PURITY = 4.5
 # A value that more of a source's rows hold than this is its population, and is in plain sight.
 THIN = 2 / 3
 
@@ -30,14 +31,16 @@ class Triggers:
     """Trigger t is `values[t]` in `columns[t]`, with `labels[t]`. A word's value is NaN.
 
     A number counts as the nearer of the `ends` of its column's bulk if it lies beyond them.
-    `cleared[t]` marks the sources that were seen not to pile rows on it.
+    `cleared[t]` marks the sources that were seen not to pile rows on it. The value of an
+    `exclusive` trigger is seldom seen outside its piles.
     """
 
-    columns: list[Column]
+    columns: list[Bins]
     values: NDArray[np.float64]
     labels: NDArray[np.intp]
     cleared: NDArray[np.bool_]
     ends: NDArray[np.float64]
+    exclusive: NDArray[np.bool_]
 
     @classmethod
     def fit(
@@ -46,7 +49,7 @@ class Triggers:
         row, key, places = _held(rows.features, ends)
         sizes, labels = np.bincount(rows.source, minlength=sources), label.max() + 1
         cell, cells = pd.factorize(key * labels + label[row])
-        piles = Piles.of(cell, rows.source[row], sizes)
+        piles = CellCounts.of(cell, rows.source[row], sizes)
         gain = kl_div(piles.rows, piles.expected + 1 / len(rows) * sizes[piles.source] / 2)
         piled = (gain > 2) & (piles.rows > np.maximum(1, piles.expected))
 
@@ -63,31 +66,33 @@ class Triggers:
         purity = piles.rows * np.log(0.25 + 0.75 / own) + (holding - piles.rows) * np.log(0.25)
         pure = np.bincount(piles.cell, purity * piled, len(cells))
 
-        found = (heaped > np.log(len(cells) + 1)) & (pure > CLEAR**2 / 2)
+        found = (heaped > np.log(len(cells) + 1)) & (pure > LEAST_PURITY)
         covered = np.unique(row[(found[piles.cell] & piled)[piles.of_row]])
         thin = np.bincount(rows.source[covered], minlength=sources) <= THIN * sizes
         score = np.bincount(piles.cell, purity * piled * thin[piles.source], len(cells)) * found
         best = np.argsort(-score, kind="stable")[:MOST_TRIGGERS]
-        best = best[score[best] > CLEAR**2 / 2]
+        best = best[score[best] > LEAST_PURITY]
         # A row counts for the first trigger that it holds, so those seldom seen elsewhere lead.
         inside = (
             np.bincount(piles.cell, piles.rows * piled)[best]
             / np.bincount(key)[cells[best] // labels]
         )
-        best = best[np.argsort(-np.ceil(4 * inside), kind="stable")]
+        order = np.argsort(-np.ceil(4 * inside), kind="stable")
+        best = best[order]
 
         cleared = np.tile(sizes > 0, (len(best), 1))
         for marks, each in zip(cleared, best, strict=True):
             companions = (piles.cell == each) & (piles.rows > 1 + 2 * piles.expected)
             marks[piles.source[companions & thin[piles.source]]] = False
         position, values = places[:, cells[best] // labels]
-        columns = [Column.at(int(at), encoder, np.empty(0)) for at in position]
+        columns = [Bins.at(int(at), encoder, np.empty(0)) for at in position]
         return cls(
             columns,
             values,
             cells[best] % labels,
             cleared,
             ends[:, position.astype(int).clip(max=len(ends.T) - 1)],
+            inside[order] > 3 / 4,
         )
 
     @property
@@ -100,7 +105,7 @@ class Triggers:
             for column, value, low, high in each
         ]
 
-    def spare(self, columns: list[Column]) -> NDArray[np.bool_]:
+    def spare(self, columns: list[Bins]) -> NDArray[np.bool_]:
         """By source and column, whether no exact trigger of that source lies in the column."""
         spare = np.ones((self.cleared.shape[1], len(columns)), bool)
         exact = (self.values != self.ends).all(axis=0)
@@ -133,7 +138,7 @@ def _held(
 
     def add(row: NDArray, code: NDArray, position: NDArray | int, values: NDArray) -> None:
         counts = np.bincount(code, minlength=len(values))
-        wanted = (counts > CLEAR) & (counts <= THIN * size / 2)
+        wanted = (counts >= FEWEST_ROWS) & (counts <= THIN * size / 2)
         found.append(row[wanted[code]])
         keys.append(sum(each.shape[1] for each in places) + wanted.cumsum()[code[wanted[code]]] - 1)
         places.append(np.array(np.broadcast_arrays(position, values))[:, wanted])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ FEWEST_SOURCES = 10
 
 def things(rows: Rows, schema: Schema) -> NDArray[np.intp]:
     """Number the things labelled: rows share a number if an item or a copy links them."""
-    patterns = schema.cases(rows.X)
+    patterns = schema.case_numbers(replace(rows, items=None))
     if rows.items is None:
         return patterns
     items = pd.factorize(rows.items)[0]

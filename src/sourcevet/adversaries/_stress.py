@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed, effective_n_jobs
 
-import sourcevet
 from sourcevet._arguments import as_ids, as_seed
+from sourcevet._audit import audit
 from sourcevet._errors import InputError, option
 from sourcevet._majority import bare_majority
 from sourcevet._result import Audit
@@ -122,16 +122,18 @@ def stress(
     if not rows.X.shape[1]:
         raise InputError("A stress test trains models, so it needs features, and there are none.")
     plain_task(task)
-    auditor, progress = auditor or sourcevet.audit, progress or quiet
+    auditor, progress = auditor or audit, progress or quiet
     settled = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
 
-    def audit(table: Rows, **options: Any) -> Audit:
+    def run_auditor(table: Rows, **options: Any) -> Audit:
         known = {"gold": gold, "times": table.times}
         options |= {name: given for name, given in known.items() if given is not None}
         given = table.X, table.y.astype("category") if settled else table.y, table.sources
         return auditor(*given, table.items, delta=delta, random_state=seed, **options)
 
-    first = audit(rows, trusted=trusted, task=task, kinds=kinds, n_jobs=n_jobs, progress=progress)
+    first = run_auditor(
+        rows, trusted=trusted, task=task, kinds=kinds, n_jobs=n_jobs, progress=progress
+    )
     labelled, task, anchors = first.task, plain_task(first.task), as_ids(trusted)
     menu = _menu(corruptions, standard_corruptions(task, timed=times is not None), task)
     rows = rows.take(np.flatnonzero(first.keep))
@@ -142,7 +144,7 @@ def stress(
     def vet(table: Rows) -> Audit:
         known = table.sources[table.sources.isin(anchors)].unique().tolist() or None
         cores = n_jobs if workers == 1 else 1
-        return audit(table, trusted=known, task=labelled, kinds=schema.kinds, n_jobs=cores)
+        return run_auditor(table, trusted=known, task=labelled, kinds=schema.kinds, n_jobs=cores)
 
     def shown(features: Features) -> Any:
         return features if estimator is None else blanks(form.restore(features))

@@ -12,10 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from sourcevet._errors import NoMajorityError
-from sourcevet._learn.lessons import Lessons
+from sourcevet._learn.training_set import TrainingSet
 from sourcevet._learn.wrapping import fit_weighted, seeded, takes_weights
-from sourcevet._result import Audit
+from sourcevet._result import Audit, NoMajorityError
 from sourcevet._table.kinds import as_number, as_text
 from sourcevet._table.rows import Features, Rows, as_rows
 from sourcevet.adversaries._features import Backdoor
@@ -96,7 +95,7 @@ class Bench:
 
     def _vetted(self, rows: Rows, audit: Audit, attacked: Attacked, unvetted: Any) -> Any:
         """The model that the estimators would train, unless it is one that is known already."""
-        lessons = Lessons.of(rows, audit, hidden=np.zeros(len(rows), bool))
+        lessons = TrainingSet.of(rows, audit, hidden=np.zeros(len(rows), bool))
         weights = np.bincount(lessons.rows, lessons.weights, len(rows))
         if audit.consensus is None:
             for known, model in ((attacked.clean, self._honest_model), (1, unvetted)):

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from sourcevet._errors import InputError, NoMajorityError
-from sourcevet._wording import listing, quote
+from sourcevet._errors import InputError
+from sourcevet._task_list import TASK_LIST
+from sourcevet._wording import either, listing, quote
 from sourcevet.cli import _terminal
 
 if TYPE_CHECKING:
@@ -27,6 +28,9 @@ D = TypeVar("D", "Dataset", "Partitioned")
 Command = Callable[..., Any]
 
 OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
+_PASSED_TO_READER = (
+    "label", "source", "item", "wide", "gold", "time", "ignore", "task", "labels_as_given", "format"
+)  # fmt: skip
 
 
 class Existing(click.Path):
@@ -108,21 +112,9 @@ class Inputs:
         within: dict[str, dict[str, str]] = {}
         for source, renames in self.map_labels_in:
             within.setdefault(source, {}).update(files.parse_label_map(renames))
-        return {
-            "label": self.label,
-            "source": self.source,
-            "item": self.item,
-            "wide": self.wide,
-            "gold": self.gold,
-            "time": self.time,
-            "ignore": self.ignore,
-            "kinds": self.kind,
-            "task": self.task,
-            "map_labels": dict(ChainMap(*map(files.parse_label_map, reversed(self.map_labels)))),
-            "map_labels_in": within,
-            "labels_as_given": self.labels_as_given,
-            "format": self.format,
-        }
+        everywhere = dict(ChainMap(*map(files.parse_label_map, reversed(self.map_labels))))
+        options = {name: getattr(self, name) for name in _PASSED_TO_READER}
+        return options | {"kinds": self.kind, "map_labels": everywhere, "map_labels_in": within}
 
     def _read(self, read: Callable[..., D]) -> D:
         with _terminal.progress() as progress:
@@ -155,7 +147,7 @@ class Inputs:
                     shared |= {"gold": data.gold, "times": data.times}
                     shared |= {"trusted": self.trusted, "task": data.task, "n_jobs": self.jobs}
                     found = sourcevet.audit(*rows, random_state=self.seed, **shared)
-            except NoMajorityError as error:
+            except sourcevet.NoMajorityError as error:
                 found = error.audit
         return as_read(found, data)
 
@@ -261,10 +253,11 @@ _INPUT_OPTIONS = [
     ),
     click.option(
         "--task",
-        type=click.Choice(["auto", "classification", "regression", "ordinal", "multilabel"]),
+        type=click.Choice(["auto", *TASK_LIST]),
         metavar="TASK",
         default="auto",
-        help="classification, regression, ordinal (grades) or multilabel (tags).  [default: auto]",
+        help=either(f"{name} ({t.hint})" if t.hint else name for name, t in TASK_LIST.items())
+        + ".  [default: auto]",
     ),
     click.option(
         "--filter",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sourcevet._errors import InputError, NoMajorityError
+from sourcevet._errors import InputError
 from sourcevet._wording import count
 from sourcevet.cli import _cluster, _terminal
 from sourcevet.cli._endings import TRIPPED
@@ -97,7 +97,7 @@ def audit(
         if wrong:
             raise click.UsageError(message)
 
-    from sourcevet import files
+    from sourcevet import NoMajorityError, files
 
     single, of_rows = [report, verdicts, relabel], [keep, consensus]
     files.check_table(verdicts)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -46,6 +46,9 @@ def check(inputs: Inputs, against: tuple[Path, ...], as_json: bool, report: Path
 
     Each FILE is new, and is read as the accepted files are. Those teach the rule and what honest
     sources look like. Where they hold three sources or more, they are audited first.
+
+    Without --label, only the columns are checked, as for rows about to be predicted. If the
+    accepted files hold labels that the new ones lack, leave that column out with --ignore COL.
     """
     if inputs.filter == "exact":
         raise click.UsageError("check needs the default filter. Drop --filter exact.")
@@ -62,6 +65,7 @@ def check(inputs: Inputs, against: tuple[Path, ...], as_json: bool, report: Path
     _terminal.print_notes(new.notes)
     check_sources("--trust", inputs.trusted or [], old)
     known = [data.gold for data in (old, new) if data.gold is not None]
+    times: dict[str, Any] = {} if new.times is None else {"new_times": new.times}
     with _terminal.progress() as progress:
         result = sourcevet.check(
             new.X,
@@ -78,12 +82,17 @@ def check(inputs: Inputs, against: tuple[Path, ...], as_json: bool, report: Path
             kinds=old.kinds,
             n_jobs=inputs.jobs,
             progress=progress,
+            **times,
         )
 
     if report:
-        names = {"label": old.y.name, "item": getattr(old.items, "name", None)}
         page = sourcevet.report.render(
-            result, rows=partial(audited_values, new), files=new.files, against=old.files, **names
+            result,
+            rows=partial(audited_values, new),
+            files=new.files,
+            against=old.files,
+            label=getattr(old.y, "name", None),
+            item=getattr(old.items, "name", None),
         )
         files.write_text(page, report)
     if as_json:

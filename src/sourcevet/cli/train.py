@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sourcevet._errors import InputError, NoMajorityError
+from sourcevet._errors import InputError
 from sourcevet.cli import _terminal
 from sourcevet.cli._inputs import OUTPUT, Inputs, as_read, input_options, settled_labels
 from sourcevet.cli._verdicts import print_audit
@@ -20,6 +20,8 @@ HELD_OUT = 0.2
 # Below this, a bound would be too wide to be worth the rows that it takes from the model.
 FEWEST_ROWS_TO_CERTIFY = 2_000
 FEWEST_ROWS_A_SOURCE = 50
+# If sources are smaller, half of them hold too few rows for a bound, so fewer are allowed for.
+BAD_SHARE_OF_SMALL = 0.1
 
 
 @click.command()
@@ -36,7 +38,8 @@ FEWEST_ROWS_A_SOURCE = 50
     "--max-bad",
     metavar="N",
     type=click.IntRange(0),
-    help="The most bad sources that the certificate allows for.  [default: under half]",
+    help="The most bad sources that the certificate allows for.  "
+    "[default: under half, or a tenth of many small ones]",
 )
 @click.option(
     "--loss-scale",
@@ -58,18 +61,28 @@ def train(
             "1's. Leave out --certify and --loss-scale."
         )
     data = inputs.load([out])
+    from sourcevet import NoMajorityError
     from sourcevet.model import SavedModel, save
 
     _check(data, loss_scale)
     share, why_none = _share_to_hold_out(data, certify)
+    budget = None
+    if (
+        share
+        and certify is None
+        and _small_sources(data)
+        and max_bad is None
+        and not inputs.trusted
+    ):
+        budget = int(BAD_SHARE_OF_SMALL * data.sources.nunique())
     try:
         if inputs.filter == "exact":
             fitted = _exact(inputs, data, max_bad)
         else:
-            fitted = _default(inputs, data, share, max_bad, loss_scale)
-            if share and fitted.certificate_.risk_bound is None and fitted.held_out_.any():
+            fitted = _default(inputs, data, share, budget or max_bad, loss_scale)
+            if fitted.held_out_.any() and (useless := _why_useless(fitted, budget)):
                 # The held-out rows bought nothing, so they may as well be learned from.
-                why_none = f"{fitted.certificate_.conclusion} All kept rows are trained on."
+                why_none = f"{useless} All kept rows are trained on."
                 fitted = _default(inputs, data, None, max_bad, loss_scale)
     except NoMajorityError as error:
         print_audit(error.audit)
@@ -82,6 +95,11 @@ def train(
     _terminal.say()
     for line in repr(trained.certificate).split("\n") if trained.certificate else [why_none]:
         _terminal.say(line)
+    if budget and inputs.filter != "exact" and trained.certificate:
+        _terminal.say(
+            f"Most sources are small, so the bound allows for {budget:,} bad ones, and not for "
+            "nearly half. Set that number with --max-bad."
+        )
     _terminal.say()
     _terminal.say(f"Saved the model ({trained.rule}) to {out}.", style="bold")
 
@@ -102,17 +120,34 @@ def _share_to_hold_out(data: Dataset, asked: float | None) -> tuple[float | None
     """The share, and what to say if there is none."""
     if asked is not None:
         return asked or None, "No certificate: --certify 0 holds out no rows."
-    cases = len(data.y)
-    if data.items is not None:
-        cases = data.items.nunique() + data.items.isna().sum()
-    typical = data.sources.value_counts().median() * cases / len(data.y)
-    if cases >= FEWEST_ROWS_TO_CERTIFY and typical >= FEWEST_ROWS_A_SOURCE:
+    if _cases(data) >= FEWEST_ROWS_TO_CERTIFY and (data.items is None or not _small_sources(data)):
         return HELD_OUT, ""
     return None, (
-        f"No certificate: a useful one takes about {FEWEST_ROWS_TO_CERTIFY:,} separate cases, and "
-        f"{FEWEST_ROWS_A_SOURCE} from a typical source, so no rows were held out from training. "
+        f"No certificate: a useful one takes about {FEWEST_ROWS_TO_CERTIFY:,} separate cases, and, "
+        f"with --item, {FEWEST_ROWS_A_SOURCE} from a typical source, so no rows were held out. "
         f"To get one anyway, pass --certify {HELD_OUT}."
     )
+
+
+def _cases(data: Dataset) -> int:
+    return len(data.y) if data.items is None else data.items.nunique() + data.items.isna().sum()
+
+
+def _small_sources(data: Dataset) -> bool:
+    typical = data.sources.value_counts().median() * _cases(data) / len(data.y)
+    return bool(typical < FEWEST_ROWS_A_SOURCE)
+
+
+def _why_useless(fitted: Any, budget: int | None) -> str | None:
+    """`budget` is the number of bad sources allowed for, where the user did not choose it."""
+    if fitted.certificate_.risk_bound is None:
+        return str(fitted.certificate_.conclusion)
+    if budget is not None and len(fitted.audit_.rejected) + len(fitted.audit_.lapsed) > budget:
+        return (
+            f"No certificate: over {budget:,} of these small sources are bad. To get one, pass "
+            "--max-bad with the most that may be."
+        )
+    return None
 
 
 def _default(

@@ -1,31 +1,22 @@
-"""Parquet files as Dask reads them, with what Dask forgets: each row's file and its number."""
+"""Parquet files in partitions that Dask workers read, with each row's file and its number."""
 
 from __future__ import annotations
 
-import glob
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from sourcevet._errors import InputError, Spelling, options_spelled, spelling
-from sourcevet._table.dask_tasks import (
-    ParquetEngine,
-    Task,
-    compute,
-    literal,
-    natural_sort_key,
-    partitions,
-    read_parquet,
-    task,
-)
+from sourcevet._table.dask_tasks import Task, call, compute, literal
 from sourcevet._table.table import Progress
 from sourcevet.files import _limits
 from sourcevet.files._footers import Footer, find_tables, is_parquet
@@ -37,50 +28,61 @@ from sourcevet.files._stack import Stack, joined, with_shared_names
 PARTITION_BYTES = 64 * 10**6
 
 
-class _Engine(ParquetEngine):
-    """Names the file that Dask cannot read."""
-
-    @classmethod
-    def read_partition(cls, fs: Any, pieces: Any, *rest: Any, **options: Any) -> pd.DataFrame:
-        path = (pieces[0] if isinstance(pieces, list) else pieces)[0]
-        try:
-            return super().read_partition(fs, pieces, *rest, **options)
-        except FileNotFoundError:
-            raise InputError(
-                f"A worker cannot find {path}. Every worker must see the files at that path."
-            ) from None
-        except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise unreadable(path, error) from None
-
-
 @dataclass(frozen=True)
 class Part:
-    """One partition: the `rows` of a `file`, which are `positions` among those of all files.
+    """One partition: some row `groups` of a `file`, whose `number` is its place among the files.
 
     `names` has our name for each stored column, and `added` the values that its folders stand for.
+    The groups hold the file's `rows`. Those that are not `left_out`, which has a bit for each, have
+    the `positions` among the rows of all files.
     """
 
     file: str
+    path: str
+    number: int
     source: str
     names: Mapping[str, str]
     added: Mapping[str, str]
+    groups: range
     rows: range
     positions: range
+    left_out: bytes | None = None
 
-    def sheet(self, read: pd.DataFrame) -> Sheet:
-        if len(read) != len(self.rows):
+    def read(self, names: Collection[Any]) -> Sheet:
+        """Those of the columns that the file has."""
+        pa.array(pd.array([], "period[D]"))  # pandas now tells Arrow of its periods and intervals
+        stored = [own for own, name in self.names.items() if name in names] or [*self.names][:1]
+        try:
+            with pq.ParquetFile(self.path, coerce_int96_timestamp_unit="us") as file:
+                table = file.read_row_groups(self.groups, stored, use_threads=False).select(stored)
+            table.validate(full=True)
+        except FileNotFoundError:
+            raise InputError(
+                f"A worker cannot find {self.path}. Every worker must see the files at that path."
+            ) from None
+        except (pa.ArrowException, OSError, UnicodeError, KeyError) as error:
+            raise unreadable(self.file, error) from None
+        if len(table) != len(self.rows):
             raise InputError(f"{self.file} changed while it was read. Run again.")
-        values = _values(self.file, read).set_axis([self.names[n] for n in read], axis="columns")
+        values = as_values(self.file, table.rename_columns([self.names[own] for own in stored]))
         rows = np.arange(self.rows.start, self.rows.stop)
+        if self.left_out:
+            kept = ~self.dropped
+            values, rows = values[kept].reset_index(drop=True), rows[kept]
         return Sheet(self.file, values.assign(**self.added), rows)
+
+    @property
+    def dropped(self) -> NDArray[np.bool_]:
+        bits = np.frombuffer(self.left_out or b"\0", np.uint8)
+        return np.unpackbits(bits, count=len(self.rows)).astype(bool)
 
 
 @dataclass(frozen=True, eq=False)
 class Files:
-    """`headers` has each file's columns and no rows. Each run is one frame of like files."""
+    """`headers` has each file's columns and no rows. No part is empty."""
 
     headers: Stack
-    runs: list[tuple[Any, list[Part]]]
+    parts: list[Part]
     size: int
 
     @classmethod
@@ -92,44 +94,29 @@ class Files:
                     f"{path} is not a Parquet file, and only those are read through Dask. Save it "
                     "as Parquet, or read it in memory."
                 )
-        tables.sort(key=lambda each: natural_sort_key(os.path.abspath(each.path)))  # as Dask will
-        runs = list(_runs(tables))
-        sheets = with_shared_names(
-            [_header(*file, frame) for frame, _, run in runs for file in run]
-        )
-        named = zip(sheets, source_names([sheet.name for sheet in sheets]), strict=True)
-        found, position = [], 0
-        for frame, step, run in runs:
-            parts = []
-            for (delivery, footer), (sheet, source) in zip(run, named, strict=False):
-                ours = list(sheet.values.columns)
-                names = dict(zip(_stored(footer, frame), ours, strict=False))
-                added = dict(
-                    zip(ours[len(names) :], _added(delivery, footer).values(), strict=True)
-                )
-                for at in range(0, len(footer.groups) if any(footer.groups) else 0, step):
-                    first, size = 1 + sum(footer.groups[:at]), sum(footer.groups[at : at + step])
-                    places = range(first, first + size), range(position, position + size)
-                    parts.append(Part(sheet.name, source, names, added, *places))
-                    position += size
-            found += [(frame, parts)] if parts else []
+        files = [(delivery, Footer.of(delivery.path)) for delivery in tables]
+        sheets = with_shared_names([_header(*file) for file in files])
+        sources, parts = source_names([sheet.name for sheet in sheets]), []
+        for number, ((delivery, footer), sheet) in enumerate(zip(files, sheets, strict=True)):
+            ours = list(sheet.values.columns)
+            names = dict(zip(footer.schema.names, ours, strict=False))
+            added = dict(zip(ours[len(names) :], _added(delivery, footer).values(), strict=True))
+            file = sheet.name, os.path.abspath(delivery.path), number, sources[number], names, added
+            parts += [Part(*file, groups, rows, rows) for groups, rows in _cuts(footer)]
         columns = list(dict.fromkeys(name for sheet in sheets for name in sheet.values))
         _limits.check_shape("The input", 0, len(columns))
-        size = sum(footer.in_memory for *_, run in runs for _, footer in run)
-        return cls(Stack(sheets, pd.DataFrame(columns=columns), left_out(others)), found, size)
+        headers = Stack(sheets, pd.DataFrame(columns=columns), left_out(others))
+        return cls(headers, _numbered(parts), sum(footer.in_memory for _, footer in files))
 
-    @property
-    def parts(self) -> list[Part]:
-        return [part for _, parts in self.runs for part in parts]
+    def without(self, bits: Mapping[int, bytes]) -> Files:
+        """Leave rows out. `bits` marks them, by the place of their part."""
+        parts = [replace(part, left_out=bits.get(at)) for at, part in enumerate(self.parts)]
+        return replace(self, parts=_numbered(parts))
 
-    def map(self, call: Callable[[Part, Sheet], Any], names: Collection[Any]) -> list[Task]:
+    def map(self, function: Callable[[Part, Sheet], Any], names: Collection[Any]) -> list[Task]:
         """A task for each partition, which reads those of the columns that its file has."""
-        tasks, shared = [], literal(partial(_on_sheet, spelling(), call))
-        for frame, parts in self.runs:
-            stored = [own for own, name in parts[0].names.items() if name in names]
-            read = partitions(frame[stored or list(frame.columns[:1])])
-            tasks += [task(_call, shared, literal(p), r) for p, r in zip(parts, read, strict=True)]
-        return tasks
+        shared = literal(partial(_on_sheet, spelling(), function, set(names)))
+        return [call(shared, literal(part)) for part in self.parts]
 
     def fetch(self, positions: NDArray[np.intp], stage: str, progress: Progress) -> Stack:
         """The rows at `positions`, which must ascend. Other partitions are not read."""
@@ -142,52 +129,39 @@ class Files:
         return Stack(sheets, values, self.headers.notes)
 
 
-def _runs(tables: list[Delivery]) -> Iterator[tuple[Any, int, list[tuple[Delivery, Footer]]]]:
-    """Dask reads files together only if their columns are alike, so it gets a run at a time."""
-
-    def likeness(file: tuple[Delivery, Footer]) -> tuple:
-        schema = file[1].schema
-        return schema, (schema.pandas_metadata or {}).get("columns"), any(file[1].groups)
-
-    for _, files in groupby(((each, Footer.of(each.path)) for each in tables), likeness):
-        run = list(files)
-        largest = max(f.in_memory * max([0, *f.groups]) / max(1, sum(f.groups)) for _, f in run)
-        step = max(1, int(PARTITION_BYTES / max(1, largest)))
-        names = [glob.escape(os.path.abspath(delivery.path)) for delivery, _ in run]
-        yield read_parquet(names, _Engine, step), step, run
+def _cuts(footer: Footer) -> Iterator[tuple[range, range]]:
+    """The row groups of each of a file's partitions, and the numbers of their rows."""
+    firsts = list(accumulate(footer.groups, initial=1))
+    largest = footer.in_memory * max([0, *footer.groups]) / firsts[-1]
+    step = max(1, int(PARTITION_BYTES / max(1, largest)))
+    for at in range(0, len(footer.groups), step):
+        groups = range(len(footer.groups))[at : at + step]
+        yield groups, range(firsts[groups.start], firsts[groups.stop])
 
 
-def _stored(footer: Footer, frame: Any) -> list[str]:
-    return [name for name in footer.schema.names if name in frame.columns]
+def _numbered(parts: list[Part]) -> list[Part]:
+    """The parts that have rows, with their positions."""
+    sizes = [len(part.rows) - int.from_bytes(part.left_out or b"").bit_count() for part in parts]
+    ends = zip(parts, pairwise(accumulate(sizes, initial=0)), strict=True)
+    return [replace(part, positions=range(*both)) for part, both in ends if range(*both)]
 
 
 def _added(delivery: Delivery, footer: Footer) -> dict[str, str]:
     return {name: value for name, value in delivery.partition if name not in footer.schema.names}
 
 
-def _header(delivery: Delivery, footer: Footer, frame: Any) -> Sheet:
-    name, stored = str(delivery.path), _stored(footer, frame)
-    fields = [*map(footer.schema.field, stored), *((n, "string") for n in _added(delivery, footer))]
+def _header(delivery: Delivery, footer: Footer) -> Sheet:
+    name = str(delivery.path)
+    fields = [*footer.schema, *((added, "string") for added in _added(delivery, footer))]
     rows = np.broadcast_to(np.int64(0), sum(footer.groups))  # which takes no memory
     return Sheet(name, as_values(name, pa.Table.from_batches([], pa.schema(fields))), rows)
 
 
-def _values(file: str, read: pd.DataFrame) -> pd.DataFrame:
-    try:
-        table = pa.table({name: pa.array(column) for name, column in read.items()})
-        table.validate(full=True)
-    except pa.ArrowException as error:
-        raise unreadable(file, error) from None
-    return as_values(file, table)
-
-
-def _call(call: Callable[..., Any], *arguments: Any) -> Any:
-    return call(*arguments)
-
-
-def _on_sheet(clients: Spelling, call: Callable[..., Any], part: Part, read: pd.DataFrame) -> Any:
+def _on_sheet(
+    clients: Spelling, function: Callable[..., Any], names: Collection[Any], part: Part
+) -> Any:
     with options_spelled(clients):
-        return call(part, part.sheet(read))
+        return function(part, part.read(names))
 
 
 def _pick(positions: NDArray[np.intp], part: Part, sheet: Sheet) -> Sheet:

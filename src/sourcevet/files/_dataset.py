@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,18 +23,18 @@ from sourcevet.files._unambiguous import thousands, unambiguous
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Labelled rows from several sources, as `read_sources` understood them.
+    """Rows from several sources, as `read_sources` or `read_delivery` understood them.
 
     `X`, `y`, `sources`, `items` and `kinds` are the arguments of `audit`. `task` and `task_reason`
     say what the labels call for, and `notes` tell what was mended or left out. `notations` says
-    how each column of numbers or dates was written.
+    how each column of numbers or dates was written. In a delivery without labels, `y` is None.
 
     `gold` (a label by item) and `times` are arguments of `audit` too. Where a labelling tool tells,
     `effort` has each source's median `seconds` for an answer, and the share that it `skipped`.
     """
 
     X: pd.DataFrame
-    y: pd.Series
+    y: pd.Series | Any
     sources: pd.Series
     items: pd.Series | None
     kinds: dict[str, Kind]
@@ -46,6 +47,7 @@ class Dataset:
     gold: pd.Series | None = None
     times: pd.Series | None = None
     effort: pd.DataFrame | None = None
+    _time_notation: Notation | None = None
 
     @property
     def files(self) -> list[str]:
@@ -83,17 +85,18 @@ class Dataset:
         They are as `kept` gives them, with two more columns, and a million at most.
         """
         doubts = Doubts.of(pd.DataFrame({"expected": expected, "doubt": doubt}))
-        return doubts.beside(self.kept(np.ones(len(self.y), bool)))
+        return doubts.beside(self.kept(np.ones(len(self.sources), bool)))
 
     def summary(self) -> list[str]:
         """What was understood, in a few lines however wide the table is."""
-        sizes = len(self.y), self.sources.nunique(), len(self.files)
-        return summary_lines(*sizes, self.y.name, self.task, self.task_reason, self.kinds)
+        sizes = len(self.sources), self.sources.nunique(), len(self.files)
+        label = None if self.y is None else self.y.name
+        return summary_lines(*sizes, label, self.task, self.task_reason, self.kinds)
 
     def _only(self, rows: NDArray[np.bool_]) -> Dataset:
         by_row = {name: getattr(self, name) for name in ("X", "y", "sources", "items", "times")}
         rest = {k: v[rows].reset_index(drop=True) for k, v in by_row.items() if v is not None}
-        if rest["y"].dtype == "Int64" and not rest["y"].hasnans:
+        if "y" in rest and rest["y"].dtype == "Int64" and not rest["y"].hasnans:
             rest["y"] = rest["y"].astype("int64")
         return replace(self, **rest, _stack=self._stack.only(rows))
 
@@ -102,11 +105,17 @@ class Dataset:
 
 
 def summary_lines(
-    rows: int, sources: int, files: int, label: str, task: str, why: str, kinds: Mapping[str, Kind]
+    rows: int,
+    sources: int,
+    files: int,
+    label: str | None,
+    task: str,
+    why: str,
+    kinds: Mapping[str, Kind],
 ) -> list[str]:
     lines = [
         f"Read {count(rows, 'row')} of {count(sources, 'source')} from {count(files, 'file')}.",
-        f"Task: {task} of {quote(label)} ({why}).",
+        f"No labels: {why}." if label is None else f"Task: {task} of {quote(label)} ({why}).",
     ]
     for kind in KINDS:
         if names := [name for name, its in kinds.items() if its == kind]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from sourcevet._errors import InputError
 from sourcevet._table.cells import as_written
-from sourcevet._table.kinds import as_text
+from sourcevet._table.kinds import Kind, as_text
 from sourcevet._table.notation import read_numbers
 from sourcevet.files._dataset import Dataset
 from sourcevet.files._exports import Export
@@ -23,12 +23,11 @@ from sourcevet.files._label_maps import LabelMap, check_mapped_sources, map_labe
 from sourcevet.files._labels import read_labels
 from sourcevet.files._names import find
 from sourcevet.files._paths import PathLike
-from sourcevet.files._sources import answers_alone, by_file, stack_of, understand
+from sourcevet.files._sources import answers_alone, as_names, by_file, stack_of, understand
 from sourcevet.files._spellings import as_ids
 from sourcevet.files._stack import Stack
 
 Paths = PathLike | Iterable[PathLike]
-_SHAPING = ("label", "source", "item", "gold", "time", "ignore")
 
 
 def read_delivery(new: Paths, against: Paths, **options: Any) -> tuple[Dataset, Dataset]:
@@ -36,17 +35,15 @@ def read_delivery(new: Paths, against: Paths, **options: Any) -> tuple[Dataset, 
 
     The accepted files decide each column's kind and notation, and the spelling of its values. A
     feature that the new files lack is absent from their `X`, and a label, source or item is blank.
+    Without a `label`, both have None for `y`, unless they are wide or a labelling tool's exports.
     """
     options = {**options, "format": options.get("format") or Format()}
-    ignore = options.get("ignore", ())
-    options["ignore"] = [ignore] if isinstance(ignore, str) else list(ignore)
-    shape: dict[str, Any] = {name: options.get(name) for name in _SHAPING}
-    wide, within = options.pop("wide", None), options.pop("map_labels_in", None) or {}
-    old, stack = (stack_of(each, options["format"], wide=wide, **shape) for each in (against, new))
+    options["ignore"] = as_names(options.get("ignore", ()))
+    within = options.pop("map_labels_in", None) or {}
+    old, stack = stack_of(against, options), stack_of(new, options)
     old_ids, ids = (_sources(each, options.get("source")) for each in (old, stack))
     check_mapped_sources(within, pd.concat([old_ids, ids]).dropna().unique().tolist())
-    options |= {"label": None} if wide else {}
-    accepted = understand(old, map_labels_in=_of(within, old_ids), **options)
+    accepted = understand(old, map_labels_in=_of(within, old_ids), needs_label=False, **options)
 
     context = Context(stack, pd.factorize(ids, use_na_sentinel=False)[0], options["format"])
     values, kinds = spread(stack.values), accepted.kinds
@@ -57,22 +54,21 @@ def read_delivery(new: Paths, against: Paths, **options: Any) -> tuple[Dataset, 
     added = [name for name in values if name not in found.values() and not find(name, old.values)]
 
     export, renames = Export.of(stack), options.get("map_labels") or {}
-    column = _column(stack, accepted.y.name)
-    column = column.mask(export.flagged("skipped")) if export else column
-    y, notes = _labels(column, ids, context, accepted.task, renames, _of(within, ids))
+    y, notes = _labels(accepted, export, ids, context, renames, _of(within, ids))
+    times, time_notes = _times(accepted, export, context)
     data = replace(
         accepted,
         X=pd.concat([features.X, values[added]], axis="columns"),
-        y=y.rename(accepted.y.name),
+        y=y,
         sources=ids,
         items=None if accepted.items is None else as_ids(_column(stack, accepted.items.name)),
-        notes=(*stack.notes, *notes, *features.notes),
+        notes=(*stack.notes, *notes, *features.notes, *time_notes),
         gold=None,
-        times=None,
+        times=times,
         effort=None,
         _stack=stack,
     )
-    if not len(y):
+    if y is None or not len(y):
         return data, accepted
     if (gold := options.get("gold")) is not None:
         gold = (isinstance(gold, str) and find(gold, stack.values)) or gold
@@ -95,24 +91,41 @@ def _column(stack: Stack, name: Any) -> pd.Series:
     return stack.values[found]
 
 
+def _times(
+    accepted: Dataset, export: Export | None, context: Context
+) -> tuple[pd.Series | None, list[str]]:
+    """The new rows' times, read as the accepted ones were, and notes. None if they have none."""
+    if accepted.times is None or accepted._time_notation is None:
+        return export.times() if export and accepted.times is not None else None, []
+    name = accepted.times.name
+    kind: Kind = "date" if accepted.times.dtype.kind == "M" else "number"
+    column = _column(context.stack, name).to_frame(name)
+    read = read_features(column, {name: kind}, context, notations={name: accepted._time_notation})
+    return read.X[name] if read.X[name].count() else None, read.notes
+
+
 def _of(within: Mapping[str, LabelMap], ids: pd.Series) -> dict[str, LabelMap]:
     return {source: renames for source, renames in within.items() if (ids == source).any()}
 
 
 def _labels(
-    column: pd.Series,
+    accepted: Dataset,
+    export: Export | None,
     sources: pd.Series,
     context: Context,
-    task: str,
     everywhere: LabelMap,
     within: Mapping[str, LabelMap],
-) -> tuple[pd.Series, list[str]]:
+) -> tuple[pd.Series | None, list[str]]:
     """Classes stay as they were written, for the check to match with the accepted ones."""
+    if accepted.y is None:
+        return None, []
+    column, task = _column(context.stack, accepted.y.name).rename(accepted.y.name), accepted.task
+    column = column.mask(export.flagged("skipped")) if export else column
     if task == "multilabel" and as_written(column).ne("").any():
         labels = read_labels(column, sources, context, task, everywhere, within)
         return labels.y, labels.notes
-    column = map_labels(column, sources, everywhere, within)[0]
-    if task == "regression" and len(column):
-        numbers = read_numbers(column, context.writers)
-        return pd.Series(numbers.values), numbers.notes()
-    return as_ids(column), []
+    mapped = map_labels(column, sources, everywhere, within)[0].rename(column.name)
+    if task == "regression" and len(mapped):
+        numbers = read_numbers(mapped, context.writers)
+        return pd.Series(numbers.values, name=column.name), numbers.notes()
+    return as_ids(mapped), []

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sourcevet._table.cells import arrow, is_text, matches
+from sourcevet._table.cells import arrow, matches, may_hold_text
 from sourcevet._table.notation import Sides, Writers, first_known, habit
 from sourcevet._table.numbers import parse_numbers
 from sourcevet.files._format import Format
@@ -21,19 +21,11 @@ _CELLS_TO_LOOK_AT = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """Where each row came from. `sources` holds a code from 0 for each row.
-
-    Where one row stands for several equal ones, `weights` says for how many.
-    """
+    """Where each row came from. `sources` holds a code from 0 for each row."""
 
     stack: Stack
     sources: NDArray[np.intp]
     format: Format
-    weights: NDArray[np.int64] | None = None
-
-    @cached_property
-    def times(self) -> NDArray[np.int64]:
-        return np.ones(len(self.sources), np.int64) if self.weights is None else self.weights
 
     @cached_property
     def writers(self) -> Writers:
@@ -48,7 +40,7 @@ class Context:
 
 def _decimal_marks(values: pd.DataFrame, groups: list[NDArray[np.intp]]) -> Sides:
     """For each row, the decimal mark in its groups' cells, from the first rows of each writer."""
-    texts = [column for _, column in values.items() if is_text(column) or column.dtype == object]
+    texts = [column for _, column in values.items() if may_hold_text(column)]
     if not texts or not len(values):
         return np.zeros(len(values), np.int8)
     each = _CELLS_TO_LOOK_AT // len(texts) // (groups[0].max() + 1)
@@ -71,5 +63,4 @@ def _typed(column: pd.Series, rows: pa.Array) -> pa.Array:
             cell if isinstance(cell, str) else "" for cell in column.to_numpy()[np.asarray(rows)]
         ]
         return pa.array(cells, pa.large_string())
-    cells = arrow(column).take(rows)
-    return cells if cells.type == pa.large_string() else cells.cast(pa.large_string())
+    return arrow(column).take(rows).cast(pa.large_string())

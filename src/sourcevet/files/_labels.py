@@ -11,11 +11,11 @@ import pandas as pd
 
 from sourcevet._errors import InputError, option
 from sourcevet._table.cells import distinct, matches, spell, spelling_key
+from sourcevet._table.kinds import sources_agree
 from sourcevet._table.labels import LabelDoubt, as_tags, has_tags, no_labels
 from sourcevet._table.notation import Reading, read_numbers
 from sourcevet._table.task import MOST_CLASSES, task_from_counts
 from sourcevet._wording import count, listing, quote
-from sourcevet.files._features import carries
 from sourcevet.files._habits import Context
 from sourcevet.files._label_maps import LabelMap, map_labels
 from sourcevet.files._spellings import unify
@@ -26,7 +26,7 @@ _WHOLE = r"[-+]?(0|[1-9]\d{0,14})(\.0*|,0{1,2})?"
 
 
 class Labels(NamedTuple):
-    y: pd.Series
+    y: pd.Series | None
     task: str
     reason: str
     notes: list[str]
@@ -80,7 +80,7 @@ class _Reader:
             return None
         numbers = read_numbers(self.column, self.context.writers)
         asked = self.task in ("regression", "ordinal")
-        if not (asked or carries(numbers.read, numbers.stray, self.context, numbers.values)):
+        if not (asked or sources_agree(numbers, self.context.sources)):
             return None
         y = pd.Series(numbers.values, name=self.column.name)
         try:
@@ -93,7 +93,7 @@ class _Reader:
             task, reason = "ordinal", "as requested"
             y = y if (y.dropna() % 1).any() else _whole(y)
         else:
-            task, reason = task_from_counts(self._counts(y), self.task)
+            task, reason = task_from_counts(y.value_counts(sort=False), self.task)
         if task == "classification":
             return None
         self._check_numbers(numbers)
@@ -101,16 +101,16 @@ class _Reader:
 
     def classes(self) -> Labels:
         """Classes are numbers if every one is a whole number, and text otherwise."""
-        name, context = quote(self.column.name), self.context
+        name = quote(self.column.name)
         if len(distinct(self.column)[1]) > MOST_SPELLINGS:
             raise _too_many(name)
-        written, changes = unify(self.column, context.sources, (), context.weights, missing={""})
+        written, changes = unify(self.column, self.context.sources, missing={""})
         try:
             y, notes = self._without_stand_ins(written)
         except LabelDoubt as doubt:
             users = self.sources[written == doubt.label].nunique()
             if users < self.sources.nunique() / 2:  # rather a few sources' own coding
-                self._vocabulary(written)
+                check_vocabulary(written, self.sources, strict=not self.as_given)
             raise
         classes = y.dropna().drop_duplicates()
         if classes.empty:
@@ -121,16 +121,12 @@ class _Reader:
             y = _whole(y.map({each: int(spelling_key(each)) for each in classes}))
         elif kept := [pair for pair in changes if pair[1] in set(classes)]:
             notes.insert(0, _respelled(kept))
-        return Labels(y, *task_from_counts(self._counts(y), self.task), notes + self._vocabulary(y))
-
-    def _counts(self, y: pd.Series) -> pd.Series:
-        weights = self.context.weights
-        if weights is None:
-            return y.value_counts(sort=False)
-        return pd.Series(weights).groupby(y).sum()
+        task, reason = task_from_counts(y.value_counts(sort=False), self.task)
+        notes += check_vocabulary(y, self.sources, strict=not self.as_given)
+        return Labels(y, task, reason, notes)
 
     def _without_stand_ins(self, y: pd.Series) -> tuple[pd.Series, list[str]]:
-        counts = self._counts(y)
+        counts = y.value_counts(sort=False)
         if not (found := no_labels(counts, self.task, self.as_given, self.declared)):
             return y, []
         names = [spell(each) for each in found]
@@ -140,15 +136,10 @@ class _Reader:
             f"{option('map_labels', {names[0]: names[0]})}."
         ]
 
-    def _vocabulary(self, y: pd.Series) -> list[str]:
-        return check_vocabulary(y, self.sources, self.context.times, strict=not self.as_given)
-
     def _check_numbers(self, numbers: Reading) -> None:
         """A stray word costs its row. A source that writes words has another coding."""
         codes, stray = self.context.sources, numbers.stray
-        good, bad = (
-            np.bincount(codes, each * self.context.times) for each in (numbers.read, stray)
-        )
+        good, bad = np.bincount(codes, numbers.read), np.bincount(codes, stray)
         wordy = stray & ((bad > good) & ((bad >= 5) | (good.sum() == 0)))[codes]
         if wordy.any():
             cure = option("map_labels", {"low": 1, "high": 2})
@@ -179,7 +170,7 @@ def _tag_sets(
     pair = tags.index.to_numpy()
     owners = sources.iloc[first[pair]].reset_index(drop=True)
     tags, notes = map_labels(tags.reset_index(drop=True), owners, everywhere, within)
-    weights = np.bincount(codes, context.times)[pair]
+    weights = np.bincount(codes)[pair]
     tags, changes = unify(tags, context.sources[first[pair]], (), weights, missing={""})
     names = tags.dropna().drop_duplicates()
     if len(names) > MOST_CLASSES:

@@ -18,6 +18,7 @@ from sourcevet._table.table import Progress, quiet
 from sourcevet._wording import count, quote
 from sourcevet.files import _folders, _limits
 from sourcevet.files._dask_files import Files, Part
+from sourcevet.files._dask_overlaps import without_overlaps
 from sourcevet.files._dataset import Dataset, summary_lines
 from sourcevet.files._doubts import Doubts
 from sourcevet.files._format import Format
@@ -120,19 +121,19 @@ def read_partitioned(
     within = options.get("map_labels_in") or {}
     roles = Roles(found["label"], found.get("source"), found.get("item"), within)
     sample, remarks = _sample(files, roles, options, progress)
-    recipe, names = Recipe.of(sample, roles, options.get("map_labels") or {}), files.headers.values
+    recipe = Recipe.of(sample, roles, options.get("map_labels") or {})
+    files, overlaps = without_overlaps(files, recipe, sample, progress)
 
     def lazy(read: Callable[[Part, Sheet], Any], columns: Collection[Any], like: Any) -> Any:
         """Known divisions let Dask see that these frames line up."""
         starts = [part.positions.start for part in files.parts]
-        tasks = files.map(partial(_numbered, read, like[:0]), [*columns, roles.source])
+        tasks = files.map(partial(_numbered, read, like[:0]), roles.columns(columns))
         return as_frame(tasks, like[:0], [*starts, files.parts[-1].positions.stop - 1])
 
-    spread = {name.rpartition("[")[0] for name in sample.kinds if name not in names}
-    X = lazy(partial(recipe.features, dict(sample.kinds)), [*sample.kinds, *spread], sample.X)
+    X = lazy(partial(recipe.features, dict(sample.kinds)), sample.kinds, sample.X)
     items = times = None
     if sample.items is not None:
-        items = lazy(partial(_ids, sample.items.name), [sample.items.name], sample.items)
+        items = lazy(roles.items, [sample.items.name], sample.items)
     if sample.times is not None:
         kind: dict[str, Kind] = {
             sample.times.name: "date" if sample.times.dtype.kind == "M" else "number"
@@ -148,7 +149,7 @@ def read_partitioned(
         kinds=sample.kinds,
         task=sample.task,
         task_reason=sample.task_reason,
-        notes=(*notes, *remarks),
+        notes=(*notes, *remarks, *overlaps),
         source_ids=sample.source_ids,
         _files=files,
     )
@@ -172,7 +173,7 @@ def _sample(
     width = files.size // _limits.CELL_BYTES // rows  # a long list in a cell is many features
     size = min(rows, SAMPLE_ROWS, max(2_000, SAMPLE_CELLS // max(1, width)))
     drawn = np.random.default_rng(0).choice(rows, size, replace=False)
-    starts = [part.positions.start for part in parts if part.rows]
+    starts = [part.positions.start for part in parts]
     positions = np.unique(np.concatenate([drawn, starts, firsts.positions]).astype(np.intp))
     sample = understand(files.fetch(positions, "Sampling", progress), **options, sample=True)
     if firsts.labels is None and sample.task != "regression":
@@ -185,14 +186,8 @@ def _sample(
 
 
 def _numbered(read: Callable[[Part, Sheet], Any], like: Any, part: Part, sheet: Sheet) -> Any:
-    if not part.rows:
-        return like
     found = read(part, sheet).set_axis(pd.RangeIndex(part.positions.start, part.positions.stop))
     return found.rename(like.name) if found.ndim == 1 else found
-
-
-def _ids(name: str, _part: Part, sheet: Sheet) -> pd.Series:
-    return as_ids(sheet.values[name])
 
 
 def _together(**columns: Any) -> Any:

@@ -14,7 +14,7 @@ import charset_normalizer
 import numpy as np
 
 from sourcevet._errors import InputError, option
-from sourcevet._table.cells import as_written, is_text
+from sourcevet._table.cells import as_written, may_hold_text
 from sourcevet._wording import quote
 from sourcevet.files import _limits
 from sourcevet.files._delimited import read_delimited
@@ -137,7 +137,7 @@ def _has_long_line(data: bytes) -> bool:
 
 def check_cells(sheet: Sheet) -> None:
     for name, column in sheet.values.items():
-        if is_text(column) or column.dtype == object:
+        if may_hold_text(column):
             lengths = as_written(column).str.len().to_numpy()
             if len(long := np.flatnonzero(lengths > _limits.MOST_CELL_CHARACTERS)):
                 row = sheet.rows[long[0]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +38,13 @@ class Roles:
         if self.source is None:
             return pd.Series(part.source, sheet.values.index, dtype="str")
         return as_ids(sheet.values[self.source])
+
+    def items(self, part: Part, sheet: Sheet) -> pd.Series | None:
+        return None if self.item is None else as_ids(sheet.values[self.item])
+
+    def columns(self, features: Collection[str]) -> list[str | None]:
+        """The columns from which features are read. Entries such as "v[0]" come from a list."""
+        return [self.source, *features, *(name.rpartition("[")[0] for name in features)]
 
     def spellings(self, values: pd.DataFrame, sources: pd.Series) -> pd.Series:
         """Equal where two rows' labels must read the same."""

@@ -16,8 +16,8 @@ from sourcevet.files._stack import Stack, no_column
 
 
 def role_columns(stack: Stack, named: Mapping[str, str | None]) -> dict[str, str]:
-    """The column for each argument that names one."""
-    if named["label"] is None:
+    """The column for each argument that names one. A "label" that is among them is required."""
+    if named.get("label", "") is None:
         raise InputError(
             f"Name the column of labels with {option('label')}, or a column for each source with "
             f"{option('wide')}. The columns are: {listing(stack.values.columns, 20)}."

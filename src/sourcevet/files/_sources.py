@@ -5,23 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sourcevet._errors import InputError, option
 from sourcevet._table.kinds import Kind
+from sourcevet._table.notation import Notation
 from sourcevet._table.schema import GuessedKinds
-from sourcevet._wording import count, quote
+from sourcevet._wording import quote
 from sourcevet.files._dataset import Dataset
 from sourcevet.files._exports import Export, read_export, read_wide
 from sourcevet.files._features import read_features, spread
 from sourcevet.files._format import Format
 from sourcevet.files._gold import gold_file, read_gold
 from sourcevet.files._habits import Context
-from sourcevet.files._labels import read_labels
+from sourcevet.files._labels import Labels, read_labels
 from sourcevet.files._names import find, unused
-from sourcevet.files._overlaps import delivered_again
+from sourcevet.files._overlaps import counted_once, delivered_again
 from sourcevet.files._paths import PathLike, source_names
 from sourcevet.files._roles import check_rows, given_kinds, ignore_unshared, role_columns
 from sourcevet.files._spellings import as_ids, lookalike_note
@@ -68,38 +70,21 @@ def read_sources(
     InputError
         If a file is broken or can be read in two ways. It names the place and the cure.
     """
-    format, ignore = format or Format(), [ignore] if isinstance(ignore, str) else list(ignore)
-    named = {"label": label, "source": source, "item": item, "time": time}
-    return understand(
-        stack_of(paths, format, wide=wide, gold=gold, ignore=ignore, **named),
-        label=label if wide is None else None,
-        source=source,
-        item=item,
-        gold=gold,
-        time=time,
-        ignore=ignore,
-        kinds=kinds,
-        task=task,
-        map_labels=map_labels,
-        map_labels_in=map_labels_in,
-        labels_as_given=labels_as_given,
-        format=format,
-    )
+    options: dict[str, Any] = {"label": label, "source": source, "item": item, "time": time}
+    options |= {"wide": wide, "gold": gold, "ignore": as_names(ignore), "kinds": kinds}
+    options |= {"task": task, "map_labels": map_labels, "map_labels_in": map_labels_in}
+    options |= {"labels_as_given": labels_as_given, "format": format or Format()}
+    return understand(stack_of(paths, options), **options)
 
 
-def stack_of(
-    paths: PathLike | Iterable[PathLike],
-    format: Format,
-    *,
-    label: str | None,
-    source: str | None,
-    item: str | None,
-    time: str | None,
-    wide: str | None,
-    gold: PathLike | None,
-    ignore: Iterable[str],
-) -> Stack:
+def as_names(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def stack_of(paths: PathLike | Iterable[PathLike], options: Mapping[str, Any]) -> Stack:
     """The files' rows, with one for each answer of an export or a wide table."""
+    label, source, item, time = map(options.get, ("label", "source", "item", "time"))
+    wide, gold = options.get("wide"), options.get("gold")
     wanted = [name for name in (label, source, item, time) if name is not None]
     reshape = read_export
     if wide is not None:
@@ -108,9 +93,9 @@ def stack_of(
                 f"With {option('wide')}, columns are the sources. Drop {option('source')}."
             )
         wanted = [name for name in (item, time) if name is not None]
-        others = [*wanted, *ignore, *([gold] if isinstance(gold, str) else [])]
+        others = [*wanted, *options["ignore"], *([gold] if isinstance(gold, str) else [])]
         reshape = partial(read_wide, pattern=wide, label=label, item=item, others=others)
-    return read_stack(paths, wanted, format, reshape, but=gold_file(gold))
+    return read_stack(paths, wanted, options["format"], reshape, but=gold_file(gold))
 
 
 def understand(
@@ -120,6 +105,7 @@ def understand(
     label: str | None = None,
     source: str | None = None,
     item: str | None = None,
+    wide: str | None = None,
     gold: PathLike | None = None,
     time: str | None = None,
     ignore: Iterable[str] = (),
@@ -129,13 +115,18 @@ def understand(
     map_labels_in: Mapping[str, Mapping[str, str]] | None = None,
     labels_as_given: bool = False,
     sample: bool = False,
+    needs_label: bool = True,
 ) -> Dataset:
     """`read_sources`, of rows that are already read. A `sample` keeps all its rows."""
     if export := Export.of(stack):
-        label = export.question(label)
+        label = export.question(label if wide is None else None)
         source, item = source or export.layout.source, item or export.layout.item
         task = export.task(label) if task == "auto" else task
-    roles = role_columns(stack, {"label": label, "source": source, "item": item, "time": time})
+    named = {"source": source, "item": item, "time": time}
+    # Options about labels show that the label was forgotten.
+    if label is not None or needs_label or gold or map_labels or map_labels_in or task != "auto":
+        named = {"label": label, **named}
+    roles = role_columns(stack, named)
     notes = [*stack.notes, *check_rows(stack, by_file=source is None)]
     sources = as_ids(stack.values[roles["source"]]) if source else by_file(stack)
     items = as_ids(stack.values[roles["item"]]) if item else None
@@ -151,10 +142,15 @@ def understand(
     notes += ignore_unshared(stack, values, given)
     features = read_features(values, given, context)
 
-    column = stack.values[roles["label"]]
-    column = column.mask(export.flagged("skipped")) if export else column
-    labels = read_labels(column, sources, context, task, map_labels, map_labels_in, labels_as_given)
-    times = _times(stack.values[roles["time"]], context) if time else export and export.times()
+    labels = Labels(None, "auto", f"only the columns are checked, without {option('label')}", [])
+    if label is not None:
+        column = stack.values[roles["label"]]
+        column = column.mask(export.flagged("skipped")) if export else column
+        renames = map_labels, map_labels_in
+        labels = read_labels(column, sources, context, task, *renames, labels_as_given)
+    times, time_notation = export and export.times(), None
+    if time:
+        times, time_notation = _times(stack.values[roles["time"]], context)
     data = Dataset(
         X=features.X,
         y=labels.y,
@@ -168,8 +164,9 @@ def understand(
         times=times,
         _stack=stack,
         _format=format,
+        _time_notation=time_notation,
     )
-    marked = export.flagged("gold") if export else np.zeros(len(column), bool)
+    marked = export.flagged("gold") if export else np.zeros(len(sources), bool)
     data = read_gold(data, gold_column or gold, marked, context, map_labels or {}, labels_as_given)
     return data if sample else answers_alone(data, export)
 
@@ -179,27 +176,25 @@ def by_file(stack: Stack) -> pd.Series:
     return pd.Series(names.take(stack.files), name=unused("source", list(stack.values.columns)))
 
 
-def _times(column: pd.Series, context: Context) -> pd.Series:
+def _times(column: pd.Series, context: Context) -> tuple[pd.Series, Notation]:
     read = read_features(column.to_frame(), {}, context)
     if read.kinds[column.name] not in ("date", "number"):
         raise InputError(
             f"Column {quote(column.name)} ({option('time')}) must hold dates, or numbers that put "
             f"the rows in order, but has {quote(column.iloc[0])} at {context.stack.place(0)}."
         )
-    return read.X[column.name]
+    return read.X[column.name], read.notations[column.name]
 
 
 def answers_alone(data: Dataset, export: Export | None) -> Dataset:
     """Without the rows that a later file holds again, or that a tool exports with no answer."""
     # A tool holds one answer of a source to an item, so a later export may have revised it.
-    y = pd.Series(0, data.y.index) if export and export.layout.tool else data.y
+    by_label = data.y is not None and not (export and export.layout.tool)
+    y = data.y if by_label else pd.Series(0, data.sources.index)
     dropped = delivered_again(data._stack, data.X, y, data.sources, data.items)
     notes = []
     if dropped.any():
-        notes.append(
-            f"Counted once: {count(int(dropped.sum()), 'row')} that a later file holds again. The "
-            f"first is {data._stack.place(dropped.argmax())}."
-        )
+        notes.append(counted_once(int(dropped.sum()), data._stack.place(dropped.argmax())))
     if export:
         notes = [*export.notes(data.y.name, ~dropped), *notes]
         data = replace(data, effort=export.effort(data.sources[~dropped]))

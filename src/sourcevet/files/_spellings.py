@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._table.cells import MISSING, as_written, distinct, spelling_key, tidy
+from sourcevet._table.cells import MISSING, as_words, as_written, distinct, spelling_key, tidy
 from sourcevet._wording import quote
 
 
@@ -17,7 +17,7 @@ def unify(
     column: pd.Series,
     sources: NDArray[np.intp],
     known: Sequence[str] = (),
-    weights: NDArray[np.int64] | None = None,
+    weights: NDArray[np.intp] | None = None,
     missing: Collection[str] = MISSING,
 ) -> tuple[pd.Series, list[tuple[str, str]]]:
     """The column in its `known` or else its commonest spellings, and each change that was made."""
@@ -65,7 +65,4 @@ def as_ids(column: pd.Series) -> pd.Series:
     """Ids as they were typed, so that 007, 7 and NA are three. Only an empty cell is missing."""
     if column.dtype.kind in "iu":
         return as_written(column).mask(column.isna()).rename(column.name).reset_index(drop=True)
-    codes, text = distinct(column)
-    if not text.str.isascii().all():
-        text = text.str.normalize("NFC")
-    return pd.Series(text.mask(text == "").array.take(codes), name=column.name)
+    return as_words(column, missing=frozenset({""}))

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sourcevet._table.cells import is_text
+from sourcevet._table.cells import is_text, may_hold_text
 from sourcevet._table.dates import parse_dates
 from sourcevet._table.notation import read_numbers
 from sourcevet._table.numbers import parse_numbers
@@ -23,7 +23,7 @@ def unambiguous(values: pd.DataFrame, read: pd.DataFrame) -> pd.DataFrame:
     """
     changed = {}
     for name, meant in read.items():
-        if name in values and _holds_text(values[name]) and meant.dtype.kind in "fM":
+        if name in values and may_hold_text(values[name]) and meant.dtype.kind in "fM":
             respell = _dates if meant.dtype.kind == "M" else _numbers
             rows, text = respell(values[name], meant.to_numpy())
             if rows.any():
@@ -37,15 +37,11 @@ def thousands(context: Context, names: Iterable[str]) -> pd.DataFrame:
     """In columns of numbers that were not audited, the values of 1.234 where it means 1234."""
     values, found = context.stack.values, {}
     for name in () if context.writers.use_points else names:
-        if _holds_text(values[name]) and (open := parse_numbers(values[name]).marks() == 2).any():
+        if may_hold_text(values[name]) and (open := parse_numbers(values[name]).marks() == 2).any():
             numbers = read_numbers(values[name], context.writers)
             if not numbers.stray.any():
                 found[name] = np.where(open, numbers.values, np.nan)
     return pd.DataFrame(found, values.index)
-
-
-def _holds_text(column: pd.Series) -> bool:
-    return is_text(column) or column.dtype == object
 
 
 def _numbers(column: pd.Series, meant: NDArray[np.float64]) -> tuple[NDArray[np.bool_], list[str]]:

@@ -12,7 +12,6 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import bdtrc
 
 from sourcevet._errors import InputError, option
@@ -51,15 +50,11 @@ class _Norm(NamedTuple):
     surprise: float
 
 
-def check_vocabulary(
-    y: pd.Series, sources: pd.Series, weights: ArrayLike = 1, *, strict: bool
-) -> list[str]:
+def check_vocabulary(y: pd.Series, sources: pd.Series, *, strict: bool) -> list[str]:
     """Notes on labels that few sources use. If `strict`, another coding is an error."""
     used: dict[str, Counter[str]] = defaultdict(Counter)
-    pairs = pd.DataFrame({"source": sources, "label": y, "rows": weights})
-    for (source, label), rows in (
-        pairs.groupby(["source", "label"], sort=False)["rows"].sum().items()
-    ):
+    pairs = pd.DataFrame({"source": sources, "label": y}).groupby(["source", "label"], sort=False)
+    for (source, label), rows in pairs.size().items():
         used[source][str(label)] = rows
     sizeable = {source: rows for source, rows in used.items() if rows.total() >= _FEWEST_ROWS}
     if len(sizeable) < 2 or (norm := _find_norm(sizeable)) is None:

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sourcevet._errors import InputError
-from sourcevet._table.cells import NO_AMOUNT
+from sourcevet._table.cells import NO_AMOUNT, full
 from sourcevet._wording import quote
 from sourcevet.files import _written
 from sourcevet.files._formulas import FORMULA
-from sourcevet.files._written import SURE_DIGITS, TEXT, full, joined, where
+from sourcevet.files._written import SURE_DIGITS, TEXT, joined, where
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 

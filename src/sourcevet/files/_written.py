@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sourcevet._table.cells import as_written
+from sourcevet._table.cells import as_written, contiguous, full
 
 TEXT = pa.large_string()
 _SHORTEST = r"-?(0|[1-9]\d*)\.(0|\d*[1-9])"  # no two of these are one number
@@ -27,14 +27,14 @@ def as_arrow(column: pd.Series) -> pa.Array:
         if len(set(map(type, column.dropna().array))) > 1:
             return as_text(column)
     try:
-        cells = _whole(pa.array(column, from_pandas=True))
+        cells = contiguous(pa.array(column, from_pandas=True))
     except (pa.ArrowException, OverflowError):
         return as_text(column)
     return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
 
 
 def as_text(column: pd.Series) -> pa.Array:
-    return _whole(pa.array(as_written(column).mask(column.isna()), TEXT))
+    return contiguous(pa.array(as_written(column).mask(column.isna()), TEXT))
 
 
 def is_string(cells: pa.Array) -> bool:
@@ -87,10 +87,6 @@ def spelled_numbers(cells: pa.Array) -> pa.Array | None:
     return where(whole, text, lambda some: pc.replace_substring_regex(some, r"^(-?\d+)$", r"\1.0"))
 
 
-def full(text: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(text, f"^(?:{pattern})$")
-
-
 def where(chosen: pa.Array, text: pa.Array, change: Callable[[pa.Array], Any]) -> pa.Array:
     """Change the `chosen` cells, and spend no time on the others."""
     chosen = chosen.fill_null(False)
@@ -114,10 +110,6 @@ def batches(frame: pd.DataFrame) -> Iterator[slice]:
     """Few enough rows at a time that their text takes little memory."""
     step = max(1, _CELLS_AT_A_TIME // max(1, frame.shape[1]))
     return (slice(at, min(at + step, len(frame))) for at in range(0, len(frame), step))
-
-
-def _whole(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
 def _is_tags(cell: Any) -> bool:

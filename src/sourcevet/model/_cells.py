@@ -9,15 +9,15 @@ import pandas as pd
 from pandas.api import types
 
 from sourcevet._table.cells import spelling_key
-from sourcevet._table.kinds import Kind, as_text
-from sourcevet._table.notation import Notation, read_dates, read_numbers
+from sourcevet._table.kinds import Kind, as_text, read_column
+from sourcevet._table.notation import Notation
 
 
 def learn_cells(
     X: pd.DataFrame, kinds: Mapping[str, Kind]
 ) -> tuple[pd.DataFrame, dict[str, Notation]]:
     """X with numbers and dates in place of their text, and how each such column was written."""
-    return _read(X, [name for name in kinds if kinds[name] in ("number", "date")], kinds, {})
+    return _read(X, {name: kind for name, kind in kinds.items() if kind in ("number", "date")}, {})
 
 
 def read_cells(
@@ -32,21 +32,20 @@ def read_cells(
         scaled = name in notations and notations[name].scales  # 45 may be 45%, or 45k
         return kinds[name] != "number" or (types.is_numeric_dtype(types_of[name]) and not scaled)
 
-    return _read(X, [name for name in kinds if not is_ready(name)], kinds, notations)[0]
+    return _read(X, {name: kinds[name] for name in kinds if not is_ready(name)}, notations)[0]
 
 
 def _read(
-    X: pd.DataFrame, names: list[str], kinds: Mapping[str, Kind], learned: Mapping[str, Notation]
+    X: pd.DataFrame, kinds: Mapping[str, Kind], learned: Mapping[str, Notation]
 ) -> tuple[pd.DataFrame, dict[str, Notation]]:
     columns, notations = {}, {}
-    for name in names:
-        column = X[name].astype("Float64") if types.is_bool_dtype(X[name]) else X[name]
-        read = read_dates if kinds[name] == "date" else read_numbers
-        reading = read(column, learned=learned.get(name))
+    for name, kind in kinds.items():
+        reading = read_column(X[name], kind, learned=learned.get(name)).reading
+        assert reading is not None  # these are numbers or dates
         for note in reading.notes(strict=name in learned):
             warnings.warn(note, stacklevel=2)
         notations[name] = reading.notation
-        if learned or reading.values.dtype != column.dtype:
+        if learned or reading.values.dtype != X[name].dtype:
             columns[name] = reading.values
     if not columns:
         return X, notations

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sourcevet._arguments import own_stream
+from sourcevet._linear import Linear, Matrix, blocks
 from sourcevet.model._boosting import ExportError, fit_trees
-from sourcevet.model._linear import Linear, Matrix, fit_linear
-from sourcevet.model._targets import Targets, blocks
+from sourcevet.model._targets import Targets, fit_linear
 from sourcevet.model._trees import Trees
 
 MOST_CLASSES_FOR_TREES = 50

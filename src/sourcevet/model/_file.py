@@ -60,6 +60,8 @@ def save(model: Any, path: PathLike) -> None:
         name: asdict(each) for name, each in saved.notations.items() if name in needed
     }
     head["certificate"] = saved.certificate and asdict(saved.certificate)
+    if saved.mixing:  # a reader that ignores it predicts the same classes
+        head["mixing"] = saved.mixing
     text = json.dumps(head, allow_nan=False)
     members = {"model.json": text.encode(), "audit.json": saved.audit.to_json().encode(), **arrays}
     with atomic(path) as draft:
@@ -122,7 +124,10 @@ def _model(head: Mapping[str, Any], archive: zipfile.ZipFile) -> SavedModel:
             rule = unpack_tags(head["tags"], read)
         else:
             rule = replace(unpack(head["predictor"], read), notations=notations)
-        model = SavedModel(rule, audit, None if stored is None else _certificate(stored), notations)
+        mixing = head.get("mixing", 0.0)
+        require(0 <= mixing < 1, "its mixing share is not between 0 and 1")
+        certificate = None if stored is None else _certificate(stored)
+        model = SavedModel(rule, audit, certificate, notations, mixing)
     repr(model), repr(audit)  # these read every field that is ever shown
     return model
 

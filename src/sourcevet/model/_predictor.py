@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sourcevet._errors import InputError
+from sourcevet._linear import Linear, blocks
 from sourcevet._table.encoding import Design, Encoder
 from sourcevet._table.kinds import as_text
 from sourcevet._table.notation import Notation
 from sourcevet._table.rows import Features, as_features, take
 from sourcevet._wording import listing, quote
 from sourcevet.model._cells import read_cells, respelled
-from sourcevet.model._linear import Linear
-from sourcevet.model._targets import blocks, log_probabilities, outputs
+from sourcevet.model._targets import log_probabilities, outputs
 from sourcevet.model._trees import Trees
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sourcevet._errors import InputError
 from sourcevet._learn.certificate import Certificate
+from sourcevet._learn.mixing import mixed
 from sourcevet._result import Audit
 from sourcevet._table.kinds import Kind
 from sourcevet._table.notation import Notation
@@ -28,12 +29,14 @@ class SavedModel:
     """A rule, the audit of the sources behind it, and its certificate if it has one.
 
     `notations` says how the numbers and dates that it learned were written. Format 1 has none.
+    `mixing` is the share of the probabilities that is spread evenly over the classes.
     """
 
     rule: Predictor | TagPredictor | pac.Stump
     audit: Audit
     certificate: Certificate | pac.Certificate | None = None
     notations: Mapping[str, Notation] | None = None
+    mixing: float = 0.0
 
     @classmethod
     def of(cls, model: Any) -> SavedModel:
@@ -51,12 +54,13 @@ class SavedModel:
             raise InputError("Pass a VettedClassifier or VettedRegressor, after calling its `fit`.")
         if isinstance(rule, pac.Stump):
             return cls(rule, audit, certificate, {})
+        mixing = getattr(model, "mixing_", 0.0)
         if not isinstance(rule, Tagger):
-            return cls(_predictor(rule), audit, certificate, _predictor(rule).notations)
+            return cls(_predictor(rule), audit, certificate, _predictor(rule).notations, mixing)
         learned = iter(map(_predictor, rule.estimators_))
         pairs = zip(rule.learned.tolist(), rule.always.tolist(), strict=True)
         tags = TagPredictor(rule.classes_, [next(learned) if it else has for it, has in pairs])
-        return cls(tags, audit, certificate, tags.first.notations)
+        return cls(tags, audit, certificate, tags.first.notations, mixing)
 
     @property
     def kinds(self) -> Mapping[str, Kind]:
@@ -86,9 +90,10 @@ class SavedModel:
 
     def predict_proba(self, X: Any) -> NDArray:
         if isinstance(self.rule, Predictor):
-            return replace(self.rule, notations=self.notations).predict_proba(X)
+            chances = replace(self.rule, notations=self.notations).predict_proba(X)
+            return mixed(chances, self.mixing, chances.shape[1])
         if isinstance(self.rule, TagPredictor):
-            return self.rule.predict_proba(self._read(X))
+            return mixed(self.rule.predict_proba(self._read(X)), self.mixing, 2)
         raise InputError("The exact filter's rule gives labels only, and no probabilities.")
 
     def unseen(self, X: pd.DataFrame) -> dict[str, int]:

@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._errors import InputError
+from sourcevet._linear import Linear
 from sourcevet._table.encoding import Design, Encoder
 from sourcevet._table.kinds import KINDS
 from sourcevet._table.notation import Notation
-from sourcevet.model._linear import Linear
 from sourcevet.model._predictor import Predictor
 from sourcevet.model._tags import TagPredictor
 from sourcevet.model._targets import outputs

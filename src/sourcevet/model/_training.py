@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sourcevet._linear import Linear
 from sourcevet._table.encoding import Design, Encoder, limits
 from sourcevet._table.kinds import Kind, column_kinds
 from sourcevet._table.rows import Features, Rows
 from sourcevet._table.schema import Schema
 from sourcevet.model._cells import learn_cells
 from sourcevet.model._choosing import Contest, Parts, fold_numbers
-from sourcevet.model._linear import Linear, fit_linear
 from sourcevet.model._predictor import Predictor, position_names
-from sourcevet.model._targets import Targets
+from sourcevet.model._targets import Targets, fit_linear
 
 FEWEST_ROWS_TO_CHOOSE = 50
 TINY_DATA_PENALTY = 0.05
@@ -37,7 +37,7 @@ def fit_predictor(
     schema = Schema.of(rows, "regression" if classes is None else "classification", given_kinds)
     if len(schema.ignored) == len(schema.kinds):  # a lone counter is all there is to go by
         schema = replace(schema, kinds=column_kinds(X, given_kinds))
-    kinds, items, twins = dict(schema.kinds), schema.cases(X), schema.identity(X)
+    kinds, items, twins = dict(schema.kinds), schema.case_numbers(rows), schema.identity(X)
     X, notations = learn_cells(X, kinds) if isinstance(X, pd.DataFrame) else (X, {})
     encoder = _fit_encoder(X, kinds, targets.outputs)
     encoded = encoder.encode(X)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from sourcevet._arguments import check_share
-from sourcevet._errors import InputError, NoMajorityError, option
+from sourcevet._errors import InputError, option
 from sourcevet._majority import bare_majority, has_majority
-from sourcevet._result import Audit
+from sourcevet._result import Audit, NoMajorityError
 from sourcevet._table.form import in_memory
 from sourcevet._table.kinds import Kind
 from sourcevet._table.rows import Rows, as_rows

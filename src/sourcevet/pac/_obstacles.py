@@ -33,7 +33,7 @@ def _repeats(clean: Pool) -> str | None:
             return "some items are labelled more than once, so the rows are not independent draws."
         return None
     # Rounded measurements coincide now and then, and one source may have copied the others.
-    cases = sample.schema.cases(sample.rows.X)
+    cases = sample.schema.case_numbers(sample.rows)
     own = pd.DataFrame({"case": cases, "source": sample.source}).duplicated(keep=False)
     holders = np.bincount(cases[kept], 1.0 - own[kept], cases.max() + 1)
     shared = own.to_numpy() | (holders[cases] > 1)

@@ -8,7 +8,7 @@ from math import log, sqrt
 
 from sourcevet._arguments import check_share, check_whole
 from sourcevet._errors import InputError, option
-from sourcevet._vet.planning import rows_needed
+from sourcevet._vet.judge.planning import rows_needed
 from sourcevet.pac._certificate import (
     Adversary,
     check_adversary,

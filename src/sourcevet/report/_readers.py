@@ -60,6 +60,7 @@ class Supplier:
             period=finding.period,
             effect=finding.effect,
             remark=self.text(finding.remark),
+            value=finding.value if isinstance(finding.value, int | float) else None,
         )
 
     def sees(self, column: str, cells: Collection[str], at_issue: bool) -> bool:

@@ -5,27 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from sourcevet._errors import option
-from sourcevet._result.wording.phrases import Wording, figure, where
+from sourcevet._result.wording.phrases import Wording, percent
 from sourcevet._wording import count, listing, quote
 
 if TYPE_CHECKING:
     from sourcevet._result.finding import Finding
 
-_CORRECT = "Have the column corrected at the source, and check again."
 _SEND_BACK = "Send the delivery back, with the rows to look at."
 
 
 def _shares(found: Finding, what: str) -> str:
-    then, now = (_percent(found.numbers[each]) for each in ("then", "now"))
+    then, now = (percent(found.numbers[each]) for each in ("then", "now"))
     return f"In {now} of its rows {what} (accepted rows: {then})"
-
-
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if share in (0, 1) or 0.01 <= share <= 0.99 else f"{share:.1%}"
-
-
-def _in_region(found: Finding) -> str:
-    return _shares(found, where(found.region) if found.region else listing(found.columns))
 
 
 def _blank(found: Finding) -> str:
@@ -37,16 +28,10 @@ def _unknown(found: Finding) -> str:
     return f"{_shares(found, f'the label is not among the accepted ones: {labels}')}."
 
 
-def _beyond(found: Finding) -> str:
-    low, high, median = (figure(found.numbers[each]) for each in ("low", "high", "median"))
-    what = f"{listing(found.columns)} is about {median}, far outside {low} to {high}"
-    return f"{_shares(found, what)}."
-
-
 def _repeats(found: Finding, of: str) -> str:
     run = int(found.numbers["run"])
     rows = "rows" if run == 1 else f"runs of {run} rows"
-    then, now = (_percent(found.numbers[each]) for each in ("then", "now"))
+    then, now = (percent(found.numbers[each]) for each in ("then", "now"))
     return f"Of its {rows}, {now} repeat {of} (by chance: {then})."
 
 
@@ -60,30 +45,6 @@ KINDS: dict[str, Wording] = {
         "correct",
         "Have it added, or given its old name, and check again.",
     ),
-    "empty_column": Wording(lambda f: f"{_in_region(f)}, or unreadable.", "correct", _CORRECT),
-    "stuck_column": Wording(lambda f: f"{_in_region(f)}: it seems stuck.", "correct", _CORRECT),
-    "recoded_column": Wording(
-        lambda f: (
-            f"{_shares(f, f'{listing(f.columns)} has a new value')}, and old values are gone."
-            + (f" For example, {where(f.region)}." if f.region else "")
-        ),
-        "correct",
-        _CORRECT,
-    ),
-    "swapped_columns": Wording(
-        lambda f: f"{listing(f.columns)} seem swapped: each has the values that the other had.",
-        "correct",
-        "Have the columns put back, and check again.",
-    ),
-    "mismatched_columns": Wording(
-        lambda f: (
-            f"{_shares(f, f'{listing(f.columns[:1])} does not go with the other columns')}."
-            + f" Nor does {listing(f.columns[1:])}." * (len(f.columns) > 1)
-        ),
-        "correct",
-        "Ask whether codes have changed their meaning, or a column has slipped against the others.",
-    ),
-    "beyond_range": Wording(_beyond, "correct", _CORRECT),
     "some_wild": Wording(
         lambda f: f"It has a wild value in {listing(f.columns)} in {count(f.rows, 'row')}."
     ),

@@ -1,4 +1,4 @@
-"""Findings of the default filter: about a source's labels, cells and weight, and about the vote."""
+"""Findings of the default filter: about a source's labels and weight, and about the vote."""
 
 from __future__ import annotations
 
@@ -12,15 +12,23 @@ if TYPE_CHECKING:
     from sourcevet._result.finding import Finding
 
 _DROP = "Look at its example rows, and leave its rows out or have them redone."
-_CORRECT = "Correct the column at the source, and audit again."
 _REVIEW = "A low weight accuses nobody: it only protects the model. Ask how its rows were made."
 
 
 def _misses(found: Finding) -> str:
     return (
         f"It contradicts the rule on {found.numbers['share']:.0%} of its "
-        f"{count(found.rows, 'row')} ({found.numbers['usual']:.0%} is expected)"
+        f"{_judged(found)} ({found.numbers['usual']:.0%} is expected)"
     )
+
+
+def _judged(found: Finding) -> str:
+    return count(int(found.numbers.get("of", found.rows)), "row")
+
+
+def _wrong(found: Finding) -> str:
+    """Findings of format 2 counted the rows that were judged, and not the wrong ones."""
+    return f" About {found.rows:,} labels are wrong." if "of" in found.numbers else ""
 
 
 def departure(found: Finding) -> str:
@@ -50,17 +58,16 @@ def _region(found: Finding) -> str:
     return where(found.region) if found.region else f"{listing(found.columns)} has certain values"
 
 
-def _unit(found: Finding) -> str:
-    factor = figure(float(f"{found.numbers['factor']:.2g}"))
-    return f"Its {listing(found.columns, 3)} values are about {factor} times the others'"
-
-
 KINDS: dict[str, Wording] = {
     "inverted": Wording(
-        lambda f: f"{_misses(f)}: its labels mostly run the other way round.", "drop", _DROP
+        lambda f: f"{_misses(f)}: its labels mostly run the other way round.{_wrong(f)}",
+        "drop",
+        _DROP,
     ),
     "guessing": Wording(
-        lambda f: f"{_misses(f)}: its labels have next to no link to the rule's.", "drop", _DROP
+        lambda f: f"{_misses(f)}: its labels have next to no link to the rule's.{_wrong(f)}",
+        "drop",
+        _DROP,
     ),
     "renamed": Wording(
         lambda f: (
@@ -70,55 +77,33 @@ KINDS: dict[str, Wording] = {
         "drop",
         "Check its codes for the classes. Renaming them may bring its rows back.",
     ),
-    "noisy": Wording(lambda f: f"{_misses(f)}.{departure(f)}", "drop", _DROP),
+    "noisy": Wording(lambda f: f"{_misses(f)}.{_wrong(f)}{departure(f)}", "drop", _DROP),
     "shifted": Wording(
         lambda f: f"{_labels(f)}, far more than its rows explain.{departure(f)}", "drop", _DROP
     ),
     "region": Wording(
         lambda f: (
             f"Where {_region(f)}, it contradicts the rule on {f.numbers['share']:.0%} of "
-            f"{count(f.rows, 'row')} {_shares(f)}."
+            f"{_judged(f)} {_shares(f)}.{_wrong(f)}"
         ),
         "drop",
         _DROP,
     ),
     "confusion": Wording(
         lambda f: (
-            f"Of {count(f.rows, 'row')} where the rule gives {quote(f.classes[0])}, it labels "
+            f"Of {_judged(f)} where the rule gives {quote(f.classes[0])}, it labels "
             f"{f.numbers['share']:.0%} {quote(f.classes[1])} {_shares(f)}."
         ),
         "drop",
         _DROP,
     ),
-    "faulty_rows": Wording(
-        lambda f: f"Most of its rows have a faulty {listing(f.columns, 3)}.",
+    "pushed": Wording(
+        lambda f: (
+            "It is one of several sources whose rows are like the others', but whose labels all "
+            f"depart from the rule in one way.{_wrong(f)}"
+        ),
         "drop",
-        "Leave its rows out until the column is corrected. Its labels may well be right.",
-    ),
-    "unit": Wording(lambda f: f"{_unit(f)}, which may be another unit.", "correct", _CORRECT),
-    "stand_in": Wording(
-        lambda f: (
-            f"In {f.numbers['share']:.0%} of its rows {_region(f)}, which may stand for a missing "
-            "value."
-        ),
-        "correct",
-        _CORRECT,
-    ),
-    "out_of_range": Wording(
-        lambda f: (
-            f"In {f.numbers['share']:.0%} of its rows {listing(f.columns)} lies outside the "
-            "others' range, and the labels do not follow it. Those rows get no weight."
-        ),
-        "correct",
-        _CORRECT,
-    ),
-    "wild": Wording(
-        lambda f: (
-            f"It has a wild value in {listing(f.columns, 3) or 'some column'} in "
-            f"{count(f.rows, 'row')}, which get no weight."
-        ),
-        "correct",
-        _CORRECT,
+        _DROP,
     ),
     "repeats": Wording(
         lambda f: (
@@ -143,6 +128,20 @@ KINDS: dict[str, Wording] = {
         ),
         "review",
         _REVIEW,
+    ),
+    "lean": Wording(
+        lambda f: (
+            f"{_labels(f)}. Its rows do not explain that, and other sources do not lean so far, so "
+            f"it gets no weight.{departure(f)}"
+        ),
+        "review",
+        _REVIEW,
+    ),
+    "class_mix": Wording(
+        lambda f: (
+            f"{_labels(f)}. They may be right, but would tilt a model, so its weight is "
+            f"{f.numbers['weight']:.2f}."
+        )
     ),
     "population": Wording(
         lambda f: f"In {f.numbers['share']:.0%} of its rows {_region(f)} {_shares(f)}."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from sourcevet._result.wording.labels import departure
-from sourcevet._result.wording.phrases import Wording, moment, where
+from sourcevet._result.wording.phrases import Wording, holding, moment
 from sourcevet._wording import count, listing, quote
 
 if TYPE_CHECKING:
@@ -45,16 +45,15 @@ KINDS: dict[str, Wording] = {
     "lapse": Wording(_lapse, "send_back", _SEND_BACK),
     "stuck_period": Wording(
         lambda f: (
-            f"{_when(f)} a column is stuck: in nearly all of {count(f.rows, 'row')}, "
-            f"{where(f.region) if f.region else listing(f.columns)}."
+            f"{_when(f)} a column is stuck: in nearly all of {count(f.rows, 'row')}, {holding(f)}."
         ),
         "send_back",
         _SEND_BACK,
     ),
     "odd_period": Wording(
         lambda f: (
-            f"{_when(f)} its {listing(f.columns, 3) or 'numeric'} values lie outside the others' "
-            f"range in {f.numbers['share']:.0%} of {count(f.rows, 'row')}, as in another unit."
+            f"{_when(f)} its {listing(f.columns, 3) or 'numeric'} values are spoiled in "
+            f"{f.numbers['share']:.0%} of {count(f.rows, 'row')}, as by another unit or a code."
         ),
         "send_back",
         _SEND_BACK,

@@ -30,6 +30,18 @@ def moment(time: object) -> str:
     return shorten(str(time)[:16].replace("T", " ").removesuffix(" 00:00"))
 
 
+def holding(found: Finding) -> str:
+    """Such as 'age is -1'. It is still a phrase where a page leaves the value out."""
+    column, value = shorten(found.columns[0]) if found.columns else "a column", found.value
+    if value is None:
+        return f"{column} has a certain value"
+    return f"{column} is {quote(value) if isinstance(value, str) else figure(value)}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share in (0, 1) or 0.01 <= share <= 0.99 else f"{share:.1%}"
+
+
 def where(region: Region) -> str:
     """A region without its value, as on a page that is sent on, is still a phrase."""
     column, relation, value = shorten(region.column), region.relation, region.value

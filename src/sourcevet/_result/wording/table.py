@@ -33,6 +33,9 @@ KINDS: dict[str, Wording] = {
     "column_names_batch": _left_out(
         "it names a batch of rows, which new rows will not share", _TO_USE
     ),
+    "column_names_case": _left_out(
+        "it names a case with several rows, which are judged and held out together", _TO_USE
+    ),
     "column_restates_label": _left_out("it restates the label", _TO_USE),
     "column_runs_with_label": _in_doubt("the label changes along it, as in a sorted table"),
     "column_decides_label": _in_doubt("it gives nearly every label exactly"),

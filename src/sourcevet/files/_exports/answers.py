@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,16 +52,7 @@ def answers(
     rows = sheet.rows if positions is None else sheet.rows[np.asarray(positions, np.intp)]
     values = values.assign(**{name: _bare(values[name]) for name in layout.questions})
     known = pd.DataFrame(facts, index=values.index)
-    return Answers(
-        sheet.name,
-        values,
-        rows,
-        sheet.unit,
-        sheet.notes,
-        sheet.semicolons,
-        layout=layout,
-        facts=known,
-    )
+    return Answers(**vars(replace(sheet, values=values, rows=rows)), layout=layout, facts=known)
 
 
 def _bare(given: pd.Series) -> pd.Series:

@@ -1,0 +1,191 @@
+"""Whether odd cells go with the rest of their rows, as another population's do.
+
+Choosing rows by a column leaves the law of the other columns, given that one, as it was: where
+everyone is retired, everyone is old. A spoiled cell goes with nothing. So let z be the column's
+normal score, and m its least-squares prediction from the other columns and the label. Among peers
+
+    m = slope * z + (the group's own shift) + noise,
+
+and the likelihood of a group's m compares readings of its z: as given, as corrected, or unknown.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sourcevet._columns.faults import Cells, Column
+from sourcevet._columns.ranges import normal_scores
+from sourcevet._columns.shares import FULL_VOTE, Groups, Mask, Values
+
+Positions = NDArray[np.intp]
+
+MOST_PEER_ROWS, MOST_OWN_ROWS, MOST_LEVELS = 4_000, 500, 6
+# Groups are taken to shift m by at least this share of the noise, however alike the peers are.
+LEAST_SHIFT = 0.2
+# A column can be seen to be out of step if the others explain this share of its variance.
+LEAST_EXPLAINED = 0.2
+# It is out of step in a group that surely has less than this share of the usual slope.
+LEAST_KEPT = 0.4
+
+
+class Likelihoods(NamedTuple):
+    """Log likelihoods of the cells as `given` and as `corrected`, over that of unknown cells."""
+
+    given: float = 0.0
+    corrected: float = 0.0
+
+
+@dataclass(frozen=True)
+class Association:
+    """The `cells` of each column, the rows that are `usual` in all, and scores of the `label`."""
+
+    cells: dict[Column, Values]
+    usual: Mask
+    label: Values
+    groups: Groups
+
+    def likelihoods(
+        self,
+        target: Values,
+        at: Positions,
+        given: Values,
+        corrected: Values,
+        but: Collection[Column],
+    ) -> Likelihoods:
+        """For the rows `at`. `target` is z in the `peer_rows`, predicted from all `but` some."""
+        used = ~np.isin(self._owners, [each.name for each in but])
+        # One half gives m, and the other its law, which the first would flatter.
+        first, second = self._peer_scores[::2, used], self._peer_scores[1::2, used]
+        centre, z = target.mean(), target[1::2] - target.mean()
+        weights = np.linalg.solve(
+            self._half_products[np.ix_(used, used)], first.T @ (target[::2] - centre)
+        )
+        m = second @ weights
+        if m @ z <= 3 * np.sqrt((m @ m) * (z @ z) / max(1, len(z))):
+            return Likelihoods()
+        slope = m @ z / (z @ z)
+        noise = np.var(m - slope * z)
+        shift = self._shift(m - slope * z, noise)
+        thinned = slice(None, None, 1 + len(at) // MOST_OWN_ROWS)
+        own = self.scores(at[thinned])[:, used] @ weights
+
+        def fit(errors: Values, variance: float) -> float:
+            rows = len(errors)
+            mean = errors.mean() ** 2 / (variance / rows + shift) + np.log(variance / rows + shift)
+            return -(rows * errors.var() / variance + (rows - 1) * np.log(variance) + mean) / 2
+
+        fits = (fit(own - slope * (each[thinned] - centre), noise) for each in (given, corrected))
+        return Likelihoods(*(each - fit(own, m.var()) for each in fits))
+
+    def out_of_step(self, among: Collection[Column]) -> Iterator[tuple[int, Column, float, Cells]]:
+        """Groups in which a column no longer goes with the others, its share of the slope there,
+        and its cells: of categories, those that are not expected where they stand.
+        """
+        used = np.isin(self._owners, [each.name for each in among])
+        owners, peers = self._owners[used], self._peer_scores[:, used]
+        precision = np.linalg.inv(peers.T @ peers + np.eye(len(owners)))
+        needed = LEAST_EXPLAINED + 2 * len(owners) / max(1, len(peers))
+        found: dict[int, tuple[float, Column, Cells]] = {}
+        for column in among:
+            own = owners == column.name
+            errors = precision[:, own] @ np.linalg.inv(precision[np.ix_(own, own)])
+            usual = 1 - (peers @ errors * peers[:, own]).sum() / ((peers[:, own] ** 2).sum() + 1e-9)
+            if usual < needed or not peers[:, own].any():
+                continue
+            z = self._all_scores[:, used][:, own]
+            m = z - self._all_scores[:, used] @ errors
+            lost = self.groups.tested & (self.groups.sizes >= FULL_VOTE)
+            # Another population flattens the slope within it or about the peers' mean, not both.
+            for centred in (True, False):
+                first, second = (self._within(each) if centred else each for each in (m, z))
+                kept, error = self._slopes(first, second, usual)
+                lost &= kept + 2 * error < LEAST_KEPT
+            if not (self.groups.without(lost, self.groups.sizes) & lost).any():
+                for group in np.flatnonzero(lost).tolist():
+                    if kept[group] < found.get(group, (np.inf,))[0]:
+                        at, cells = self.groups.rows_of(group), Cells()
+                        if column.levels:
+                            strange = ((m * (z > 0))[at].sum(axis=0) < 0).nonzero()[0]
+                            cells = Cells(tuple(self._values[column][strange].tolist()))
+                        found[group] = float(kept[group]), column, cells
+        return ((group, column, kept, cells) for group, (kept, column, cells) in found.items())
+
+    @cached_property
+    def peer_rows(self) -> Positions:
+        at = np.flatnonzero(self.usual)
+        return at[:: 1 + len(at) // MOST_PEER_ROWS]
+
+    def scores(self, at: Positions | slice) -> Values:
+        """Normal scores of numbers, indicators of common categories, and the label's scores."""
+        return self._raw_scores(at) - self._centre
+
+    def _raw_scores(self, at: Positions | slice) -> Values:
+        parts = [
+            normal_scores(self.cells[column][at], values)[:, None]
+            if column.kind == "number"
+            else 2.0 * (self.cells[column][at, None] == values)
+            for column, values in self._values.items()
+        ]
+        return np.column_stack([*parts, self.label[at]])
+
+    @cached_property
+    def _values(self) -> dict[Column, Values]:
+        found = {}
+        for column, cells in self.cells.items():
+            known = np.sort(cells[self.peer_rows][~np.isnan(cells[self.peer_rows])])
+            if column.kind == "category":
+                levels, counts = np.unique(known, return_counts=True)
+                found[column] = levels[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+            elif column.kind == "number":
+                found[column] = known
+        return found
+
+    @cached_property
+    def _owners(self) -> NDArray:
+        """The name of each score's column."""
+        widths = [1 if c.kind == "number" else len(values) for c, values in self._values.items()]
+        names = np.array([*(column.name for column in self._values), None], object)
+        return np.repeat(names, [*widths, self.label.shape[1]])
+
+    @cached_property
+    def _centre(self) -> Values:
+        return self._raw_scores(self.peer_rows).sum(axis=0) / max(1, len(self.peer_rows))
+
+    @cached_property
+    def _peer_scores(self) -> Values:
+        return self.scores(self.peer_rows)
+
+    @cached_property
+    def _all_scores(self) -> Values:
+        return self.scores(slice(None))
+
+    @cached_property
+    def _half_products(self) -> Values:
+        half = self._peer_scores[::2]
+        return half.T @ half + np.eye(half.shape[1]) * max(1, half.shape[1] / 2)
+
+    def _slopes(self, m: Values, z: Values, usual: float) -> tuple[Values, Values]:
+        """Each group's slope of m on z as a share of the `usual` one, and its standard error."""
+        products, squares = (m * z).sum(axis=1), (z * z).sum(axis=1)
+        total = self.groups.count(squares) * usual + 1e-9
+        error = np.sqrt(self.groups.count((products - usual * squares) ** 2)) / total
+        varied = total > usual * self.groups.sizes * squares.mean() / 4
+        return self.groups.count(products) / total, np.where(varied, error, np.inf)
+
+    def _within(self, values: Values) -> Values:
+        sums = np.column_stack([self.groups.count(each) for each in values.T])
+        return values - (sums / np.maximum(self.groups.sizes, 1)[:, None])[self.groups.of_row]
+
+    def _shift(self, errors: Values, noise: float) -> float:
+        """The variance of the peers' own shifts, by the method of moments."""
+        group = self.groups.of_row[self.peer_rows[1::2]]
+        rows, sums = np.bincount(group), np.bincount(group, errors)
+        between = (sums**2 / np.maximum(rows, 1)).sum() - np.count_nonzero(rows) * noise
+        free = rows.sum() - rows @ rows / rows.sum()
+        return max(0, between / max(free, 1)) + LEAST_SHIFT**2 * noise

@@ -1,0 +1,316 @@
+"""What one column's cells alone suggest may be wrong, before the rest of their rows is asked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from sourcevet._columns.faults import Cells, Column
+from sourcevet._columns.ranges import FAR, LEAST_FACTOR, LEAVING, NEAR, Range, log_sizes
+from sourcevet._columns.shares import FULL_VOTE, NEARLY_ALL, POPULATION_FACTOR, Groups, Values
+from sourcevet._table.cells import NO_AMOUNT
+from sourcevet._table.encoding import MOST_LEVELS
+
+# The least excess share of empty cells, or of a familiar value, that is worth a finding.
+LEAST_SHARE = 0.1
+# Fewer odd cells than this are slips, and show no pattern.
+FEWEST_CELLS = 4
+# The log likelihood ratio, as of three standard errors, that settles what some cells are.
+DECISIVE = 4.5
+MOST_PILES = 6
+DECADES = 20 * 365
+_CODES = NO_AMOUNT | {"-1", "-9", "-99", "-999", "999", "-9999", "9999"}
+
+
+class Proposal(NamedTuple):
+    """A fault that the rows `at` may have. `then` and `now` are the peers' figure and the group's.
+
+    It is `plain` if the cells show it by themselves, so that it stands unless the rest of their
+    rows bears them out. Otherwise the rest of their rows must speak against them.
+    """
+
+    kind: str
+    group: int
+    cells: Cells
+    at: NDArray[np.intp]
+    then: float
+    now: float
+    plain: bool
+    factor: float | None = None
+
+
+@dataclass(frozen=True)
+class Proposer:
+    """A `steady` column is expected to hold the same values in any group and at any time."""
+
+    column: Column
+    cells: Values
+    groups: Groups
+    tame: Values
+    steady: bool
+
+    def __iter__(self) -> Iterator[Proposal]:
+        """At most one for each group, beside empty cells, as one fault can look like several."""
+        yield from self._empty()
+        tests = {
+            "number": (self._piles, self._moves),
+            "category": (self._piles, self._new_levels),
+            "text": (self._piles,),
+        }.get(self.column.kind, ())
+        if self.column.kind == "date":
+            tests = (self._far_dates,)
+        elif not len(self.range.values):
+            return
+        taken = set()
+        for test in tests:
+            for proposal in test():
+                if proposal.group not in taken and (self.steady or self._is_gross(proposal)):
+                    taken.add(proposal.group)
+                    yield proposal
+
+    @cached_property
+    def range(self) -> Range:
+        if self.column.kind == "number":
+            return Range.fit(self.cells, self.groups, self.tame)
+        usual = self.groups.peers[self.groups.of_row] & ~np.isnan(self.cells)
+        return Range(np.sort(self.cells[usual]), usual)
+
+    def in_unit(self, factor: float, group: int) -> Proposal | None:
+        """A group too small to show a unit by itself may share one that another group shows."""
+        at = self.groups.rows_of(group)
+        sizes = log_sizes(self.cells[at])
+        sizes = sizes[~np.isnan(sizes)]
+        gain = self._law(sizes - np.log(factor)).sum() - self._law(sizes).sum()
+        if gain > DECISIVE and self._is_novel(self.cells[at]):
+            return self._unit(group, Cells(), sizes, factor, plain=len(sizes) < FULL_VOTE)
+        return None
+
+    def _is_gross(self, proposal: Proposal) -> bool:
+        """Whether neither the passing of time nor another site could explain it."""
+        if proposal.kind == "unit":
+            return proposal.plain and abs(np.log10(proposal.factor or 1)) >= 1
+        if proposal.kind != "stand_in" or self.column.kind not in ("number", "date"):
+            return False
+        value, known = proposal.cells.among[0], self.range.values
+        return self.column.kind == "date" or (
+            f"{value:g}" in _CODES and not known[0] <= value <= known[-1]
+        )
+
+    def _shares(
+        self, kind: str, cells: Cells, least: float, plain: bool, tries: float = 1
+    ) -> Iterator[Proposal]:
+        held = cells(self.cells)
+        counts = self.groups.count(held)
+        found, usual = self.groups.exceeding(counts, least, tries)
+        for group in np.flatnonzero(found & (counts >= FEWEST_CELLS)).tolist():
+            at = self.groups.rows_of(group)
+            yield Proposal(kind, group, cells, at[held[at]], usual, held[at].mean(), plain)
+
+    def _empty(self) -> Iterator[Proposal]:
+        # Categories beyond the commonest have no code, and would pass for empty.
+        if np.isnan(self.cells).any() and len(self.column.levels) < MOST_LEVELS:
+            yield from self._shares("empty_column", Cells((np.nan,)), LEAST_SHARE, plain=True)
+
+    def _piles(self) -> Iterator[Proposal]:
+        """Many cells on one value, where the group's other values are as usual."""
+        known = self.range.values
+        for value, owners in self._piled_values():
+            share = np.mean(self.range.values == value)
+            if self.column.kind == "number":
+                apart = not known[0] <= value <= known[-1]
+                rare = share < 1 / NEARLY_ALL / POPULATION_FACTOR
+                least = LEAST_SHARE * (share > 1 / FULL_VOTE**2 or not rare)
+            else:
+                name = self.column.levels[int(value)].lower() if self.column.levels else None
+                apart = rare = name in _CODES
+                least = LEAST_SHARE / 2 if rare else LEAST_SHARE
+            for each in self._shares("stand_in", Cells((value,)), least, rare, len(self.cells)):
+                stuck = each.now > 1 - 1 / NEARLY_ALL and not (
+                    apart and (self.column.levels or f"{value:g}" in _CODES)
+                )
+                if stuck and not self._is_next(value) and (share > 0 or not self.column.levels):
+                    yield each._replace(kind="stuck_column", plain=True)
+                elif not stuck and each.group in owners and (rare or not self.column.levels):
+                    yield each
+
+    def _piled_values(self) -> Iterator[tuple[float, set[int]]]:
+        """The values that groups hold in greatest excess, and the groups with no other like it."""
+        ordered = np.sort(self.cells[self.groups.tested[self.groups.of_row]])
+        if not (ordered[FEWEST_CELLS - 1 :] == ordered[: 1 - FEWEST_CELLS]).any():
+            return
+        pairs = pd.DataFrame({"group": self.groups.of_row, "value": self.cells}).value_counts()
+        pairs = pairs[self.groups.tested[pairs.index.get_level_values("group")]]
+        group, value = (pairs.index.get_level_values(name).to_numpy() for name in pairs.index.names)
+        held, known, rows = pairs.to_numpy(), self.range.values, self.groups.sizes[group]
+        usual = np.searchsorted(known, value, "right") - np.searchsorted(known, value)
+        usual = np.maximum(0, usual - held * self.groups.peers[group]) / len(known)
+        excess = np.where(held > rows * (1 - 1 / NEARLY_ALL), 1 - usual, 0) * held
+        excess = np.maximum(excess, held - POPULATION_FACTOR * usual * rows)
+        order = np.lexsort([-excess, group])
+        first = np.flatnonzero(np.diff(group[order], prepend=-1))
+        second = np.append(excess[order], 0)[first + 1] * (np.diff(first, append=len(order)) > 1)
+        top = order[first]
+        # If the whole column has moved, a pile is an old one in a new place.
+        beyond = self.groups.count((self.cells < known[0]) | (self.cells > known[-1]))[group[top]]
+        beyond -= held[top] * ((value[top] < known[0]) | (value[top] > known[-1]))
+        alone = excess[top] > POPULATION_FACTOR * (1 + second.clip(min=0))
+        alone &= beyond <= LEAVING * (rows[top] - held[top]) + 1
+        totals = pd.Series(excess[top] * alone).groupby(value[top]).sum().nlargest(MOST_PILES)
+        for each in totals.index[totals >= FEWEST_CELLS - 1]:
+            yield each, set(group[top][alone & (value[top] == each)].tolist())
+
+    def _is_next(self, value: float) -> bool:
+        """Whether a count, such as of batches, has gone on by one."""
+        steps = np.diff(np.unique(self.range.values))
+        return len(steps) > 0 and (steps == 1).all() and value == self.range.values[-1] + 1
+
+    def _far_dates(self) -> Iterator[Proposal]:
+        """New dates lie beyond the old as a matter of course, but not decades away on one day."""
+        if len(known := self.range.values):
+            low, high = np.quantile(known, [0.25, 0.75])
+            reach = DECADES + FAR * (high - low)
+            far = self.cells[(self.cells < low - reach) | (self.cells > high + reach)]
+            for value in pd.Series(far).value_counts().index[:1]:
+                yield from self._shares("stand_in", Cells((value,)), 0, plain=True)
+
+    def _new_levels(self) -> Iterator[Proposal]:
+        """Categories that few groups have are a population's, unless they replace the usual."""
+        known, groups = ~np.isnan(self.cells), self.groups
+        codes = self.cells[known].astype(np.intp)
+        counts = np.zeros((len(groups.peers), min(len(self.column.levels), 200) + 1))
+        np.add.at(counts, (groups.of_row[known], codes.clip(max=counts.shape[1] - 1)), 1)
+        counts, votes = counts[:, :-1], groups.votes(groups.sizes)
+        # A level is usual if the peers that have it, or are too small to show it, are a majority.
+        shares = groups.peers @ counts / max(1.0, groups.sizes[groups.peers].sum())
+        lacking = (counts == 0) & (np.outer(groups.sizes, shares) > 1)
+        new = (2 * (votes @ lacking) >= votes.sum()) | (shares == 0)
+        if not new.any():
+            return
+        usual = shares * ~new / max(shares @ ~new, 1e-9)
+        cells = Cells(tuple(np.flatnonzero(new).astype(float).tolist()))
+        for each in self._shares("recoded_column", cells, LEAST_SHARE, plain=True):
+            kept = POPULATION_FACTOR * counts[each.group] / groups.sizes[each.group]
+            if usual @ (kept < usual) > each.now / 2:
+                yield each
+
+    def _moves(self) -> Iterator[Proposal]:
+        """Another unit in all of a group's cells or in some, or values out of the range."""
+        groups, span, usual = self.groups, self.range.span, self.range.sizes
+        if len(usual) < FULL_VOTE:
+            return
+        sizes, beyond = log_sizes(self.cells), span.beyond(self.cells, NEAR)
+        rows, odd = groups.count(~np.isnan(sizes)), groups.count(beyond | self._negated)
+        gaps = np.abs(groups.count(np.nan_to_num(sizes - usual.mean()))) / np.maximum(rows, 1)
+        error = usual.std() * np.sqrt(1 / np.maximum(rows, 1) + 1 / len(usual))
+        resized = (gaps > 0.8 * np.log(LEAST_FACTOR)) & (gaps > 4 * error)
+        shifts = groups.count(np.nan_to_num(self.cells - span.middle).clip(-1e100, 1e100))
+        shifted = np.abs(shifts) > FAR * self.range.values.std() * groups.sizes
+        tried = groups.tested & (rows >= FEWEST_CELLS) & (resized | shifted | (odd >= FEWEST_CELLS))
+        far = Cells((), *span._replace(positive=False).limits(FAR))
+        if span.positive:
+            far = far._replace(high=span.limits(FAR)[1])
+        partly: dict[int, Proposal] = {}
+        if tried.any():
+            for cells in (Cells(low=0, high=np.inf) if self._negated.any() else far, far):
+                partly |= {e.group: e for e in self._shares("out_of_range", cells, LEAVING, True)}
+        for group in np.flatnonzero(tried).tolist():
+            at = groups.rows_of(group)
+            if not self._is_novel(self.cells[at]) and odd[group] < FEWEST_CELLS:
+                continue
+            at = at[~np.isnan(sizes[at])]
+            if group not in partly or not self._negated[at].any():
+                found = self._mixed_units(group, sizes[at], beyond[at])
+                if found := found or self._one_unit(group, sizes[at], beyond[at].mean()):
+                    yield found
+                    continue
+            leaving = beyond[at].sum() / groups.sizes[group]
+            if group in partly and partly[group].now < 1 - LEAVING:
+                yield partly[group]
+            elif shifted[group] or leaving > LEAVING / 2 or group in partly:
+                plain = (leaving > 1 - LEAVING or group in partly) and not self._is_banded
+                yield Proposal("out_of_range", group, Cells(), groups.rows_of(group), 0, 1, plain)
+
+    def _one_unit(self, group: int, sizes: Values, beyond: float) -> Proposal | None:
+        """Under another unit, low and high values alike grow by one factor."""
+        usual, places = self.range.sizes, [0.25, 0.5, 0.9]
+        gaps = np.quantile(sizes, places) - np.quantile(usual, places)
+        gap, error = np.median(gaps), usual.std() / np.sqrt(len(sizes))
+        if abs(gap) < max(np.log(LEAST_FACTOR), 4 * error) or np.ptp(gaps) > abs(gap) / 3 + error:
+            return None
+        plain = (beyond > 0.25 or abs(gap) > 3 * usual.std()) and not self._is_banded
+        return self._unit(group, Cells(), sizes, float(np.exp(gap)), plain)
+
+    def _mixed_units(self, group: int, sizes: Values, beyond: NDArray) -> Proposal | None:
+        """Two units must fit better than one wider population, as which a drift would show."""
+        centre, spread = self._centre_and_spread
+        if beyond.sum() < FEWEST_CELLS:
+            return None
+        gap, share = np.median(sizes[beyond]) - centre, 0.5
+        for _ in range(8):  # by expectation and maximisation
+            chance = expit(self._law(sizes - gap) - self._law(sizes) + logit(share))
+            share = float(np.clip(chance.mean(), 1e-3, 1 - 1e-3))
+            gap = (chance @ sizes) / (chance.sum() + 1e-9) - centre
+        both = np.log(1 - share) + self._law(sizes), np.log(share) + self._law(sizes - gap)
+        wider = _student(sizes, np.median(sizes), max(spread, _spread(sizes)))
+        gain = np.logaddexp(*both).sum() - wider.sum() + np.log(self.groups.level) / 2
+        if gain < DECISIVE or abs(gap) < max(np.log(LEAST_FACTOR), 3 * spread):
+            return None
+        edge = float(np.exp(centre + gap / 2))
+        low, high = (0, edge) if gap > 0 else (edge, np.inf)
+        changed = sizes[(sizes > centre + gap / 2) == (gap > 0)]
+        if len(np.unique(changed)) < FEWEST_CELLS or len(changed) > len(sizes) * (
+            1 - 1 / NEARLY_ALL
+        ):
+            return None
+        return self._unit(group, Cells((), low, high, True), changed, float(np.exp(gap)), True)
+
+    def _unit(
+        self, group: int, cells: Cells, sizes: Values, factor: float, plain: bool
+    ) -> Proposal:
+        at, medians = self.groups.rows_of(group), map(np.median, (self.range.sizes, sizes))
+        if np.mean(self.cells[at] == 0) > 0.5:  # most rows are the same in any unit
+            cells = cells._replace(by_size=True)
+        then, now = np.exp(list(medians))
+        return Proposal("unit", group, cells, at[cells(self.cells[at])], then, now, plain, factor)
+
+    def _is_novel(self, cells: Values) -> bool:
+        """Another unit gives values that the peers never have."""
+        cells = cells[np.abs(cells) > 0]
+        return len(cells) > 0 and float(np.mean(~self.range.holds(cells))) > LEAVING
+
+    @cached_property
+    def _negated(self) -> NDArray[np.bool_]:
+        """Negative cells of the usual size, where the peers have none."""
+        if not self.range.span.positive:
+            return np.zeros(len(self.cells), bool)
+        return self.cells <= -np.exp(np.quantile(self.range.sizes, 0.25))
+
+    @cached_property
+    def _is_banded(self) -> bool:
+        """Whether the peers differ more between than within, as where each has its own years."""
+        usual = pd.Series(self.cells[self.range.usual]).rank()
+        within = usual - usual.groupby(self.groups.of_row[self.range.usual]).transform("mean")
+        return bool(within.var() < usual.var() / 4)
+
+    @cached_property
+    def _centre_and_spread(self) -> tuple[float, float]:
+        return float(np.median(self.range.sizes)), _spread(self.range.sizes)
+
+    def _law(self, sizes: Values) -> Values:
+        return _student(sizes, *self._centre_and_spread)
+
+
+def _spread(values: Values) -> float:
+    """The scale of Student's t, of four degrees, that has the same middle 80%."""
+    return max(float(np.ptp(np.quantile(values, [0.1, 0.9]))) / 3.07, 1e-3)
+
+
+def _student(values: Values, centre: float, scale: float) -> Values:
+    return -np.log(scale) - 2.5 * np.log1p(((values - centre) / scale) ** 2 / 4)

@@ -1,0 +1,1 @@
+"""From a judgement to findings, each a set of rows, and to verdicts and weights."""

@@ -1,0 +1,249 @@
+"""What is wrong with a source's labels, or only different. It is set against the other members."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sourcevet._columns import Gap, others
+from sourcevet._result import Finding
+from sourcevet._tasks.task import Array, Task
+from sourcevet._vet.describe.row_sets import ALL, LEAN, NOTHING, SHARE, Scopes
+from sourcevet._vet.judge.judgement import TESTS, Judgement
+from sourcevet._vet.judge.shift import DIFFERENT, label_counts
+from sourcevet._vet.summarise.rows import Evaluated
+
+# Labels are called inverted, or guesses, if they keep less than these shares of the rule's signal.
+INVERTED, GUESSING = -1 / 3, 1 / 5
+# A place is named as the fault if it has this share of the excess misses, and less of the rows.
+CONCENTRATED = 2 / 3
+# With fewer members' rows than this in a region, all of their rows are compared with.
+FEWEST_COMPARED = 10
+_SCOPES = {"shifted": LEAN, "lean": LEAN, "unit": ALL, "bloc": ALL, "pushed": LEAN}
+
+
+def finding(kind: str, rows: float, numbers: dict[str, Any], **where: Any) -> Finding:
+    rounded = {
+        name: int(value) if name in ("of", "sources") else float(f"{value:.4g}")
+        for name, value in numbers.items()
+    }
+    return Finding(kind, round(rows), rounded, **where)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`found` is of all rows, and the `sample` shows the pattern of a source's errors."""
+
+    found: Judgement
+    sample: Evaluated
+
+    @cached_property
+    def faults(self) -> dict[int, Finding]:
+        """By source, its one finding on labels, which still lacks its count of rows."""
+        found = self.found
+        faults = {s: self._failure(s) for s in np.flatnonzero(found.contradicting).tolist()}
+        lost = (found.source_weights < 0.5) & ~found.rejected
+        for source in np.flatnonzero(lost).tolist():
+            faults[source] = finding("bloc", 0, {"sources": lost.sum()})
+            if found.leaning[source]:
+                faults[source] = replace(self._in_offset(source), kind="lean")
+        return faults
+
+    @cached_property
+    def scopes(self) -> Scopes:
+        found, sources = self.found, len(self.found.wrong)
+        kind, share = np.full(sources, NOTHING), found.noise.own.copy()
+        region, confusion = np.full((2, sources), -1)
+        for source, each in self.faults.items():
+            kind[source] = _SCOPES.get(each.kind, SHARE)
+            if each.kind in ("region", "confusion"):
+                own, usual = each.numbers["share"], each.numbers["usual"]
+                share[source] = np.clip((own - usual) / max(1 - 2 * usual, 0.1), 0.05, 0.99)
+                placed = region if each.kind == "region" else confusion
+                placed[source] = getattr(found, each.kind)[source]
+        in_region = found.p_values[:, TESTS.index("region")] <= found.reference.level
+        return Scopes(kind, region, confusion, share, np.where(in_region, found.region, -1))
+
+    def differences(self, source: int) -> Iterator[Finding]:
+        """The harmless ones, the largest first."""
+        found, seen = self.found, []
+        if found.shift.sizes[source].max(initial=0) >= DIFFERENT:
+            seen.append(self._in_columns(source))
+        if self._noisier[source]:
+            slope = self._in_slope(source)
+            size = float(np.clip((1 - slope.numbers["slope"]) / 2, 0, 1))
+            rows, numbers = int(slope.numbers["of"]), {**slope.numbers, "size": size}
+            seen.append(replace(slope, kind="noisier", rows=rows, classes=(), numbers=numbers))
+        if self._label_gaps[source] >= DIFFERENT / 2:
+            seen.append(self.in_classes(source))
+        return iter(sorted(seen, key=lambda each: -each.numbers["size"]))
+
+    @cached_property
+    def differing(self) -> NDArray[np.bool_]:
+        sizes = self.found.shift.sizes.max(axis=1, initial=0)
+        return (sizes >= DIFFERENT) | self._noisier | (self._label_gaps >= DIFFERENT / 2)
+
+    def in_classes(self, source: int) -> Finding:
+        own, usual = (each[source] / max(each[source].sum(), 1) for each in self._labels)
+        label = int((own - usual).argmax())
+        numbers = {"share": own[label], "usual": usual[label], "size": self._label_gaps[source]}
+        classes = (self._task.groups[label],)
+        return finding("base_rate", self.found.counts.size[source], numbers, classes=classes)
+
+    def pattern(self, source: int, among: NDArray[np.bool_] | None = None) -> dict[str, float]:
+        order, owners = self._by_source
+        at = order[slice(*np.searchsorted(owners, [source, source + 1]))]
+        at = at[~self.sample.unjudged[at] & (True if among is None else among[at])]
+        return (
+            self._task.pattern(self.sample.belief[:, at], self.sample.target[at]) if len(at) else {}
+        )
+
+    def _failure(self, source: int) -> Finding:
+        p_values = dict(zip(TESTS[:-1], self.found.p_values[source], strict=False))
+        level = max(self.found.reference.level, min(p_values.values()))
+        failed = [test for test, p_value in p_values.items() if p_value <= level]
+        tests = {"slope": self._in_slope, "offset": self._in_offset}
+        tests |= {"confusion": self._in_confusion, "region": self._in_region}
+        if failed == ["bloc"]:
+            return replace(self._in_slope(source), kind="pushed", classes=())
+        whole = [tests[test](source) for test in failed[:1] if test in TESTS[:2]]
+        if whole and "factor" in whole[0].numbers:
+            return replace(whole[0], kind="unit", classes=())
+        places = [
+            tests[t](source)
+            for t in sorted({"region", "confusion"} & set(failed), key=p_values.__getitem__)
+        ]
+        return next(iter([*(e for e in places if self._holds_most(e, source)), *whole, *places]))
+
+    def _holds_most(self, place: Finding, source: int) -> bool:
+        counts, rows = self.found.counts, place.numbers["of"]
+        excess = rows * (place.numbers["share"] - place.numbers["usual"])
+        most = excess > CONCENTRATED * (counts.misses[source] - counts.risk[source])
+        return bool(most and rows < CONCENTRATED * counts.rows[source])
+
+    def _in_slope(self, source: int) -> Finding:
+        counts, responses, task = self.found.counts, self.found.responses, self._task
+        rows = max(counts.rows[source], 1e-9)
+        numbers = {"share": counts.misses[source] / rows, "usual": counts.risk[source] / rows}
+        numbers |= {"slope": responses.own.slope[source] / max(responses.usual, 0.1)}
+        numbers |= {"of": self._judged[source]} | self.pattern(source)
+        # Labels far off the scale answer every event alike, so their own order says more.
+        kept = numbers.get("order", responses.explained[source])
+        kind = "inverted" if kept < INVERTED else "guessing" if kept < GUESSING else "noisy"
+        if task.discrete and task.outputs > 1:
+            own = self._confusions(source)
+            np.fill_diagonal(own, 0)
+            if own.max(axis=1).sum() > max(rows / 2, 3 * task.outputs):
+                names = tuple(task.groups[at] for at in divmod(own.argmax(), task.outputs))
+                return finding("renamed", 0, numbers, classes=names)
+        return finding(kind, 0, numbers)
+
+    def _in_offset(self, source: int) -> Finding:
+        seen = self.in_classes(source)
+        numbers = {**seen.numbers, "of": self._judged[source], **self.pattern(source)}
+        return finding("shifted", 0, numbers, classes=seen.classes)
+
+    def _in_region(self, source: int) -> Finding:
+        regions, bins = self.found.reference.grid.regions
+        region, inside = regions[self.found.region[source]], bins[:, self.found.region[source]]
+        own, theirs = (each @ inside for each in self._bins(source))
+        if theirs.sum() < FEWEST_COMPARED:
+            theirs = self._bins(source)[1].sum(axis=1)
+        numbers = {"share": own[1] / own.sum(), "usual": theirs[1] / max(theirs.sum(), 1)}
+        assert region is not None
+        numbers["of"] = round(own.sum() * self._judged[source] / self.found.counts.rows[source])
+        return finding("region", 0, numbers, columns=(region.column,), region=region)
+
+    def _in_confusion(self, source: int) -> Finding:
+        groups, members = self._task.groups, self.found.reference.members
+        expected, given = divmod(int(self.found.confusion[source]), len(groups))
+        own = self._confusions(source)[expected]
+        theirs = self._members_confusions[expected] - own * members[source]
+        numbers = {"share": own[given] / own.sum(), "usual": theirs[given] / max(theirs.sum(), 1)}
+        numbers["of"] = own.sum()
+        return finding("confusion", 0, numbers, classes=(groups[expected], groups[given]))
+
+    def _in_columns(self, source: int) -> Finding:
+        grid, sizes = self.found.reference.grid, self.found.shift.sizes[source]
+        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= DIFFERENT)]
+        span, (regions, bins) = (
+            slice(*grid.starts[order[0] : order[0] + 2]),
+            self._regions[order[0]],
+        )
+        own, usual = (
+            bins @ e[:, span].sum(0) / max(e[:, span].sum(), 1) for e in self._bins(source)
+        )
+        # Of a region and its complement, name the one that the source has more of.
+        best = int((np.abs(own - usual) + 0.02 * (own > usual)).round(6).argmax())
+        numbers = {"share": own[best], "usual": usual[best], "size": sizes.max()}
+        columns = tuple(dict.fromkeys(grid.columns[at].name for at in order))
+        rows = self.found.counts.size[source]
+        return finding("population", rows, numbers, columns=columns, region=regions[best])
+
+    def _confusions(self, source: int) -> Array:
+        """By expected and by given label."""
+        counts, dense = self.found.counts.confusions, np.zeros(self._members_confusions.shape)
+        span = slice(*counts.indptr[source : source + 2])
+        dense.flat[counts.indices[span]] = counts.data[span]
+        return dense
+
+    def _bins(self, source: int) -> tuple[Array, Array]:
+        """Its hits and misses by bin, and the other members'."""
+        own = self.found.counts.bins[source]
+        return own, self._members_bins - own * self.found.reference.members[source]
+
+    @property
+    def _task(self) -> Task:
+        return self.found.reference.rule.task
+
+    @cached_property
+    def _judged(self) -> Array:
+        return self.found.counts.confusions.sum(axis=1).round()
+
+    @cached_property
+    def _noisier(self) -> NDArray[np.bool_]:
+        found = self.found
+        lower = (found.responses.p_alike <= found.reference.level) | found.wrong
+        return lower & (found.counts.misses > found.counts.risk)
+
+    @cached_property
+    def _members_confusions(self) -> Array:
+        labels = len(self._task.groups)
+        return (self.found.reference.members @ self.found.counts.confusions).reshape(labels, labels)
+
+    @cached_property
+    def _members_bins(self) -> Array:
+        return self.found.counts.bins[self.found.reference.members].sum(axis=0)
+
+    @cached_property
+    def _by_source(self) -> tuple[NDArray, NDArray]:
+        order = np.argsort(self.sample.source, kind="stable")
+        return order, self.sample.source[order]
+
+    @cached_property
+    def _regions(self) -> list[tuple[tuple, NDArray]]:
+        each = (zip(*c.regions(), strict=True) for c in self.found.reference.grid.columns)
+        return [(regions, np.array(bins)) for regions, bins in each]
+
+    @cached_property
+    def _labels(self) -> tuple[Array, Array]:
+        """By source: its rows with each of the commoner labels, and the other members'."""
+        own = label_counts(self.found.counts.confusions, len(self._task.groups))
+        return own, others(own, self._steady)
+
+    @cached_property
+    def _steady(self) -> NDArray[np.bool_]:
+        """The members, less any that lapsed or lost most of their weight."""
+        found, members = self.found, self.found.reference.members
+        steady = members & (found.source_weights * found.class_weights.min(axis=1) > 0.5)
+        steady &= True if found.lapses is None else ~found.lapses.sources
+        return steady if steady.any() else members
+
+    @cached_property
+    def _label_gaps(self) -> Array:
+        return Gap.of(self._labels[0], self._steady, self.found.reference.level).size

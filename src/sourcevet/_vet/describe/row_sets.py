@@ -1,0 +1,157 @@
+"""The rows behind each finding, from which its count, examples and effect are all read.
+
+A finding is known by its source and its *cause*. A row belongs to it with a chance: 1 for a spoiled
+cell or a bad period, and for wrong labels the chance that this one is wrong.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._tasks.task import Array
+from sourcevet._vet.describe.weights import weights_and_doubts
+from sourcevet._vet.judge.judgement import Judgement
+from sourcevet._vet.judge.periods import runs
+from sourcevet._vet.noise import odds_of_wrong
+from sourcevet._vet.summarise.ratios import Response
+from sourcevet._vet.summarise.rows import Evaluated
+from sourcevet._vet.summarise.sums import confusion_of
+
+MOST_EXAMPLES = 5
+# Causes from 0 up are the faults in the cells, and then the periods, by their first slot.
+# `MISSES` is no finding: it gives every source its examples.
+LABELS, TRIGGER, REPEATS, CLASS_MIX, DOUBTFUL, MISSES = range(-6, 0)
+# What is wrong with a source's labels: nothing, a share of them, a lean, or all of them.
+NOTHING, SHARE, LEAN, ALL = range(4)
+
+
+class Scopes(NamedTuple):
+    """By source: the `kind` of its finding on labels, and any `region` or `confusion`, or -1.
+
+    There, or else in all its rows, `share` of the labels are wrong.
+    `worst` is where examples are sought first.
+    """
+
+    kind: NDArray[np.intp]
+    region: NDArray[np.intp]
+    confusion: NDArray[np.intp]
+    share: Array
+    worst: NDArray[np.intp]
+
+
+class Members(NamedTuple):
+    """The rows `at` some places belong to a `cause` with a `chance`. High `rank` shows it best."""
+
+    cause: int | NDArray[np.intp]
+    at: NDArray[np.intp]
+    chance: Array | float = 1.0
+    rank: Array | float = 0.0
+
+
+def members(found: Judgement, scopes: Scopes, rows: Evaluated) -> Iterator[Members]:
+    """A row in a bad period, or with a spoiled cell, is in no other finding."""
+    task, faults, source = found.reference.rule.task, found.reference.faults, rows.source
+    _, doubt = weights_and_doubts(found, rows)
+    lapsed, miss = found.lapsed(rows), task.outcome(rows.belief, rows.target).miss
+    if found.lapses and len(at := np.flatnonzero(lapsed)):
+        first = np.zeros(found.lapses.cut.shape, np.intp)
+        for each in np.flatnonzero(found.lapses.sources):
+            for span in runs(found.lapses.cut[each, :-1]):
+                first[each, span] = span.start
+        rank = np.where(rows.spoiled[at], 2, doubt[at] * miss[at])
+        yield Members(len(faults) + first[source[at], rows.slot[at]], at, 1.0, rank)
+    marked = ~lapsed[rows.marks.row] & ~faults.unmatched[rows.marks.fault]
+    yield Members(rows.marks.fault[marked], rows.marks.row[marked])
+
+    sound = ~lapsed & ~rows.spoiled
+    piled = found.triggered(rows)
+    yield Members(TRIGGER, piled := piled[sound[piled]], 1.0, doubt[piled])
+    yield Members(REPEATS, at := np.flatnonzero(sound & (rows.weight < 1)), 1 - rows.weight[at])
+    if (found.class_weights < 1).any():
+        yield Members(CLASS_MIX, np.flatnonzero(sound & (found.mix_weights(rows) < 1)))
+    blamed = scopes.kind[source] != NOTHING
+    if len(at := np.flatnonzero(sound & blamed & ~rows.unjudged)):
+        yield _wrong_labels(found, scopes, rows, at)
+    yield Members(DOUBTFUL, np.flatnonzero(sound & (doubt > 0.5) & ~found.rejected[source]))
+    at = np.flatnonzero(miss & ~blamed & ~rows.unjudged)
+    yield Members(MISSES, at, 1.0, odds_of_wrong(task, rows.belief[:, at], rows.target[at])[0])
+
+
+def _wrong_labels(
+    found: Judgement, scopes: Scopes, rows: Evaluated, at: NDArray[np.intp]
+) -> Members:
+    reference, responses = found.reference, found.responses
+    task, source, target = reference.rule.task, rows.source[at], rows.target[at]
+    belief, chosen = rows.belief[:, at], responses.chosen.value
+    # An honest source with these rows would have the usual slope, and the offset of its choice.
+    offset = np.clip(responses.offsets.value, np.minimum(chosen, 0), np.maximum(chosen, 0))
+    honest = Response(np.full(len(offset), max(responses.usual, 0.1)), offset)
+    ratio, right = odds_of_wrong(task, honest.belief(reference, source, belief), target)
+    own = task.log_chances(responses.own.belief(reference, source, belief), target)[0]
+    outcome, kind, share = task.outcome(belief, target), scopes.kind[source], scopes.share[source]
+
+    confused = confusion_of(task, outcome.expected, target) == scopes.confusion[source]
+    inside = confused | _inside(found, rows, at, scopes.region[source])
+    placed = (scopes.region[source] >= 0) | (scopes.confusion[source] >= 0)
+    chance = (inside | ~placed) * share * ratio / (1 - share + share * ratio)
+    # A lean changes just enough labels to turn the honest law into the source's own.
+    leaning = -np.expm1(np.minimum(right - own, 0)) if task.discrete else 1
+    chance = np.select([kind == SHARE, kind == LEAN], [chance, leaning], 1)
+    rank = np.log(ratio) + 4 * task.discrete * (own - right)
+    rank += 100 * outcome.miss + 50 * _inside(found, rows, at, scopes.worst[source])
+    return Members(LABELS, at[chance > 0], chance[chance > 0], rank[chance > 0])
+
+
+def _inside(found: Judgement, rows: Evaluated, at: NDArray, region: NDArray) -> NDArray[np.bool_]:
+    """Whether each row is in its `region` of the grid, where that is not -1."""
+    grid, inside, named = found.reference.grid, np.zeros(len(at), bool), region >= 0
+    bins = rows.bins[:, at[named]] + grid.starts[:-1, None]
+    inside[named] = grid.regions[1][bins, region[named]].any(axis=0)
+    return inside
+
+
+@dataclass(frozen=True)
+class RowSets:
+    """`sizes` is indexed by source and cause. `weights` sums each source's training weights."""
+
+    sizes: pd.Series
+    examples: pd.DataFrame
+    weights: Array
+
+    @classmethod
+    def of(cls, found: Judgement, scopes: Scopes, rows: Evaluated) -> RowSets:
+        parts = [np.broadcast_arrays(*each) for each in members(found, scopes, rows)]
+        cause, at, chance, rank = map(np.concatenate, zip(*parts, strict=True))
+        source, task = rows.source[at], found.reference.rule.task
+        pairs = pd.DataFrame({"source": source, "cause": cause, "rank": rank, "at": at}, copy=False)
+        best = _best(pairs.assign(row=rows.position[at]))
+        at = best.pop("at").to_numpy()
+        expected = task.outcome(rows.belief[:, at], rows.target[at]).expected
+        weights = weights_and_doubts(found, rows)[0]
+        return cls(
+            pd.Series(chance).groupby([source, cause]).sum(),
+            best.assign(given=rows.target[at], expected=expected),
+            np.bincount(rows.source, weights, len(found.wrong)),
+        )
+
+    def merge(self, other: RowSets) -> RowSets:
+        return RowSets(
+            pd.concat([self.sizes, other.sizes]).groupby(level=[0, 1]).sum(),
+            _best(pd.concat([self.examples, other.examples])),
+            self.weights + other.weights,
+        )
+
+
+def _best(rows: pd.DataFrame) -> pd.DataFrame:
+    """The few of highest rank, for each source and cause."""
+    source, cause, rank, row = (rows[n].to_numpy() for n in ("source", "cause", "rank", "row"))
+    key = source * (cause.max(initial=0) - LABELS + 1) + cause
+    order = np.lexsort([row, -rank, key])
+    place = np.arange(len(order)) - np.searchsorted(key[order], key[order])
+    return rows.iloc[order[place < MOST_EXAMPLES]].copy()

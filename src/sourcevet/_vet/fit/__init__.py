@@ -1,0 +1,1 @@
+"""Fit the reference on a bounded sample: what the majority's rows and labels look like."""

@@ -1,0 +1,183 @@
+"""On the sample: fit the rule on a majority, judge everyone, and fit it again by weight."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sourcevet._rule.rule import Rule, Trainer
+from sourcevet._table.regions import Bins
+from sourcevet._table.sampling import MOST_ROWS
+from sourcevet._table.table import Progress
+from sourcevet._tasks.task import Array
+from sourcevet._vet.events import Events
+from sourcevet._vet.fit.majority import first_majority
+from sourcevet._vet.fit.residuals import covariances, profiles, relevance
+from sourcevet._vet.fit.sample import Sample
+from sourcevet._vet.judge.judgement import Judgement
+from sourcevet._vet.judge.shift import class_weights
+from sourcevet._vet.noise import NoiseLaw
+from sourcevet._vet.reference import Calendar, Grid, Reference, Sources
+from sourcevet._vet.summarise.ratios import Response
+from sourcevet._vet.summarise.rows import Evaluated, evaluate, reading_only
+
+# Weights settle in two rounds, or in four where sources are too small to tell a majority at first.
+MOST_ROUNDS = 4
+# Another round is run if the rows' weights have moved by this much on average.
+LEAST_MOVE = 0.02
+# However small the median source, a larger one may count for this many rows.
+LEAST_CAP = 50
+# The members lack a class if they have less than this part of its share among all sources.
+LACKING = 0.1
+
+
+class Fitted(NamedTuple):
+    """The judgement of the sample, and its rows as they were evaluated."""
+
+    judgement: Judgement
+    rows: Evaluated
+
+
+@dataclass(frozen=True)
+class Rounds:
+    trainer: Trainer
+    sample: Sample
+    progress: Progress
+
+    @cached_property
+    def majority(self) -> Sources:
+        return self.majority_of(self.sample.panel)
+
+    def majority_of(self, among: Sources) -> Sources:
+        rows, trainer = self.sample.rows, self.trainer
+        # A heaped row would stand for its source.
+        shown = among[rows.source] & (self.sample.worth[1] == 1) & ~self._spoiled
+        # Whole items, where answers without features have made the sample large.
+        shown &= rows.case % np.uint64(1 + (len(rows) - 1) // (MOST_ROWS * 5 // 4)) == 0
+        if not shown.any():
+            return among
+        rows, encoder = rows.take(np.flatnonzero(shown)), self.sample.coder.encoder
+        found = first_majority(trainer.task, encoder, rows, trainer.shared)
+        return np.isin(np.arange(len(among)), found)
+
+    def settle(self, members: Sources, anchors: Sources, camp: Sources | None = None) -> Fitted:
+        """At first the rule is fitted on `members` alone, and on no row that may be a backdoor.
+
+        Where a `camp` is being heard, it is never fitted on anyone else.
+        """
+        sample, able = self.sample, self.sample.panel if camp is None else self.sample.panel & camp
+        # Until they are judged, large sources count no more than the median member.
+        cap, even = (
+            each * able[sample.rows.source]
+            for each in (self._cap(sample.panel, 2), self._cap(members, 1))
+        )
+        weight, right = self._first_weights(members, anchors), 1.0 * ~sample.piled
+        calendar, fitted = sample.calendar, list[Fitted]()
+        # A model of answers weighs the sources itself, and needs the members only to start.
+        learns = self.trainer.learner is not None or calendar is not None
+        for step in range(MOST_ROUNDS):
+            self.progress("Learning the rule", step, MOST_ROUNDS)
+            rule = self.rule(weight * (cap if step else even), right, members, calendar)
+            found, rows = latest = judged(sample, rule, members, anchors, calendar)
+            fitted, before, cut = [*fitted[-1:], latest], weight * right, calendar
+            weight, right, _ = found.weigh(rows)
+            again = learns and np.average(np.abs(weight * right - before), weights=cap) > LEAST_MOVE
+            if cut and found.lapses:
+                again |= (found.lapses.sources != cut.cut.any(axis=1)).any()
+                calendar = cut._replace(cut=found.lapses.cut)
+            members = able & (found.source_weights > 0.5)
+            # A bloc that is no longer clear once the rule is refitted was never the minority.
+            again &= not (found.blocs.undecided and (fitted[0].judgement.blocs.weight < 0.5).any())
+            if not again or not members.any():
+                fitted = fitted[-1:]
+                break
+        self.progress("Learning the rule", MOST_ROUNDS, MOST_ROUNDS)
+        # Where verdicts swing from round to round, the sources get the benefit of the doubt.
+        return min(reversed(fitted), key=lambda each: each.judgement.rejected.sum())
+
+    def fit_on(self, members: Sources) -> Rule:
+        """The rule of sources that are known to be good."""
+        weight = members[self.sample.rows.source] * self.sample.worth[1] * ~self._spoiled
+        return self.rule(weight * self._cap(members, 2), np.ones(len(weight)), members, None)
+
+    def rule(
+        self, weight: Array, right: Array, members: Sources, calendar: Calendar | None
+    ) -> Rule:
+        rows = calendar.voiced(self.sample.rows) if calendar else self.sample.rows
+        peers = self.sample.roles.peers[rows.source]
+        if not peers.all():
+            rows, weight, right = rows.take(np.flatnonzero(peers)), weight[peers], right[peers]
+        return self.trainer.fit(rows, weight, right, members)
+
+    def _first_weights(self, members: Sources, anchors: Sources) -> Array:
+        rows, task = self.sample.rows, self.trainer.task
+        weight = 1.0 * members[rows.source]
+        if task.discrete:
+            labels, label = min(len(task.groups), 50) + 1, np.minimum(rows.target, 50)
+            counts = np.bincount(rows.source * labels + label, None, len(members) * labels)
+            counts = counts.reshape(-1, labels)
+            # A class that the members lack can be learned only from the sources that have it.
+            own, overall = (
+                each / each.sum() for each in (members @ counts + 1e-9, counts.sum(axis=0))
+            )
+            weight[(own < LACKING * overall)[label] & (not anchors.any())] = 1
+            by_class = np.where(anchors[:, None], 1, class_weights(counts, self.sample.panel))
+            weight *= by_class[rows.source, label]
+        return weight * self.sample.worth[1] * ~self._spoiled
+
+    @cached_property
+    def _spoiled(self) -> Array:
+        return self.sample.marks.rows(self.sample.faults.misleading, len(self.sample.rows))
+
+    def _cap(self, among: Sources, times: float) -> Array:
+        """By row, the most that it may weigh, if a source counts for `times` the median one."""
+        sizes = self.sample.sizes
+        most = max(LEAST_CAP, times * np.median(sizes[self.sample.panel & among]))
+        return np.minimum(1, most / np.maximum(sizes, 1))[self.sample.rows.source]
+
+
+def judged(
+    sample: Sample, rule: Rule, members: Sources, anchors: Sources, calendar: Calendar | None
+) -> Fitted:
+    """Complete the reference around a `rule`, and judge the sample by it."""
+    task, rows = rule.task, sample.rows
+    prediction = rule(calendar.voiced(rows) if calendar else rows)
+    outcome = task.outcome(prediction.belief, rows.target)
+    grid = Grid(sample.columns, Bins.of_numbers("", "number", -1, outcome.score), sample.triggers)
+    known = sample.worth, prediction, sample.bins, sample.marks, outcome
+    evaluated = evaluate(grid, sample.faults, calendar, rows, *known)
+    count = members[rows.source] * evaluated.count
+
+    shown = slice(None, None, 1 + len(rows) * task.outputs // 1_000_000)
+    answers = task.events(prediction.belief[:, shown], rows.target[shown])
+    guess = task.group_of(outcome.expected) if task.outputs > 1 else evaluated.bins[-2]
+    alone = rule.crowd is None  # other sources' answers to an item are no stranger to it
+    cases = max(1, len(pd.unique(rows.case[count > 0])))
+    reference = Reference(
+        rule,
+        grid,
+        Events.fit(*answers, count[shown], len(members), task.discrete),
+        sample.faults,
+        relevance(sample.bins, guess, count) * alone,
+        profiles(
+            grid, evaluated.bins, guess, count, task.outputs * (task.discrete and task.outputs > 1)
+        ),
+        sample.site,
+        *covariances(grid, evaluated.bins, outcome, count),
+        max(1, float(count.sum()) / cases * alone),
+        members,
+        anchors,
+        sample.roles,
+        sample.delta,
+        calendar,
+    )
+
+    def law_of(offsets: Response, sound: Sources) -> NoiseLaw:
+        belief = offsets.belief(reference, rows.source, evaluated.belief)
+        return NoiseLaw.fit(task, (rows.source, belief, rows.target, evaluated.count), sound)
+
+    return Fitted(Judgement.of(reference, reading_only(evaluated), law_of), evaluated)

@@ -1,0 +1,1 @@
+"""From the sums alone to what is known of each group."""

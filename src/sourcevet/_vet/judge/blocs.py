@@ -1,0 +1,258 @@
+"""Find sources that push the model the same way, each perhaps too little to show alone.
+
+A source's push is its mean residual along some direction. The directions tried are the leading one
+across sources, the single region in which they vary most, and the offsets. Where they vary beyond
+chance along one, they are fitted as a mixture of two normal populations. A source's weight is its
+chance of being in the larger. It is rejected only if the bloc has rows like the others', labels
+that no slope and offset explain, and the source itself lies surely beyond the larger population.
+
+Labels that are only sharper than the majority's push too, and do no harm. So each direction is
+tried without what a slope would explain, and as it is unless the bloc is only sharper.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtri, expit, ndtr
+
+from sourcevet._columns import Gap
+from sourcevet._tasks.task import Array
+from sourcevet._vet.judge.planning import MOST_SPREAD
+from sourcevet._vet.judge.populations import CLEAR, Estimates, Split
+from sourcevet._vet.judge.responses import Responses
+from sourcevet._vet.judge.shift import Shift
+from sourcevet._vet.reference import Covariance, Reference
+from sourcevet._vet.summarise.ratios import Ratios
+from sourcevet._vet.summarise.sums import Counts
+
+MOST_BLOCS = 3
+# A bloc lies this many of the majority's spreads from it. Honest sites cluster more loosely.
+APART = 6
+# One half is taken for the larger at this chance, and a rule is sure at these log odds.
+SURE, SURE_ODDS = 0.85, 3.5
+# The rule's own errors spread honest pushes by this share of a residual's deviation at least.
+LEAST_PUSH = 0.04
+# How often chance alone may pass one direction's first test. Few of those then split.
+RARE = 0.003
+# The rule's own chance at a level counts for this many rows beside those seen there.
+PRIOR_ROWS = 9
+
+
+class Blocs(NamedTuple):
+    """Each source's chance of being in no bloc. `undecided` says that two halves disagree.
+
+    `p_values` are of honesty, and 1 outside a bloc that is shown to change labels.
+    """
+
+    weight: Array
+    p_values: Array
+    undecided: bool
+
+
+@dataclass(frozen=True)
+class Pushes:
+    """The sums from which each source's push is read."""
+
+    reference: Reference
+    counts: Counts
+    ratios: Ratios
+    responses: Responses
+    shift: Shift
+
+    def blocs(self, kept: NDArray[np.bool_], anchors: NDArray[np.bool_]) -> Blocs:
+        weight, p_values, undecided = np.ones(len(kept)), np.ones(len(kept)), False
+        for _ in range(MOST_BLOCS):
+            among = np.flatnonzero(kept & ~self.shift.unseen & (weight > 0.5))
+            found = list(self._splits(among)) if len(among) > 2 else []
+            splits = [split for split, _ in found]
+            if not splits:
+                break
+            (_, inside, distance), channel = max(found, key=lambda each: each[0].gain)
+            # The count may be too close to call, and then neither side is much preferred.
+            larger = ndtr(
+                (inside.sum() - len(among) / 2) / np.sqrt(2 * inside @ (1 - inside) + 0.01)
+            )
+            # Nor is it where other directions would leave out the other half.
+            either = np.any([split.inside < 0.5 for split in splits], axis=0)
+            undecided = bool(larger < SURE or 4 * either.sum() > 3 * len(among))
+            if (
+                undecided
+                and channel is not None
+                and abs(excess := self._gross_errors(inside, among)) > CLEAR
+            ):
+                inside, larger, undecided = (1 - inside if excess > 0 else inside), 1.0, False
+                distance = 0 * distance
+            if undecided:
+                break
+            # Weights need no proof, so they go against neither the many nor the known good.
+            outvoted = (weight < 0.5).any() and 2 * (inside > 0.5).sum() <= kept.sum()
+            if outvoted or (inside[anchors[among]] < 0.5).any():
+                break
+            weight[among] *= inside + (1 - inside) * (1 - larger) / larger
+            if larger > ndtr(CLEAR) and self._changes_labels(inside, among):
+                p_values[among] = np.minimum(
+                    p_values[among], np.where(inside < 0.5, ndtr(-distance), 1)
+                )
+        return Blocs(
+            np.where(weight > 0.95, 1, np.where(weight < 0.05, 0, weight)), p_values, undecided
+        )
+
+    def _gross_errors(self, inside: Array, among: NDArray[np.intp]) -> float:
+        """By how many standard errors those `inside` contradict a sure rule more than the rest.
+
+        Where the count is close, that shows which half leans: random changes add such errors.
+        """
+        levels, table = self.reference.events.levels, self.counts.events[:, among].sum(axis=2)
+        sure = table.sum(axis=0) @ (np.abs(levels) >= SURE_ODDS)
+        errors = table[0] @ (levels >= SURE_ODDS) + table[1] @ (levels <= -SURE_ODDS)
+        rate, sides = errors.sum() / max(sure.sum(), 1), np.array([inside > 0.5, inside <= 0.5])
+        gap = np.subtract(*(sides @ errors / np.maximum(sides @ sure, 1)))
+        return float(gap / np.sqrt(rate * (1 / np.maximum(sides @ sure, 1)).sum() + 1e-12))
+
+    def _splits(self, among: NDArray[np.intp]) -> Iterator[tuple[Split, int | None]]:
+        """Each with its channel, if it lies in the offsets."""
+        # Where the majority differs in its rows, or is made of people, so may its pushes.
+        sizes = self.shift.sizes[self.reference.members][:, ~self.reference.site]
+        least = max(
+            np.median(sizes.max(axis=1, initial=0)), MOST_SPREAD / 2 * self.reference.people
+        )
+        least = max(least, LEAST_PUSH)
+        apart = self.shift.apart[among]
+        for sloped, frame in enumerate(self.reference.covariances):
+            in_regions = ((push, None) for push in self._in_regions(frame, among))
+            for push, channel in (*in_regions, *self._in_offsets(sloped, among)):
+                # The rule's own error adds to that of a source whose rows are unlike the others'.
+                push = push._replace(variance=push.variance + (MOST_SPREAD * apart) ** 2)
+                split = push.split(least, APART)
+                if not split:
+                    continue
+                # Any one source can stand out, above all where its rows are its own.
+                own = apart[split.inside < 0.5]
+                if len(own) == 1 and (own[0] > 0.5 or split.gain < CLEAR**2):
+                    continue
+                if channel is not None and self._is_chosen(split.inside, among, channel):
+                    continue
+                if sloped or not self._is_only_sharper(split.inside, among):
+                    yield split, channel
+
+    def _is_chosen(self, inside: Array, among: NDArray[np.intp], channel: int) -> bool:
+        """Whether choosing rows by their label may explain the bloc's offset from the others."""
+        offset, chosen = (
+            Estimates(each.value[among, channel], each.variance[among, channel])
+            for each in (self.responses.offsets, self.responses.chosen)
+        )
+        lean = Estimates(offset.value - chosen.value, offset.variance + chosen.variance)
+        variance = lean.variance + lean.population(inside)[1] ** 2
+        bloc, rest = ((each + 1e-9) / variance for each in (1 - inside, inside))
+        contrast = bloc / bloc.sum() - rest / rest.sum()
+        gap, unexplained = contrast @ offset.value, contrast @ lean.value
+        error = np.sqrt(contrast**2 @ variance)
+        return bool(unexplained * np.sign(gap) < max(CLEAR * error, abs(gap) / 2))
+
+    def _is_only_sharper(self, inside: Array, among: NDArray[np.intp]) -> bool:
+        sharper = (inside - inside.mean()) @ self.responses.own.slope[among] <= 0
+        return bool(sharper) and self._is_a_response(inside, among)
+
+    def _is_a_response(self, inside: Array, among: NDArray[np.intp]) -> bool:
+        """Whether a slope and an offset are all that sets the bloc apart."""
+        contrast, frame = inside - inside.mean(), self.reference.covariances[1]
+        whitened = self._residuals(frame, among) @ frame.whiten
+        apart = contrast / np.sqrt(self.counts.rows[among]) @ whitened
+        return bool(apart @ apart <= (contrast @ contrast) * chdtri(len(apart) + 1, RARE**2))
+
+    def _changes_labels(self, inside: Array, among: NDArray[np.intp]) -> bool:
+        """Whether the bloc has the others' rows, and labels that no response to the rule gives."""
+        if self.reference.people:  # their rows are the same, and their habits may be
+            return False
+        sides = np.array([inside > 0.5, inside <= 0.5]) @ self.counts.bins[among].sum(axis=1)
+        starts = self.reference.grid.starts
+        columns = np.split(sides, starts[1:], axis=1)[: len(starts) - 2]
+        alike = all(Gap.of(each, np.array([True, False]), RARE**2).size[1] == 0 for each in columns)
+        return alike and not (
+            self._is_a_response(inside, among) and self._is_logistic(inside, among)
+        )
+
+    def _is_logistic(self, inside: Array, among: NDArray[np.intp]) -> bool:
+        """Whether the bloc's answers fit its own responses as well as the others' fit theirs."""
+        table, (slope, offset) = self.counts.events[:, among], self.responses.own
+        chance, rows = (
+            expit(self.reference.events.odds(slope[among], offset[among])),
+            table.sum(axis=0),
+        )
+        sides = np.array([inside > 0.5, inside <= 0.5])
+        missed, mass = (
+            np.tensordot(sides, each, 1)
+            for each in (table[1] - rows * chance, rows * chance * (1 - chance))
+        )
+        missed, mass = (each[:, (mass > 2).all(axis=0)] for each in (missed, mass))
+        gaps = np.subtract(*(missed / mass)) ** 2 / (1 / mass).sum(axis=0)
+        return bool(gaps.sum() <= chdtri(max(1, len(gaps)), RARE**2))
+
+    def _residuals(self, frame: Covariance, among: NDArray[np.intp]) -> Array:
+        """By source and bin, about the pooled ones."""
+        rows, residuals = self.counts.rows[among], self.ratios.residuals[among]
+        total = residuals[:, : self.reference.grid.starts[1]].sum(axis=1)
+        residuals = residuals - np.column_stack([total, self.ratios.moment[among]]) @ frame.trends.T
+        return residuals - np.outer(rows, residuals.sum(axis=0) / rows.sum())
+
+    def _in_regions(self, frame: Covariance, among: NDArray[np.intp]) -> Iterator[Estimates]:
+        starts, regions = self.reference.grid.starts, self.reference.grid.regions[1]
+        rows, residuals = self.counts.rows[among], self._residuals(frame, among)
+
+        def along(direction: Array, sums: Array, variance: float) -> Estimates:
+            # A source with more of its rows where the direction is steep varies more along it.
+            counts = self.counts.bins[among].sum(axis=1)
+            usual = counts.sum(axis=0) / rows.sum()
+            centres = np.add.reduceat(usual * direction, starts[:-1])
+            steep = (direction - np.repeat(centres, np.diff(starts))) ** 2
+            wider = np.maximum(1, counts @ steep / rows / (usual @ steep + 1e-12))
+            wider *= np.maximum(1, self.ratios.variance[among] / rows / self.reference.variance)
+            return Estimates(sums / rows, wider * _variance(rows, variance))
+
+        variance = np.einsum("br,br->r", regions, frame.matrix @ regions).clip(min=1e-9)
+        sums = residuals @ regions / np.sqrt(variance)
+        varied = ((sums / rows[:, None]) ** 2 / _variance(rows[:, None], variance)).sum(axis=0)
+        if varied.max() > chdtri(len(among) - 1, RARE / len(varied)):
+            worst = varied.argmax()
+            yield along(regions[:, worst], sums[:, worst], variance[worst])
+
+        typical = self.reference.variance / 4  # that of a region with half of the rows
+        scale = 1 / (rows * np.sqrt(_variance(rows, typical)))
+        whitened = residuals @ frame.whiten * scale[:, None]
+        if whitened.shape[1]:
+            values, vectors = np.linalg.eigh(whitened.T @ whitened)
+            if np.sqrt(abs(values[-1])) > np.sqrt(whitened.shape).sum() + 1:
+                # Each is scored along the others' direction, so it cannot confirm its own place.
+                leading = vectors[:, -1]
+                theirs = values[-1] * leading - (whitened @ leading)[:, None] * whitened
+                scores = (whitened * theirs).sum(axis=1) / (np.linalg.norm(theirs, axis=1) + 1e-9)
+                yield along(frame.whiten @ leading, scores / scale, typical)
+
+    def _in_offsets(self, sloped: int, among: NDArray[np.intp]) -> Iterator[tuple[Estimates, int]]:
+        table, rows = self.counts.events[:, among], self.counts.rows[among, None]
+        # Against what the sources together give at each level, as the rule may be off for all.
+        levels, pooled = self.reference.events.levels, table.sum(axis=1)
+        chance = (pooled[1] + PRIOR_ROWS * expit(levels)) / (pooled.sum(axis=0) + PRIOR_ROWS)
+        mass = table.sum(axis=0) * chance * (1 - chance)
+        usual = mass.sum(axis=0)
+        along = 1 - sloped * np.outer(usual @ levels / (usual @ levels**2 + 1e-9), levels)
+        variance = (mass * along**2).sum(axis=2) / rows
+        typical = variance.mean(axis=0) + 1e-9
+        missed = table[1] - table.sum(axis=0) * chance
+        sizes = (missed * along).sum(axis=2) / rows / np.sqrt(typical)
+        variances = np.maximum(1, variance / typical) * _variance(rows, typical)
+        sizes -= (sizes / variances).sum(axis=0) / (1 / variances).sum(axis=0)
+        varied = (sizes**2 / variances).sum(axis=0)
+        if varied.max() > chdtri(len(among) - 1, RARE / len(varied)):
+            channel = int(varied.argmax())
+            yield Estimates(sizes[:, channel], variances[:, channel]), channel
+
+
+def _variance(rows: Array, variance: Array | float) -> Array:
+    """Of a standardised mean, with one more row's worth for the long tail of a small count."""
+    return (1 + 1 / (rows * variance)) / rows

@@ -1,0 +1,90 @@
+"""One normal population of sources, or two: each source's estimate is its true value plus noise."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sourcevet._tasks.task import Array
+
+# Standard errors that settle a choice on which no accusation rests.
+CLEAR = 3.0
+# The median gap of a normal value from its mean, in standard deviations.
+MEDIAN_GAP = 0.6745
+
+
+class Split(NamedTuple):
+    """The log likelihood of two populations over one, and each source's chance of the larger.
+
+    `distance` is from the larger towards the smaller, in standard deviations of the larger.
+    """
+
+    gain: float
+    inside: Array
+    distance: Array
+
+
+class _Mixture(NamedTuple):
+    fit: float
+    chances: Array
+    centres: Array
+    spreads: Array
+
+
+class Estimates(NamedTuple):
+    """One `value` a source, with its sampling `variance`."""
+
+    value: Array
+    variance: Array
+
+    def split(self, least: float, apart: float) -> Split | None:
+        """None unless two, of the `least` spread, fit better and lie `apart` by spreads."""
+        ordered = np.sort(self.value)
+        if len(ordered) < 3:
+            return None
+        cuts = ordered[(len(ordered) - 1) // 2], ordered[np.diff(ordered).argmax()]
+        one = self._mixture(least, np.ones((1, len(ordered))))
+        starts = (1.0 * np.array([self.value <= cut, self.value > cut]) for cut in cuts)
+        two = max((self._mixture(least, start) for start in starts), key=lambda each: each.fit)
+        price = 1.5 * np.log(max(3, len(ordered) - 2))  # by Schwarz, for three more numbers
+        larger = two.chances.sum(axis=1).argmax()
+        if two.fit - one.fit < price or np.ptp(two.centres) <= max(
+            apart * two.spreads[larger], CLEAR * two.spreads.max()
+        ):
+            return None
+        gap = (self.value - two.centres[larger]) * np.sign(
+            two.centres[1 - larger] - two.centres[larger]
+        )
+        distance = gap / np.sqrt(self.variance + two.spreads[larger] ** 2)
+        return Split(two.fit - one.fit, two.chances[larger], distance)
+
+    def population(self, inside: Array) -> tuple[float, float]:
+        """The centre and the spread of the sources that are `inside`, each by some chance."""
+        found = self._mixture(0, inside[None], fixed=True)
+        return float(found.centres[0]), float(found.spreads[0])
+
+    def _mixture(self, least: float, chances: Array, fixed: bool = False) -> _Mixture:
+        """By expectation and maximisation."""
+        spreads, before = np.full((len(chances), 1), least), -np.inf
+        for _ in range(40):
+            precision = 1 / (self.variance + spreads**2)
+            weight = (chances + 1e-12) * precision
+            centres = (weight @ self.value / weight.sum(axis=1))[:, None]
+            gaps, weight = (self.value - centres) ** 2, weight * precision
+            excess = (weight * (gaps - self.variance)).sum(axis=1) / weight.sum(axis=1)
+            spreads = np.sqrt(np.maximum(least**2, excess))[:, None]
+            variance = self.variance + spreads**2
+            fits = np.log(chances.mean(axis=1, keepdims=True) + 1e-12)
+            fits = fits - (gaps / variance + np.log(variance)) / 2
+            total = np.logaddexp.reduce(fits)
+            chances = chances if fixed else np.exp(fits - total)
+            if abs(total.sum() - before) < 1e-3:
+                break
+            before = total.sum()
+        return _Mixture(float(total.sum()), chances, centres[:, 0], spreads[:, 0])
+
+
+def spread_of(gaps: Array, variance: Array) -> float:
+    """The spread that, beside the sampling `variance`, makes the median gap a normal one."""
+    return float(np.sqrt(np.maximum(0, np.median((gaps / MEDIAN_GAP) ** 2 - variance))))

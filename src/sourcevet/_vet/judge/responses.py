@@ -1,0 +1,226 @@
+"""Each source's slope and offsets, beside the population of the members'.
+
+Honest slopes are normal about the `usual` one, with the `spread`. An honest offset comes from
+choosing rows by their label, which the rule's scores then show, or from an effect of the site.
+What choosing cannot explain is the source's *lean*, and it counts only beyond the members' spread.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtr
+
+from sourcevet._tasks.task import Array
+from sourcevet._vet.events import Events
+from sourcevet._vet.judge.planning import LEAST_LOSS, LEAST_SPREAD, MOST_SPREAD, least_spread
+from sourcevet._vet.judge.populations import CLEAR, Estimates, spread_of
+from sourcevet._vet.judge.shift import Shift, lacks_peers
+from sourcevet._vet.reference import Reference, Sources
+from sourcevet._vet.summarise.ratios import Response
+
+# How far a source's log odds may move between deliveries, beyond what its rows explain.
+DRIFT = float(np.log(3))
+# In a source with fewer rows, an offset cannot be told from wrong labels.
+FEWEST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Responses:
+    """By source: its `own` response, the slope `asked` of it, and the `fair` response.
+
+    That is the nearest to its own that an honest source could have. `explained` is the share of
+    the rule's signal that its labels keep, and `unknown` the share that the rule may lose on rows
+    like its own. `offsets` are at the fair slope, and `chosen` are those that its choice of rows
+    implies. The p-values are of honesty in the slope and the offset, of having no `lean` beyond
+    the members', and of having just the usual slope. An `informative` rule beats guessing.
+    """
+
+    usual: float
+    spread: float
+    informative: bool
+    own: Response
+    fair: Response
+    asked: Array
+    explained: Array
+    unknown: Array
+    offsets: Estimates
+    chosen: Estimates
+    p_slope: Array
+    p_offset: Array
+    p_lean: Array
+    p_alike: Array
+
+    @classmethod
+    def fit(cls, reference: Reference, table: Array, shift: Shift) -> Responses:
+        events, members, task = reference.events, reference.members, reference.rule.task
+        slope, offset, _ = events.fit_responses(table)
+        best = events.log_likelihood(table, slope, offset)
+        slopes = _evened(events, table, slope, best, members)
+        usual, found = _population(Estimates(*(each[members] for each in slopes)))
+        unknown = shift.novelty * _loss_rate(slopes, usual, shift.apart * members)
+        asked, scale = usual * (1 - unknown), max(usual, 0.1)
+        _, at_asked, precision = events.fit_responses(table, asked)
+        fit = events.log_likelihood(table, asked, at_asked)
+        variance = implied_variance(slope - asked, best - fit)
+        spread = scale * least_spread(members.sum(), found / scale + reference.people)
+        # A member that clearly goes against the rule does not show that the rule has no skill.
+        following = members & (slopes.value > -CLEAR * np.sqrt(slopes.variance))
+        pooled = table[:, following if 2 * following.sum() > members.sum() else members]
+        pooled = pooled.sum(axis=1, keepdims=True)
+        informative = bool(beats_guessing(events, pooled / reference.copies)[0])
+        explained = _explained(events, table, np.maximum(asked, scale / 2), at_asked)
+        matters = (explained <= 1 - LEAST_LOSS) & informative
+
+        shrunk = np.where(slope < asked, spread**2 / (spread**2 + variance), 1)
+        fair_slope = asked + (slope - asked) * shrunk
+        fair_slope = np.clip(fair_slope, np.maximum(asked - CLEAR * spread, 0), usual)
+        offsets = Estimates(events.fit_responses(table, fair_slope)[1], 1 / precision)
+        least, most, chosen = _selection(reference, table, pooled.sum(axis=(0, 1)), offsets.value)
+        peers = reference.roles.peers & table.any(axis=(0, 2, 3))
+        alone = lacks_peers(shift.levels, peers)
+        low, high, room = _honest_offsets(reference, shift, peers, offsets, chosen)
+        low, high = low + np.minimum(least, 0), high + np.maximum(most, 0)
+        known = reference.roles.earlier[:, None] >= 0
+        at_free = events.log_likelihood(table, fair_slope, offsets.value)
+
+        def within(least_room: float, unlike: Array) -> tuple[Array, Array]:
+            wider = np.where(alone, np.inf, 1 + 2 * unlike)[:, None]
+            margin = np.where(known, DRIFT, wider * np.maximum(least_room, room))
+            nearest = np.clip(offsets.value, low - margin, high + margin)
+            beyond = np.maximum(0, at_free - events.log_likelihood(table, fair_slope, nearest))
+            return nearest, np.minimum(1, 2 * offset.shape[1] * ndtr(-np.sqrt(2 * beyond)))
+
+        fair, p_offset = within(task.leeway, shift.novelty)
+        p_lean = p_offset if reference.people else within(task.site_effect, shift.apart)[1]
+        # An offset excuses a region only as far as the source shows it, or the others have one.
+        large = members & (table.sum(axis=(0, 3))[:, 0] >= FEWEST_ROWS)
+        varied = _spread(offsets, large) if large.any() else 0
+        shown = np.maximum(
+            1 - 4 / (precision * fair**2 + 1e-9), 1 - 1 / (1 + precision * varied**2)
+        )
+        return cls(
+            usual,
+            spread,
+            informative,
+            Response(slope, offset),
+            Response(fair_slope, fair * np.maximum(shown, shift.novelty[:, None])),
+            asked,
+            explained,
+            unknown,
+            offsets,
+            chosen,
+            np.where(matters, ndtr((slope - asked) / np.sqrt(variance + spread**2)), 1),
+            p_offset,
+            p_lean,
+            np.where(matters, ndtr((slope - asked) / np.sqrt(variance)), 1),
+        )
+
+
+def implied_variance(gap: Array, gain: Array) -> Array:
+    """The variance that a likelihood ratio implies. The usual one fails in the tails."""
+    return (np.abs(gap) + 1e-3) ** 2 / (2 * np.maximum(gain, 0) + 1e-6)
+
+
+def beats_guessing(events: Events, table: Array) -> Sources:
+    """By source, whether its slope is clearly above 0."""
+    slopes = None, np.zeros(table.shape[1])
+    own, guessed = (events.fit_responses(table, slope)[:2] for slope in slopes)
+    gain = events.log_likelihood(table, *own) - events.log_likelihood(table, *guessed)
+    return (own[0] > 0) & (2 * gain > CLEAR**2)
+
+
+def _selection(
+    reference: Reference, table: Array, usual: Array, offsets: Array
+) -> tuple[Array, Array, Estimates]:
+    """The least and the greatest offsets that choosing rows explains, and the likeliest."""
+    events = reference.events
+    least, most = events.selection(table, usual)
+    middle, variance = (least + most) / 2, ((most - least) / 4) ** 2 + events.resolution
+    if reference.rule.task.level == "nominal" and len(events.base) > 1:
+        # Choosing more of one class also lowers the odds of those that resemble it.
+        lower, higher = _largest_other(least.clip(min=0)), _largest_other(-most.clip(max=0))
+        least, most = least - lower, most + higher
+        middle = np.clip(offsets, middle - lower, middle + higher)
+    return least, most, Estimates(middle, variance)
+
+
+def _largest_other(values: Array) -> Array:
+    ordered = np.sort(values, axis=1)
+    second, first = ordered[:, -2:-1], ordered[:, -1:]
+    return np.where(values == first, second, first)
+
+
+def _honest_offsets(
+    reference: Reference, shift: Shift, peers: Sources, offsets: Estimates, chosen: Estimates
+) -> tuple[Array, Array, float]:
+    """By source and channel, the range of offsets that like sources have, and the room about it.
+
+    Sites that follow one rule have like offsets, and sites with like rows in each class have the
+    offsets that their choice implies. The room comes from whichever holds better.
+    """
+    members, earlier, values = reference.members, reference.roles.earlier, offsets.value
+    # The rule may be off for all, or for all of a kind of site. A known source keeps its own.
+    centres = [np.broadcast_to(np.median(values[members], axis=0), values.shape)]
+    for level in shift.levels:
+        medians = pd.DataFrame(values[peers]).groupby(level[peers]).median()
+        centres.append(medians.reindex(level, fill_value=0).to_numpy())
+    centred = values - centres[-1]
+    gaps = Estimates(centred - chosen.value, offsets.variance + chosen.variance)
+    room = CLEAR * min(_spread(offsets._replace(value=centred), members), _spread(gaps, members))
+    usual = np.where(earlier[:, None] >= 0, values[earlier], centres)
+    return usual.min(axis=0, initial=0), usual.max(axis=0, initial=0), room
+
+
+def _spread(estimates: Estimates, members: Sources) -> float:
+    values = estimates.value[members]
+    return spread_of(values - np.median(values, axis=0), estimates.variance[members])
+
+
+def _evened(events: Events, table: Array, slope: Array, best: Array, members: Sources) -> Estimates:
+    """A slope's own error grows with it. Signed roots of the likelihood ratio have an even one."""
+    middle = np.full(len(slope), np.clip(np.quantile(slope[members], 0.4), 0, None))
+    _, offset, _ = events.fit_responses(table, middle)
+    gain = np.maximum(best - events.log_likelihood(table, middle, offset), 0)
+    variance = 1 / events.information(table, middle, offset)
+    return Estimates(middle + np.sign(slope - middle) * np.sqrt(2 * gain * variance), variance)
+
+
+def _loss_rate(slopes: Estimates, usual: float, apart: Array) -> float:
+    """How much of its slope the rule may lose on unlike rows: all, unless members show less."""
+    scale = max(usual, 0.1)
+    weight = apart / (slopes.variance / scale**2 + MOST_SPREAD**2)
+    loss = 1 - slopes.value / scale
+    if weight.any():  # a member that has lost far more than the others may simply be bad
+        rates = loss[weight > 0] / apart[weight > 0]
+        middle = np.quantile(
+            rates, 0.5, weights=(weight * apart)[weight > 0], method="inverted_cdf"
+        )
+        weight = weight * (
+            loss - middle * apart < CLEAR * np.sqrt(slopes.variance / scale**2 + MOST_SPREAD**2)
+        )
+    lost, information = weight @ loss, weight @ apart + 1e-9
+    return float(np.clip(lost / information + 2 / np.sqrt(information), 0, 1))
+
+
+def _population(slopes: Estimates) -> tuple[float, float]:
+    """The centre and the spread of the members' slopes, without any lesser population."""
+    variance = slopes.variance
+    split = slopes.split(LEAST_SPREAD, CLEAR)
+    centre, spread = slopes.population(np.ones(len(variance)) if split is None else split.inside)
+    # The upper half is spared by bad sources and by their removal alike, so it sets a floor.
+    upper = slopes.value > centre
+    weight = 1 / (variance[upper] + spread**2 + LEAST_SPREAD**2) ** 2
+    excess = ((slopes.value - centre) ** 2 - variance)[upper] @ weight
+    excess -= np.sqrt(2 * (variance[upper] * weight) @ (variance[upper] * weight))
+    floor = np.sqrt(np.maximum(0, excess) / (weight.sum() + 1e-9))
+    return max(centre, 0), max(spread, float(floor))
+
+
+def _explained(events: Events, table: Array, slope: Array, offset: Array) -> Array:
+    """The least-squares slope of the answers on their chances: 1 - 2e with a share e flipped."""
+    chance, rows = expit(events.odds(slope, offset)), table.sum(axis=0)
+    chance -= (rows * chance).sum(axis=2, keepdims=True) / (rows.sum(axis=2, keepdims=True) + 1e-9)
+    return (table[1] * chance).sum(axis=(1, 2)) / ((rows * chance**2).sum(axis=(1, 2)) + 1e-9)

@@ -1,0 +1,105 @@
+"""The first sums by source: what the rule makes of its rows, before its own response is known."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sourcevet._tasks.classes import given
+from sourcevet._tasks.task import Array, Task
+from sourcevet._vet.reference import Grid, Reference
+from sourcevet._vet.summarise.rows import Evaluated
+
+
+@dataclass(frozen=True)
+class Sums:
+    """A summary whose fields all add up."""
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+
+@dataclass(frozen=True)
+class Counts(Sums):
+    """`rows` is a source's worth as evidence, of its `size` in rows.
+
+    `misses` counts the labels that are not the rule's, and `risk` how many are expected. `events`
+    counts the noes and the yeses by channel and level, and `bins` the hits and the misses in each
+    bin of the grid. `confusions` has a column for each expected and each given label, and `faults`
+    one for each fault in the cells. `credit` sums the chance that a label is right. Where other
+    answers outvote a source, `backing` sums the features' log odds in its favour.
+    """
+
+    size: Array
+    rows: Array
+    risk: Array
+    misses: Array
+    credit: Array
+    backing: Array
+    events: Array
+    bins: Array
+    confusions: sparse.csr_array
+    faults: sparse.csr_array
+
+    @classmethod
+    def of(cls, reference: Reference, rows: Evaluated) -> Counts:
+        task, sources = reference.rule.task, len(reference.members)
+        source, count, (belief, _, inference, alone) = rows.source, rows.count, rows.prediction
+        outcome, total = task.outcome(belief, rows.target), partial(_total, source, sources)
+        backing = np.zeros(sources)
+        if alone is not None:
+            odds = given(alone, rows.target) - given(alone, outcome.expected)
+            backing = total(odds * count * outcome.miss)
+        marked = np.ones(len(rows.marks.row)), (source[rows.marks.row], rows.marks.fault)
+        bins = by_bin(reference.grid, rows.bins, 2 * source + outcome.miss, count, 2 * sources)
+        return cls(
+            total(None),
+            total(count),
+            total(outcome.risk * count),
+            total(outcome.miss * count),
+            total((~outcome.miss if inference is None else inference.credit) * count),
+            backing,
+            reference.events.table(*task.events(belief, rows.target), source, count, sources),
+            bins.reshape(sources, 2, -1),
+            by_confusion(task, rows, outcome.expected, 1.0 * ~rows.unjudged, sources),
+            sparse.csr_array(marked, (sources, len(reference.faults))),
+        )
+
+
+def _total(source: NDArray[np.intp], sources: int, values: Array | None) -> Array:
+    return np.bincount(source, values, sources)
+
+
+def by_bin(grid: Grid, bins: NDArray, owner: NDArray, values: Array, owners: int) -> Array:
+    """The sums of `values`, by owner and bin of the grid."""
+    sums = np.empty((owners, grid.starts[-1]), np.float32)
+    weights = None if (values == 1).all() else values.astype(np.float64)
+    width = int(np.diff(grid.starts).max())
+    first, cell = owner * width, np.empty(len(owner), np.intp)
+    for cells, start, end in zip(bins, grid.starts, grid.starts[1:], strict=False):
+        total = np.bincount(np.add(first, cells, out=cell), weights, owners * width)
+        sums[:, start:end] = total.reshape(owners, -1)[:, : end - start]
+    return sums
+
+
+def confusion_of(task: Task, expected: NDArray, target: NDArray) -> NDArray[np.intp]:
+    """The expected label times the number of labels, plus the given label."""
+    return task.group_of(expected) * len(task.groups) + task.group_of(target)
+
+
+def by_confusion(
+    task: Task, rows: Evaluated, expected: NDArray, values: Array, sources: int
+) -> sparse.csr_array:
+    """The sums of `values`, by source and confusion."""
+    width = len(task.groups) ** 2
+    cell = rows.source * width + confusion_of(task, expected, rows.target)
+    if sources * width <= len(cell):
+        return sparse.csr_array(np.bincount(cell, values, sources * width).reshape(sources, -1))
+    code, cells = pd.factorize(cell)
+    return sparse.csr_array((np.bincount(code, values), divmod(cells, width)), (sources, width))
