@@ -39,7 +39,7 @@ def audit(
     gold: Mapping[Any, Any] | pd.Series | None = None,
     times: Any = None,
     reference: Any = None,
-    kinds: Mapping[str, Kind] | None = None,
+    kinds: Mapping[str, Kind] | Schema | None = None,
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Audit:
@@ -89,28 +89,8 @@ def audit(
     InputError
         If the input cannot be audited.
     """
-    return vet(**locals())
-
-
-def vet(
-    X: Any,
-    y: Any,
-    sources: Any,
-    items: Any = None,
-    trusted: Iterable[Hashable] | Hashable | None = None,
-    task: str = "auto",
-    delta: float = 0.05,
-    random_state: Any = 0,
-    *,
-    gold: Mapping[Any, Any] | pd.Series | None = None,
-    times: Any = None,
-    reference: Any = None,
-    kinds: Mapping[str, Kind] | None = None,
-    n_jobs: int | None = None,
-    progress: Progress | None = None,
-    schema: Schema | None = None,
-) -> Audit:
-    """`audit`, or with a `schema` the same for a caller that has read the table and its labels."""
+    # The estimators have read the table and its labels already, and give that reading as `kinds`.
+    schema, kinds = (kinds, None) if isinstance(kinds, Schema) else (None, kinds)
     check_options(delta, kinds, n_jobs)
     threads, progress = Threads(n_jobs), progress or quiet
     categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)

@@ -95,17 +95,15 @@ class VettedClassifier(ClassifierMixin, Vetted):
         n_jobs: int | None = None,
         reference: Any = None,
     ) -> None:
-        super().__init__(
-            estimator,
-            certify,
-            random_state,
-            trusted=trusted,
-            max_bad=max_bad,
-            delta=delta,
-            kinds=kinds,
-            n_jobs=n_jobs,
-            reference=reference,
-        )
+        self.estimator = estimator
+        self.certify = certify
+        self.random_state = random_state
+        self.trusted = trusted
+        self.max_bad = max_bad
+        self.delta = delta
+        self.kinds = kinds
+        self.n_jobs = n_jobs
+        self.reference = reference
         self.task = task
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -123,7 +121,7 @@ class VettedClassifier(ClassifierMixin, Vetted):
     @available_if(_learner_has("predict_log_proba"))
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         logs = self._ask("predict_log_proba", X)
-        if getattr(self, "mixing_", 0):
+        if self.mixing_:
             logs = np.log(self._mixed(np.exp(logs)))
         return self._for_all_classes(logs, -np.inf)
 
@@ -165,7 +163,7 @@ class VettedClassifier(ClassifierMixin, Vetted):
 
     def _mixed(self, chances: NDArray) -> NDArray:
         classes = 2 if isinstance(self.estimator_, Tagger) else chances.shape[-1]
-        return mixed(chances, getattr(self, "mixing_", 0), classes)
+        return mixed(chances, self.mixing_, classes)
 
     def _for_all_classes(self, columns: NDArray, unlearned: float) -> NDArray:
         learned = self.estimator_.classes_
@@ -211,17 +209,15 @@ class VettedRegressor(RegressorMixin, Vetted):
         n_jobs: int | None = None,
         reference: Any = None,
     ) -> None:
-        super().__init__(
-            estimator,
-            certify,
-            random_state,
-            trusted=trusted,
-            max_bad=max_bad,
-            delta=delta,
-            kinds=kinds,
-            n_jobs=n_jobs,
-            reference=reference,
-        )
+        self.estimator = estimator
+        self.certify = certify
+        self.random_state = random_state
+        self.trusted = trusted
+        self.max_bad = max_bad
+        self.delta = delta
+        self.kinds = kinds
+        self.n_jobs = n_jobs
+        self.reference = reference
         self.loss_scale = loss_scale
 
     def _task(self) -> str:

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sourcevet import Audit, VettedClassifier, VettedRegressor
-from sourcevet._learn import auditing
+from sourcevet._learn import holdout
 from sourcevet._result import SourceAudit
 
 N = 2_000
@@ -51,7 +51,7 @@ class Audited:
 
 @pytest.fixture(autouse=True)
 def audited(monkeypatch):
-    monkeypatch.setattr(auditing, "vet", stand_in := Audited())
+    monkeypatch.setattr(holdout, "audit", stand_in := Audited())
     return stand_in
 
 

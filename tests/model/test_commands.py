@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from sourcevet import files
-from sourcevet._learn import auditing
+from sourcevet._learn import holdout
 from sourcevet.cli import main
 from sourcevet.model import load
 
@@ -185,7 +185,7 @@ def test_tags_are_trained_saved_and_written_so_that_they_read_back():
 def test_gold_and_times_reach_the_audit(monkeypatch):
     rows = table(300).drop(columns="amount").assign(item=range(300), week=np.arange(300) // 30)
     rows.assign(known=rows["answer"].where(rows.index % 10 == 1)).to_csv("rows.csv", index=False)
-    monkeypatch.setattr(auditing, "vet", vet := Mock(wraps=auditing.vet))
+    monkeypatch.setattr(holdout, "audit", vet := Mock(wraps=holdout.audit))
     run(f"{TRAIN} --label answer --item item --gold known --time week")
     assert (len(vet.call_args.kwargs["gold"]), max(vet.call_args.kwargs["times"])) == (30, 9)
     assert list(load("a.model").kinds) == ["size", "colour"]

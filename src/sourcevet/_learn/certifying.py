@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._errors import option
-from sourcevet._learn.certificate import Certificate
+from sourcevet._learn.certificate import Certificate, certify
 from sourcevet._learn.holdout import Holdout
 from sourcevet._result import Audit
 from sourcevet._table.rows import Rows
@@ -46,27 +48,36 @@ def _settle() -> str:
     return f"Say with {option('kinds')} whether it is a real feature or to be ignored."
 
 
-def highest_of_countings(
-    certify: Callable[..., Certificate], holdout: Holdout, rows: Rows, predicted: NDArray
+def certificate(
+    predicted: NDArray,
+    rows: Rows,
+    holdout: Holdout,
+    audit: Audit,
+    no_bound: str | None,
+    **options: Any,
 ) -> Certificate:
     """The proved bound, raised to what other ways of counting repeated cases would give.
 
     Honest sources may repeat their easy cases, or their hard ones, against the assumptions.
-    Raising a bound leaves it true.
+    Raising a bound leaves it true. `no_bound` is any reason that is already known to give none.
     """
+    every, rejected = rows.sources[rows.usable].unique(), _not_learned_from(audit, rows)
+    bound = partial(certify, all_sources=every, rejected=rejected, **options)
     y, sources = rows.y.iloc[holdout.drawn], rows.sources.iloc[holdout.drawn]
     case = holdout.case[holdout.drawn]
-    proved = certify(y, predicted, sources, items=case)
+    proved = bound(y, predicted, sources, items=case)
     proved = replace(proved, assumptions=(*proved.assumptions, *holdout.assumptions))
+    if reason := no_bound or _common_change(audit):
+        return replace(proved, risk_bound=None, reason=reason)
     once = ~pd.Series(case).duplicated().to_numpy()
     if proved.risk_bound is None or once.all():
         return proved
     countings = [once, np.ones_like(once)] if proved.rows < len(case) else [once]
-    bounds = [certify(y[at], predicted[at], sources[at]).risk_bound for at in countings]
+    bounds = [bound(y[at], predicted[at], sources[at]).risk_bound for at in countings]
     return replace(proved, risk_bound=max(filter(None, [proved.risk_bound, *bounds])))
 
 
-def changed(audit: Audit) -> str | None:
+def _common_change(audit: Audit) -> str | None:
     """Held-out rows from before a change that reached everyone say nothing of the next rows."""
     for found in audit.findings:
         if found.kind == "common_change":
@@ -77,7 +88,7 @@ def changed(audit: Audit) -> str | None:
     return None
 
 
-def not_learned_from(audit: Audit, rows: Rows) -> list[Hashable]:
+def _not_learned_from(audit: Audit, rows: Rows) -> list[Hashable]:
     """The sources that are rejected or lapsed, or have under half of the usual source's weight."""
     weights = np.asarray(audit.keep if audit.weights is None else audit.weights, dtype=float)
     source, names = pd.factorize(rows.sources[rows.usable])

@@ -78,6 +78,12 @@ def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     return weights
 
 
+def forget_fit(estimator: Any) -> None:
+    """A fit that fails must not leave the last model behind, to be taken for a vetted one."""
+    for name in [name for name in vars(estimator) if name.endswith("_")]:
+        delattr(estimator, name)
+
+
 def record_columns(estimator: Any, X: Any, features: Features) -> None:
     """Set `n_features_in_` and `feature_names_in_`, and refuse an empty table."""
     rows, width = features.shape

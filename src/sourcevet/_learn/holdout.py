@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._result import Audit, Finding
+from sourcevet._audit import audit
+from sourcevet._errors import InputError, option
+from sourcevet._learn.wrapping import take_as_given
+from sourcevet._result import Audit, Finding, NoMajorityError
 from sourcevet._table.hashing import column_hashes, mix, occurrences, uniform, value_hashes
 from sourcevet._table.kinds import as_days
 from sourcevet._table.rows import Rows
@@ -91,37 +95,37 @@ class Holdout:
         order = np.argsort(mix(row[drawn], seed))
         return cls(hidden, np.flatnonzero(drawn)[order], case, assumptions)
 
-    def restore(self, audit: Audit, rows: Rows) -> Audit:
+    def restore(self, found: Audit, rows: Rows) -> Audit:
         """Restate an audit of the rows that are not hidden in terms of all `rows`.
 
         A hidden row was not judged: it has no doubt, and the weight that is usual for its source.
         """
         if not self.hidden.any():
-            return audit
+            return found
         position = np.flatnonzero(~self.hidden)
-        keep = self._spread(audit.keep, False)
-        if not audit.camps:
-            keep |= self.hidden & ~rows.sources.isin(audit.rejected).to_numpy()
-            keep &= ~self._in_lapse(keep, rows, audit.lapsed)
-        weights = self._spread(audit.weights, np.nan)
+        keep = self._spread(found.keep, False)
+        if not found.camps:
+            keep |= self.hidden & ~rows.sources.isin(found.rejected).to_numpy()
+            keep &= ~self._in_lapse(keep, rows, found.lapsed)
+        weights = self._spread(found.weights, np.nan)
         if weights is not None:
             source = pd.factorize(rows.sources)[0]
             usual = pd.Series(weights).where(keep).groupby(source).transform("mean").fillna(1)
             weights = np.where(self.hidden, usual * keep, weights)
         sources = tuple(
             replace(s, examples=tuple(e._replace(row=int(position[e.row])) for e in s.examples))
-            for s in audit.sources
+            for s in found.sources
         )
         notes = [Finding("held_out", int(self.hidden.sum()))]
-        if unseen := [s for s in rows.sources[self.hidden].unique().tolist() if s not in audit]:
+        if unseen := [s for s in rows.sources[self.hidden].unique().tolist() if s not in found]:
             notes.append(Finding("sources_held_out", sources=tuple(unseen)))
         return replace(
-            audit,
+            found,
             sources=sources,
             keep=keep,
             weights=weights,
-            doubt=self._spread(audit.doubt, np.nan),
-            expected=self._spread(audit.expected, np.nan if audit.task == "regression" else None),
+            doubt=self._spread(found.doubt, np.nan),
+            expected=self._spread(found.expected, np.nan if found.task == "regression" else None),
         ).noting(*notes)
 
     def _spread(self, values: Any, fill: Any) -> Any:
@@ -144,3 +148,51 @@ class Holdout:
         dropped = table["dropped"].groupby(pd.factorize(rows.sources)[0][table.index])
         inside[table.index] = (dropped.ffill() == 1) | (dropped.bfill() == 1)
         return inside & self.hidden
+
+
+def audit_shown(
+    X: Any,
+    y: Any,
+    rows: Rows,
+    holdout: Holdout,
+    *,
+    trusted: list[Hashable],
+    gold: Any,
+    **options: Any,
+) -> Audit:
+    """Audit the rows that are not held out, and let nothing about the others reach the audit.
+
+    `rows` are `X` and `y` as they were read. The result covers all of them.
+    """
+    shown = rows
+    if holdout.hidden.any():
+        positions = np.flatnonzero(~holdout.hidden)
+        X, shown = take_as_given(X, positions), rows.take(positions)
+        trusted = _still_seen(trusted, rows, shown)
+        if hasattr(gold, "items") and rows.items is not None:
+            hidden = set(rows.items[holdout.hidden].dropna())
+            gold = {item: label for item, label in gold.items() if item not in hidden} or None
+    labels = shown.y
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):  # it may order the grades
+        labels = labels.astype(y.dtype)
+    try:
+        found = audit(
+            *(X, labels, shown.sources, shown.items, trusted or None),
+            gold=gold,
+            times=shown.times,
+            **options,
+        )
+    except NoMajorityError as error:
+        raise NoMajorityError(holdout.restore(error.audit, rows)) from None
+    return holdout.restore(found, rows)
+
+
+def _still_seen(trusted: list[Hashable], rows: Rows, shown: Rows) -> list[Hashable]:
+    gone = set(rows.sources[rows.usable].unique()) - set(shown.sources[shown.usable].unique())
+    seen = [source for source in trusted if source not in gone]
+    if trusted and not seen:
+        raise InputError(
+            f"Every row of {listing(trusted)} was held out, so no trusted source is left to audit "
+            f"by. Lower {option('certify')}, or trust a larger source."
+        )
+    return seen

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -19,10 +18,9 @@ from sourcevet._arguments import as_ids, as_seed, own_stream
 from sourcevet._audit import check_options as check_audit_options
 from sourcevet._errors import InputError
 from sourcevet._learn import certifying
-from sourcevet._learn.auditing import audit_shown
-from sourcevet._learn.certificate import Certificate, certify, check_options
-from sourcevet._learn.fitting import as_labels, as_target, as_weights, record_columns
-from sourcevet._learn.holdout import Holdout
+from sourcevet._learn.certificate import Certificate, check_options
+from sourcevet._learn.fitting import as_labels, as_target, as_weights, forget_fit, record_columns
+from sourcevet._learn.holdout import Holdout, audit_shown
 from sourcevet._learn.training_set import TrainingSet
 from sourcevet._learn.wrapping import (
     by_row,
@@ -42,8 +40,17 @@ from sourcevet._table.table import Progress, quiet
 
 
 class Vetted(BaseEstimator):
-    """What `VettedClassifier` and `VettedRegressor` share."""
+    """What `VettedClassifier` and `VettedRegressor` share. Their constructors set these."""
 
+    estimator: Any
+    certify: float | None
+    random_state: Any
+    trusted: Iterable[Hashable] | None
+    max_bad: int | None
+    delta: float
+    kinds: Mapping[str, Kind] | None
+    n_jobs: int | None
+    reference: Any
     _default: ClassVar[type]
 
     # Routing then delivers these with no call to `set_fit_request`.
@@ -56,29 +63,6 @@ class Vetted(BaseEstimator):
         "times": True,
         "reference": True,
     }
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        certify: float | None = None,
-        random_state: Any = 0,
-        *,
-        trusted: Iterable[Hashable] | None = None,
-        max_bad: int | None = None,
-        delta: float = 0.05,
-        kinds: Mapping[str, Kind] | None = None,
-        n_jobs: int | None = None,
-        reference: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.certify = certify
-        self.random_state = random_state
-        self.trusted = trusted
-        self.max_bad = max_bad
-        self.delta = delta
-        self.kinds = kinds
-        self.n_jobs = n_jobs
-        self.reference = reference
 
     def fit(
         self,
@@ -122,7 +106,7 @@ class Vetted(BaseEstimator):
         NoMajorityError
             If no majority of the sources agrees. Nothing is trained.
         """
-        self._forget()
+        forget_fit(self)
         self._check_options()
         X, seed = in_memory(X), as_seed(self.random_state)
         rows, task, notes = self._read(X, y, sources, items, times)
@@ -143,7 +127,7 @@ class Vetted(BaseEstimator):
             gold=gold,
             reference=reference,
             task=task,
-            schema=schema,
+            kinds=schema,
             delta=self.delta,
             random_state=seed,
             n_jobs=self.n_jobs,
@@ -168,11 +152,13 @@ class Vetted(BaseEstimator):
 
         self.certificate_: Certificate | None = None
         if self.certify is not None:
-            options = {"trusted": trusted, "loss_scale": self._loss_scale(targets)}
-            options |= {"rejected": certifying.not_learned_from(found, rows), "random_state": seed}
-            self.certificate_ = self._certify(learner, X, rows, holdout, **options)
-            if reason := no_bound or certifying.changed(found):
-                self.certificate_ = replace(self.certificate_, risk_bound=None, reason=reason)
+            asked = self._blanks(take_as_given(X, holdout.drawn))
+            predicted = np.asarray(learner.predict(asked) if len(holdout.drawn) else [])
+            options = {"trusted": trusted, "max_bad": self.max_bad, "delta": self.delta}
+            options |= {"loss_scale": self._loss_scale(targets), "random_state": seed}
+            self.certificate_ = certifying.certificate(
+                predicted, rows, holdout, found, no_bound, **options
+            )
         self.audit_, self.held_out_, self.estimator_ = found, holdout.hidden, learner
         return self
 
@@ -227,15 +213,6 @@ class Vetted(BaseEstimator):
             return training.only(~wild), found.noting(note)
         return training, found
 
-    def _certify(
-        self, learner: Any, X: Any, rows: Rows, holdout: Holdout, **options: Any
-    ) -> Certificate:
-        asked = self._blanks(take_as_given(X, holdout.drawn))
-        predicted = np.asarray(learner.predict(asked) if len(holdout.drawn) else [])
-        options |= {"max_bad": self.max_bad, "delta": self.delta}
-        bound = partial(certify, all_sources=rows.sources[rows.usable].unique(), **options)
-        return certifying.highest_of_countings(bound, holdout, rows, predicted)
-
     def _learner(self, kinds: Mapping[str, Kind] | None = None) -> Any:
         if self.estimator is not None:
             return self.estimator
@@ -256,11 +233,6 @@ class Vetted(BaseEstimator):
 
     def _wild(self, targets: NDArray) -> NDArray[np.bool_]:
         return np.zeros(len(targets), dtype=bool)
-
-    def _forget(self) -> None:
-        """A fit that fails must not leave the last model behind, to be taken for a vetted one."""
-        for name in ("estimator_", "audit_", "certificate_", "held_out_", "classes_", "mixing_"):
-            self.__dict__.pop(name, None)
 
     def _check_options(self) -> None:
         share = self.certify

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sourcevet._learn.fitting import as_labels, as_target, record_columns
+from sourcevet._learn.fitting import as_labels, as_target, forget_fit, record_columns
 from sourcevet._table.form import Form, in_memory
 from sourcevet._table.rows import as_features, as_rows
 from sourcevet.pac._algorithms import learn
@@ -48,8 +48,7 @@ class ExactClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sources: Any = None, items: Any = None) -> Self:
         """`sources` gives each row's source. Without it this raises, and never trains unvetted."""
-        for fitted in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, fitted)  # a fit that fails must not leave the last rule behind
+        forget_fit(self)
         X = in_memory(X)
         rows = as_rows(X, as_target(y), sources)
         record_columns(self, X, rows.X)
