@@ -19,7 +19,7 @@ def test_marks_ticks_and_lines_share_their_axes():
     chart = funnel(audit)
     x, y = ({tick.text: tick.at for tick in ticks} for ticks in (chart.x_ticks, chart.y_ticks))
     expected = np.array([(x["10"], y["0.2"]), (x["1k"], y["0.8"])])
-    assert np.array([mark[:2] for mark in chart.points.marks]) == pytest.approx(expected)
+    assert np.array([mark[:2] for mark in chart.marks]) == pytest.approx(expected)
     assert np.array(chart.limit) == pytest.approx(expected, abs=1e-4)
     assert chart.typical == pytest.approx(y["0.8"])
     assert x["100"] == pytest.approx((x["10"] + x["1k"]) / 2)
@@ -29,14 +29,14 @@ def test_marks_ticks_and_lines_share_their_axes():
 @pytest.mark.parametrize("sizes", [(1,), (7, 7), (35,), (1, 10**9), (499, 501)])
 def test_any_sizes_fit_and_get_a_readable_axis(sizes):
     chart = funnel(audit_of(*(source(n, rows=rows) for n, rows in enumerate(sizes))))
-    assert all(0 < mark.x < 1 for mark in chart.points.marks)
+    assert all(0 < mark.x < 1 for mark in chart.marks)
     assert 1 <= len(chart.x_ticks) <= 7
 
 
 def test_a_crowd_shares_marks_but_a_lone_rejection_keeps_its_own():
     audit = crowd(5_000, 0)
     hidden = replace(audit.sources[-1], source="hidden", verdict="rejected")
-    marks = funnel(replace(audit, sources=(hidden, *audit.sources))).points.marks
+    marks = funnel(replace(audit, sources=(hidden, *audit.sources))).marks
     assert len(marks) < GRID**2
     assert sum(mark.sources for mark in marks) == 5_001
     assert (marks[-1].found, marks[-1].sources) == (hidden, 1)
@@ -44,7 +44,7 @@ def test_a_crowd_shares_marks_but_a_lone_rejection_keeps_its_own():
 
 def test_long_names_that_start_alike_are_told_apart():
     sources = (source(f"delivery_2024_03_v1{n}", quality=n / 4) for n in (1, 2, 3))
-    names = funnel(audit_of(*sources)).points.names
+    names = funnel(audit_of(*sources)).names
     assert sorted(name.text for name in names) == ["...v11", "...v12", "...v13"]
 
 

@@ -11,7 +11,7 @@ from report.audits import audit_of, files_of, source, table_of, team, vendors, w
 
 from sourcevet._result import Confusion, Example, Finding, Region
 from sourcevet.report import render
-from sourcevet.report._names import Names
+from sourcevet.report._readers import Names
 
 PLACES = [
     "evidence",

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from sourcevet._errors import InputError
 from sourcevet._table.encoding import Design, Encoded, Encoder
 from sourcevet._table.kinds import Kind, as_number
-from sourcevet._table.rows import Rows
+from sourcevet._table.rows import Rows, join
 from sourcevet._wording import listing, quote
 
 _MOST_FITTED_ROWS = 10_000
@@ -128,13 +127,8 @@ def relabelled(rows: Rows, hit: NDArray[np.bool_], labels: Any) -> Rows:
 
 
 def joined(parts: Sequence[Rows]) -> Rows:
-    def stack(name: str) -> Any:
-        pieces = [getattr(part, name) for part in parts]
-        if sparse.issparse(pieces[0]):
-            return sparse.vstack(pieces, format="csr")
-        return None if pieces[0] is None else pd.concat(pieces, ignore_index=True)
-
-    return Rows(stack("X"), stack("y"), stack("sources"), stack("items"), stack("times"))
+    """The parts end to end, numbered from 0."""
+    return join(parts).indexed(pd.RangeIndex(sum(map(len, parts))))
 
 
 def spliced(rows: Rows, hit: NDArray[np.bool_], new: Rows) -> Rows:

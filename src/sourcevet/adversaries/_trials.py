@@ -95,16 +95,16 @@ class Bench:
 
     def _vetted(self, rows: Rows, audit: Audit, attacked: Attacked, unvetted: Any) -> Any:
         """The model that the estimators would train, unless it is one that is known already."""
-        lessons = TrainingSet.of(rows, audit, hidden=np.zeros(len(rows), bool))
-        weights = np.bincount(lessons.rows, lessons.weights, len(rows))
+        training = TrainingSet.of(rows, audit, hidden=np.zeros(len(rows), bool))
+        weights = np.bincount(training.rows, training.weights, len(rows))
         if audit.consensus is None:
             for known, model in ((attacked.clean, self._honest_model), (1, unvetted)):
                 if np.abs(weights - known).max() < SAME_WEIGHT:
                     return model
         weighable = self.estimator is None or takes_weights(self.estimator)
-        lessons = lessons.thinned(weighable, np.random.default_rng(self.seed))
-        taught = replace(rows.take(lessons.rows), y=lessons.labels.infer_objects())
-        return self._fit(taught, lessons.weights if np.ptp(lessons.weights) else None)
+        training = training.thinned(weighable, np.random.default_rng(self.seed))
+        kept = replace(rows.take(training.rows), y=training.labels.infer_objects())
+        return self._fit(kept, training.weights if np.ptp(training.weights) else None)
 
     def _newly_different(self, audit: Audit, source: Hashable) -> bool:
         """Real sources may differ as they stand, which is no sign that a corruption showed."""

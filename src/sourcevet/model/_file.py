@@ -16,10 +16,9 @@ from sourcevet._learn.certificate import Certificate
 from sourcevet._result import Audit
 from sourcevet._wording import printable, shorten
 from sourcevet.files import atomic
-from sourcevet.model._predictor import Predictor
+from sourcevet.model._predictor import Predictor, TagPredictor
 from sourcevet.model._saved import SavedModel
 from sourcevet.model._stored import pack, pack_tags, require, unpack, unpack_notations, unpack_tags
-from sourcevet.model._tags import TagPredictor
 
 FORMAT = 2
 MOST_BYTES = 500_000_000

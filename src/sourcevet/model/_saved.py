@@ -17,8 +17,7 @@ from sourcevet._table.kinds import Kind
 from sourcevet._table.notation import Notation
 from sourcevet._table.rows import Features, as_features
 from sourcevet.model._cells import read_cells, respelled
-from sourcevet.model._predictor import Predictor
-from sourcevet.model._tags import TagPredictor
+from sourcevet.model._predictor import Predictor, TagPredictor
 
 if TYPE_CHECKING:
     from sourcevet import pac

@@ -16,8 +16,7 @@ from sourcevet._linear import Linear
 from sourcevet._table.encoding import Design, Encoder
 from sourcevet._table.kinds import KINDS
 from sourcevet._table.notation import Notation
-from sourcevet.model._predictor import Predictor
-from sourcevet.model._tags import TagPredictor
+from sourcevet.model._predictor import Predictor, TagPredictor
 from sourcevet.model._targets import outputs
 from sourcevet.model._trees import Trees
 

@@ -17,8 +17,7 @@ from sourcevet.pac._rademacher import Rademacher
 from sourcevet.pac._rates import VC, Growth, Hoeffding
 from sourcevet.pac._sample import Sample
 from sourcevet.pac._selection import Selection
-from sourcevet.pac._stump import Stump
-from sourcevet.pac._stumps import Stumps
+from sourcevet.pac._stumps import Stump, Stumps
 
 __all__ = [
     "VC",

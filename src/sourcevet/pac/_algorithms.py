@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from sourcevet._table.form import in_memory
 from sourcevet._table.kinds import Kind
 from sourcevet._table.rows import Rows, as_rows
 from sourcevet._table.schema import Schema
-from sourcevet._table.table import Progress, quiet
+from sourcevet._table.table import Progress
 from sourcevet._table.task import decide_task
 from sourcevet._wording import count, quote
 from sourcevet.pac._certificate import (
@@ -78,7 +77,7 @@ def filter_sources(
     """
     X = in_memory(X)
     sample, hypotheses, rate = _prepare(as_rows(X, y, sources), X, kinds, hypotheses, rate, delta)
-    return select(sample, hypotheses, rate, delta, _ticker(progress))
+    return select(sample, hypotheses, rate, delta, progress)
 
 
 def learn(
@@ -124,7 +123,7 @@ def learn(
     check_minority(corrupt, total)
     check_adversary(adversary)
 
-    selection = select(sample, hypotheses, rate, delta, _ticker(progress))
+    selection = select(sample, hypotheses, rate, delta, progress)
     passed = selection.passed
     if not has_majority(passed):
         raise NoMajorityError(camps_audit(rows, sample, hypotheses, selection))
@@ -136,29 +135,13 @@ def learn(
 
 
 def audit(
-    X: Any,
-    y: Any,
-    sources: Any,
-    hypotheses: HypothesisClass | None = None,
-    *,
-    rate: Rate | None = None,
-    delta: float = 0.05,
-    items: Any = None,
-    kinds: Mapping[str, Kind] | None = None,
-    progress: Progress | None = None,
+    X: Any, y: Any, sources: Any, hypotheses: HypothesisClass | None = None, **options: Any
 ) -> Audit:
-    """Algorithm 1's verdicts, in the same result object as `sourcevet.audit`. See `learn`."""
-    return learn(
-        X,
-        y,
-        sources,
-        hypotheses,
-        rate=rate,
-        delta=delta,
-        items=items,
-        kinds=kinds,
-        progress=progress,
-    ).audit
+    """Algorithm 1's verdicts, in the same result object as `sourcevet.audit`.
+
+    The `options` are those of `learn`.
+    """
+    return learn(X, y, sources, hypotheses, **options).audit
 
 
 def _prepare(
@@ -208,7 +191,3 @@ def _check_sample(sample: Sample, hypotheses: HypothesisClass) -> None:
             f"The exact filter compares every pair, and takes up to {count(MOST_SOURCES, 'source')}"
             f", not {sources:,}. Use the default filter, which takes any number."
         )
-
-
-def _ticker(progress: Progress | None) -> Callable[[int, int], None]:
-    return partial(progress or quiet, "Comparing sources")

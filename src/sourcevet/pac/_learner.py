@@ -36,7 +36,7 @@ from sourcevet.pac._hypotheses import (
 )
 from sourcevet.pac._rates import VC, Hoeffding
 from sourcevet.pac._sample import Sample
-from sourcevet.pac._stump import Stump
+from sourcevet.pac._stumps import Stump
 
 MOST_FITS = 100 * 99
 

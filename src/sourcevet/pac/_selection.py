@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import log
 
 import numpy as np
@@ -12,8 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._majority import bare_majority, has_majority
+from sourcevet._table.table import Progress, quiet
 from sourcevet._wording import count, listing
-from sourcevet.pac._hypotheses import HypothesisClass, Pool, Rate, Tick
+from sourcevet.pac._hypotheses import HypothesisClass, Pool, Rate
 from sourcevet.pac._sample import Sample
 
 
@@ -102,10 +103,12 @@ class Selection:
 
 
 def select(
-    sample: Sample, hypotheses: HypothesisClass, rate: Rate, delta: float, tick: Tick
+    sample: Sample, hypotheses: HypothesisClass, rate: Rate, delta: float, progress: Progress | None
 ) -> Selection:
     sources = len(sample.ids)
-    discrepancies = hypotheses.discrepancies(sample, tick)
+    discrepancies = hypotheses.discrepancies(
+        sample, partial(progress or quiet, "Comparing sources")
+    )
     alone = (Pool(hypotheses, sample, np.array([source]), 1) for source in range(sources))
     radii = np.array([rate.radius(pool, log(delta) - log(2 * sources)) for pool in alone])
     return Selection(sample.ids, sample.sizes, discrepancies, radii, delta, hypotheses.exact)

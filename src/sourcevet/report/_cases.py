@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 from sourcevet._result import Confusion, Finding, SourceAudit, Verdict
 from sourcevet._result.wording.phrases import figure
 from sourcevet._wording import count
-from sourcevet.report._examples import Examples, Roles, columns_of, examples
 from sourcevet.report._numbers import known, label_text, score, share
 from sourcevet.report._readers import WITHHELD, Reader
-from sourcevet.report._rows import Rows
+from sourcevet.report._rows import Examples, Roles, Rows, columns_of, examples
 from sourcevet.report._timeline import Timeline, timeline
 
 

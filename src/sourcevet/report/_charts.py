@@ -50,16 +50,12 @@ class Tick(NamedTuple):
     text: str
 
 
-class Scatter(NamedTuple):
-    """`marks` are in drawing order, with the rejected on top."""
+class Funnel(NamedTuple):
+    """`marks` are in drawing order, with the rejected on top. If `merged`, some are shared."""
 
     marks: list[Mark]
     names: list[Name]
     merged: bool
-
-
-class Funnel(NamedTuple):
-    points: Scatter
     x_ticks: list[Tick]
     y_ticks: list[Tick]
     typical: float | None
@@ -84,8 +80,11 @@ def funnel(audit: Audit) -> Funnel | None:
         return 1 - np.asarray(quality, dtype=float)
 
     curve = np.column_stack([across(np.log10(limits[:, 0])), down(limits[:, 1])])
+    marks = _marks(sources, across(sizes), down(quality))
     return Funnel(
-        _scatter(sources, across(sizes), down(quality), _own_names(sources)),
+        sorted(marks, key=lambda mark: -VERDICTS.index(mark.found.verdict)),
+        _place(_own_names(sources), marks),
+        len(marks) < len(sources),
         [Tick(float(across(np.log10(n))), _compact(n)) for n in _round_sizes(left, right)],
         [Tick(float(down(q)), f"{q:.1f}") for q in np.linspace(0, 1, 6)],
         None if audit.typical_quality is None else float(down(audit.typical_quality)),
@@ -111,19 +110,12 @@ def _cut(name: str, shared_start: str) -> str:
     return shorten(name, NAME_WIDTH)
 
 
-def _scatter(
-    sources: Sequence[SourceAudit], x: NDArray, y: NDArray, names: Mapping[Hashable, str]
-) -> Scatter:
+def _marks(sources: Sequence[SourceAudit], x: NDArray, y: NDArray) -> list[Mark]:
     cells = defaultdict(list)
     for n, found in enumerate(sources):
         cell = (int(x[n] * GRID), int(y[n] * GRID)) if len(sources) > CROWD else n
         cells[found.verdict, cell].append(n)
-    marks = [Mark(x[ns[0]], y[ns[0]], sources[ns[0]], len(ns)) for ns in cells.values()]
-    return Scatter(
-        sorted(marks, key=lambda mark: -VERDICTS.index(mark.found.verdict)),
-        _place(names, marks),
-        merged=len(marks) < len(sources),
-    )
+    return [Mark(x[ns[0]], y[ns[0]], sources[ns[0]], len(ns)) for ns in cells.values()]
 
 
 def _place(names: Mapping[Hashable, str], marks: list[Mark]) -> list[Name]:

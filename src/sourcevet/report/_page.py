@@ -28,10 +28,16 @@ from sourcevet._result.wording.phrases import figure
 from sourcevet._wording import count, listing, printable, quote, shorten
 from sourcevet.report import _charts, _numbers, _summary, _timeline
 from sourcevet.report._cases import build_case
-from sourcevet.report._examples import Roles, columns_of, examples
-from sourcevet.report._names import Names
-from sourcevet.report._readers import Owner, Supplier
-from sourcevet.report._rows import RowLookup, as_lookup, fetch, file_names
+from sourcevet.report._readers import Names, Owner, Supplier
+from sourcevet.report._rows import (
+    Roles,
+    RowLookup,
+    as_lookup,
+    columns_of,
+    examples,
+    fetch,
+    file_names,
+)
 
 Paths = Iterable[str | os.PathLike[str]]
 
