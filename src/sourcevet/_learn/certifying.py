@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,10 +61,10 @@ def certificate(
     Raising a bound leaves it true. `no_bound` is any reason that is already known to give none.
     """
     every, rejected = rows.sources[rows.usable].unique(), _not_learned_from(audit, rows)
-    bound = partial(certify, all_sources=every, rejected=rejected, **options)
+    options |= {"all_sources": every, "rejected": rejected}
     y, sources = rows.y.iloc[holdout.drawn], rows.sources.iloc[holdout.drawn]
     case = holdout.case[holdout.drawn]
-    proved = bound(y, predicted, sources, items=case)
+    proved = certify(y, predicted, sources, items=case, **options)
     proved = replace(proved, assumptions=(*proved.assumptions, *holdout.assumptions))
     if reason := no_bound or _common_change(audit):
         return replace(proved, risk_bound=None, reason=reason)
@@ -73,7 +72,7 @@ def certificate(
     if proved.risk_bound is None or once.all():
         return proved
     countings = [once, np.ones_like(once)] if proved.rows < len(case) else [once]
-    bounds = [bound(y[at], predicted[at], sources[at]).risk_bound for at in countings]
+    bounds = [certify(y[at], predicted[at], sources[at], **options).risk_bound for at in countings]
     return replace(proved, risk_bound=max(filter(None, [proved.risk_bound, *bounds])))
 
 
