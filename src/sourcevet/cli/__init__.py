@@ -1,4 +1,7 @@
-"""The command line. Each command has a module of its own, and only calls the public library."""
+"""The command line. Each command has a module of its own, and only calls the public library.
+
+Commands reach the library as `sourcevet.name`, which loads on first use, so `--help` is quick.
+"""
 
 import gc
 from importlib import import_module

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+import sourcevet
 from sourcevet._errors import InputError
 from sourcevet._task_list import TASK_LIST
 from sourcevet._wording import either, listing, quote
@@ -21,6 +22,7 @@ from sourcevet.cli import _terminal
 if TYPE_CHECKING:
     from sourcevet import Audit
     from sourcevet._table.kinds import Kind
+    from sourcevet._table.table import Progress
     from sourcevet.files import Dataset, Format, Partitioned
 
 D = TypeVar("D", "Dataset", "Partitioned")
@@ -28,6 +30,7 @@ D = TypeVar("D", "Dataset", "Partitioned")
 Command = Callable[..., Any]
 
 OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
+SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 _PASSED_TO_READER = (
     "label", "source", "item", "wide", "gold", "time", "ignore", "task", "labels_as_given", "format"
 )  # fmt: skip
@@ -89,37 +92,29 @@ class Inputs:
 
     def load(self, outputs: Iterable[Path | None] = ()) -> Dataset:
         """Check that `outputs` can be written, read the files, and say what was understood."""
-        from sourcevet import files
-
-        files.check_outputs(outputs, self.paths)
-        return self._read(lambda _progress, **options: files.read_sources(self.files, **options))
+        sourcevet.files.check_outputs(outputs, self.paths)
+        return self._read(lambda _: sourcevet.files.read_sources(self.files, **self.reading))
 
     def load_partitioned(self) -> Partitioned:
         """Understand Parquet files without holding them, and say what was understood."""
-        from sourcevet import files
-
-        return self._read(
-            lambda progress, **options: files.read_partitioned(
-                self.files, progress=progress, **options
-            )
-        )
+        read = sourcevet.files.read_partitioned
+        return self._read(lambda progress: read(self.files, progress=progress, **self.reading))
 
     @property
     def reading(self) -> dict[str, Any]:
         """The options of `read_sources`."""
-        from sourcevet import files
-
+        parse = sourcevet.files.parse_label_map
         within: dict[str, dict[str, str]] = {}
         for source, renames in self.map_labels_in:
-            within.setdefault(source, {}).update(files.parse_label_map(renames))
-        everywhere = dict(ChainMap(*map(files.parse_label_map, reversed(self.map_labels))))
+            within.setdefault(source, {}).update(parse(renames))
+        everywhere = dict(ChainMap(*map(parse, reversed(self.map_labels))))
         options = {name: getattr(self, name) for name in _PASSED_TO_READER}
         return options | {"kinds": self.kind, "map_labels": everywhere, "map_labels_in": within}
 
-    def _read(self, read: Callable[..., D]) -> D:
+    def _read(self, read: Callable[[Progress], D]) -> D:
         with _terminal.progress() as progress:
             progress("Reading", 0, 0)
-            data = read(progress, **self.reading)
+            data = read(progress)
         _terminal.print_reading(data)
         if self.source is None and len(data.files) == len(data.source_ids) == 1:
             raise InputError(
@@ -132,29 +127,43 @@ class Inputs:
         check_sources("--trust", self.trusted or [], data)
         return data
 
+    def options(self, data: Dataset | Partitioned) -> dict[str, Any]:
+        """The keyword arguments that `audit`, `check`, `stress` and the estimators share."""
+        return {
+            "trusted": self.trusted,
+            "task": data.task,
+            "delta": self.delta,
+            "random_state": self.seed,
+            "gold": data.gold,
+            "times": data.times,
+            "kinds": data.kinds,
+            "n_jobs": self.jobs,
+        }
+
+    @property
+    def auditor(self) -> Callable[..., Audit]:
+        return _exact_audit if self.filter == "exact" else sourcevet.audit
+
     def audit(self, data: Dataset | Partitioned) -> Audit:
         """Run the chosen filter, under a progress bar. Without a majority, it has `camps`."""
-        import sourcevet
-
         with _terminal.progress() as progress:
-            rows = data.X, settled_labels(data), data.sources
-            shared: dict[str, Any] = {"items": data.items, "kinds": data.kinds}
-            shared |= {"delta": self.delta, "progress": progress}
             try:
-                if self.filter == "exact":
-                    found = sourcevet.pac.audit(*rows, **shared)
-                else:
-                    shared |= {"gold": data.gold, "times": data.times}
-                    shared |= {"trusted": self.trusted, "task": data.task, "n_jobs": self.jobs}
-                    found = sourcevet.audit(*rows, random_state=self.seed, **shared)
+                found = self.auditor(*rows_of(data), progress=progress, **self.options(data))
             except sourcevet.NoMajorityError as error:
                 found = error.audit
         return as_read(found, data)
 
 
-def settled_labels(data: Dataset | Partitioned) -> Any:
-    """The reader has decided which labels are classes. A categorical is not asked about again."""
-    return data.y.astype("category") if data.task == "classification" else data.y
+def _exact_audit(X: Any, y: Any, sources: Any, items: Any, **options: Any) -> Audit:
+    """`pac.audit`, called as `audit` is."""
+    known = {name: options.get(name) for name in ("delta", "kinds", "progress")}
+    return sourcevet.pac.audit(X, y, sources, items=items, **known)
+
+
+def rows_of(data: Dataset | Partitioned) -> tuple[Any, Any, Any, Any]:
+    """X, y, sources and items. Classes are a categorical, so the reader's choice of them stands."""
+    y = data.y.astype("category") if data.task == "classification" else data.y
+    return data.X, y, data.sources, data.items
 
 
 def as_read(audit: Audit, data: Dataset | Partitioned) -> Audit:
@@ -191,24 +200,6 @@ def _parse_kinds(
     if not all(name for name, _, _ in pairs):
         raise click.BadParameter("write it as COL=KIND, such as zip=category.")
     return {name: kind.strip().lower() for name, _, kind in pairs}
-
-
-def check_report(_context: click.Context, _option: object, path: Path | None) -> Path | None:
-    if path and path.suffix.lower() not in (".html", ".htm"):
-        raise click.BadParameter(
-            "the report is a web page, so end its name with .html. For a PDF, print it from a "
-            "browser."
-        )
-    return path
-
-
-report_option = click.option(
-    "--report",
-    metavar="OUT.html",
-    type=OUTPUT,
-    callback=check_report,
-    help="Write a report to send on.",
-)
 
 
 def _check_jobs(_context: click.Context, _option: object, jobs: int) -> int:
@@ -269,7 +260,7 @@ _INPUT_OPTIONS = [
     click.option(
         "--delta",
         metavar="P",
-        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        type=SHARE,
         default=0.05,
         show_default=True,
         help="The accepted chance of rejecting any good source.",
@@ -359,9 +350,7 @@ def format_options(command: Command) -> Command:
 
     @wraps(command)
     def bundled(**values: Any) -> Any:
-        from sourcevet.files import Format
-
-        return command(format=_take(Format, values), **values)
+        return command(format=_take(sourcevet.files.Format, values), **values)
 
     return _with_options(bundled, _FORMAT_OPTIONS)
 

@@ -2,60 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sourcevet._errors import InputError
-from sourcevet._wording import listing, quote
+import click
+
+import sourcevet
+from sourcevet.cli._inputs import OUTPUT
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sourcevet import Audit
-    from sourcevet.cli._inputs import Inputs
+    from sourcevet import Audit, Check
     from sourcevet.files import Dataset, Partitioned
 
 
-def write_report(
-    result: Audit, inputs: Inputs, data: Dataset | Partitioned, path: Path, **options: Any
-) -> None:
-    from sourcevet import Finding, files
-    from sourcevet.report import render
+def _check_name(_context: click.Context, _option: object, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter(
+            "the report is a web page, so end its name with .html. For a PDF, print it from a "
+            "browser."
+        )
+    return path
 
-    page = render(
-        result.noting(*map(Finding.saying, _renamings(inputs))),
-        rows=partial(audited_values, data),
+
+report_option = click.option(
+    "--report",
+    metavar="OUT.html",
+    type=OUTPUT,
+    callback=_check_name,
+    help="Write a report to send on.",
+)
+
+
+def write_report(
+    result: Audit | Check, data: Dataset | Partitioned, path: Path, **options: Any
+) -> None:
+    page = sourcevet.report.render(
+        result,
+        rows=partial(_audited_values, data),
         files=data.files,
-        label=data.y.name,
+        label=getattr(data.y, "name", None),
         item=getattr(data.items, "name", None),
         **options,
     )
-    files.write_text(page, path)
+    sourcevet.files.write_text(page, path)
 
 
-def shown_columns(names: Sequence[str], data: Dataset | Partitioned) -> Sequence[str]:
-    for name in set(names) - set(data.kinds):
-        raise InputError(
-            f"{quote(name)} (--report-column) is none of the features: {listing(data.kinds, 20)}."
-        )
-    return names
-
-
-def audited_values(data: Dataset | Partitioned, positions: list[int]) -> pd.DataFrame:
+def _audited_values(data: Dataset | Partitioned, positions: list[int]) -> pd.DataFrame:
     """A report gets sent on, and an ignored column may be an answer key or a price."""
     rows = data.rows(positions)
     roles = [each.name for each in (data.y, data.items, data.times) if each is not None]
     shown = rows.columns.isin([*data.kinds, *roles])
     shown[:2] = True  # the file and the row
     return rows.loc[:, shown]
-
-
-def _renamings(inputs: Inputs) -> list[str]:
-    """A report's reader did not see the command, and will find other labels in the files."""
-    maps = [*(("every source", renames) for renames in inputs.map_labels), *inputs.map_labels_in]
-    return [
-        f"Labels of {source} were renamed before the audit (old=new): {renames}."
-        for source, renames in maps
-    ]

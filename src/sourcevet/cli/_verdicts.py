@@ -41,7 +41,11 @@ def print_audit(audit: Audit) -> None:
 
     if not audit.camps:  # with camps, a quality would seem to say which of them is right
         _print_sources(audit, explained=_print_steps(audit))
-        _print_differences(audit)
+        largest, rest = actions.differences(audit)
+        for found, finding, _ in largest:
+            say_wrapped(f"{shorten(found.source, 60)} differs: {finding.text}")
+        if rest:
+            say_wrapped(rest)
     if audit.agreement:
         _print_agreement(audit.agreement)
     for note in audit.notes if audit.camps else actions.notes(audit):
@@ -90,16 +94,6 @@ def _print_sources(audit: Audit, explained: set[Hashable]) -> None:
         more = count(hidden.total(), "more source")
         say(f"... and {more}: {tally}. --verdicts lists all.", style="dim")
     say()
-
-
-def _print_differences(audit: Audit) -> None:
-    from sourcevet._result import actions
-
-    largest, rest = actions.differences(audit)
-    for found, finding, _ in largest:
-        say_wrapped(f"{shorten(found.source, 60)} differs: {finding.text}")
-    if rest:
-        say_wrapped(rest)
 
 
 def _print_agreement(found: Agreement) -> None:

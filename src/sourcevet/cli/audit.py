@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import sourcevet
 from sourcevet._errors import InputError
-from sourcevet._wording import count
+from sourcevet._wording import count, listing, quote
 from sourcevet.cli import _cluster, _terminal
 from sourcevet.cli._endings import TRIPPED
-from sourcevet.cli._inputs import OUTPUT, Inputs, check_sources, input_options, report_option
-from sourcevet.cli._report import shown_columns, write_report
+from sourcevet.cli._inputs import OUTPUT, Inputs, check_sources, input_options
+from sourcevet.cli._report import report_option, write_report
 from sourcevet.cli._verdicts import print_audit
 
 if TYPE_CHECKING:
@@ -97,8 +98,7 @@ def audit(
         if wrong:
             raise click.UsageError(message)
 
-    from sourcevet import NoMajorityError, files
-
+    files = sourcevet.files
     single, of_rows = [report, verdicts, relabel], [keep, consensus]
     files.check_table(verdicts)
     files.check_table(relabel)
@@ -122,12 +122,17 @@ def audit(
         if consensus and data.items is None:
             raise InputError("--consensus needs --item COL, to say which rows label one thing.")
         check_sources("--report-source", [] if report_source is None else [report_source], data)
-        shown = shown_columns(report_column, data)
+        for name in set(report_column) - set(data.kinds):
+            features = listing(data.kinds, 20)
+            raise InputError(
+                f"{quote(name)} (--report-column) is none of the features: {features}."
+            )
 
         result = inputs.audit(data)
 
         if report:
-            write_report(result, inputs, data, report, only=report_source, show=shown)
+            noted = result.noting(*map(sourcevet.Finding.saying, _renamings(inputs)))
+            write_report(noted, data, report, only=report_source, show=report_column)
         if verdicts:
             _save(_verdicts(result), verdicts)
         if not result.camps:
@@ -142,9 +147,18 @@ def audit(
     if report:
         _terminal.say(f"Wrote the report to {report}.", err=True)
     if result.camps:
-        raise NoMajorityError(result)
+        raise sourcevet.NoMajorityError(result)
     if fail_on_rejected and (result.rejected or result.lapsed):
         raise SystemExit(TRIPPED)
+
+
+def _renamings(inputs: Inputs) -> list[str]:
+    """A report's reader did not see the command, and will find other labels in the files."""
+    maps = [*(("every source", renames) for renames in inputs.map_labels), *inputs.map_labels_in]
+    return [
+        f"Labels of {source} were renamed before the audit (old=new): {renames}."
+        for source, renames in maps
+    ]
 
 
 def _verdicts(result: Audit) -> pd.DataFrame:
@@ -163,9 +177,7 @@ def _save_rows(
     weights: Any,
     consensus: Path | None,
 ) -> None:
-    from sourcevet import files
-
-    if isinstance(data, files.Dataset):
+    if isinstance(data, sourcevet.files.Dataset):
         if keep:
             _save(data.kept(result.keep, weights), keep)
         if consensus:
@@ -182,7 +194,5 @@ def _save_rows(
 
 
 def _save(table: pd.DataFrame, path: Path) -> None:
-    from sourcevet import files
-
-    files.write_table(table, path)
+    sourcevet.files.write_table(table, path)
     _terminal.say(f"Wrote {count(len(table), 'row')} to {path}.", err=True)

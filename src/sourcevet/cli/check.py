@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import sourcevet
 from sourcevet._wording import listing, quote
 from sourcevet.cli import _terminal
 from sourcevet.cli._endings import TRIPPED
-from sourcevet.cli._inputs import (
-    Existing,
-    Inputs,
-    check_sources,
-    input_options,
-    report_option,
-    settled_labels,
-)
-from sourcevet.cli._report import audited_values
+from sourcevet.cli._inputs import Existing, Inputs, check_sources, input_options, rows_of
+from sourcevet.cli._report import report_option, write_report
 from sourcevet.cli._terminal import say, say_wrapped
 
 if TYPE_CHECKING:
@@ -53,48 +46,25 @@ def check(inputs: Inputs, against: tuple[Path, ...], as_json: bool, report: Path
     if inputs.filter == "exact":
         raise click.UsageError("check needs the default filter. Drop --filter exact.")
 
-    import sourcevet
-    from sourcevet import files
-
-    files.check_outputs([report], [*inputs.paths, *against])
+    sourcevet.files.check_outputs([report], [*inputs.paths, *against])
     with _terminal.progress() as progress:
         progress("Reading", 0, 0)
-        new, old = files.read_delivery(inputs.files, against, **inputs.reading)
+        new, old = sourcevet.files.read_delivery(inputs.files, against, **inputs.reading)
     say("Accepted:", err=True)
     _terminal.print_reading(old)
     _terminal.print_notes(new.notes)
     check_sources("--trust", inputs.trusted or [], old)
-    known = [data.gold for data in (old, new) if data.gold is not None]
-    times: dict[str, Any] = {} if new.times is None else {"new_times": new.times}
+    options: dict[str, Any] = inputs.options(old) | {
+        "against": rows_of(old),
+        "new_times": new.times,
+    }
+    if new.gold is not None:
+        options["gold"] = new.gold if old.gold is None else old.gold.combine_first(new.gold)
     with _terminal.progress() as progress:
-        result = sourcevet.check(
-            new.X,
-            new.y,
-            new.sources,
-            new.items,
-            against=(old.X, settled_labels(old), old.sources, old.items),
-            trusted=inputs.trusted,
-            task=old.task,
-            delta=inputs.delta,
-            random_state=inputs.seed,
-            gold=known[0].combine_first(known[-1]) if known else None,
-            times=old.times,
-            kinds=old.kinds,
-            n_jobs=inputs.jobs,
-            progress=progress,
-            **times,
-        )
+        result = sourcevet.check(new.X, new.y, new.sources, new.items, progress=progress, **options)
 
     if report:
-        page = sourcevet.report.render(
-            result,
-            rows=partial(audited_values, new),
-            files=new.files,
-            against=old.files,
-            label=getattr(old.y, "name", None),
-            item=getattr(old.items, "name", None),
-        )
-        files.write_text(page, report)
+        write_report(result, new, report, against=old.files)
     if as_json:
         click.echo(result.to_json())
     else:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+import sourcevet
 from sourcevet._errors import InputError
 from sourcevet._wording import count
 from sourcevet.cli import _terminal
-from sourcevet.cli._inputs import OUTPUT, check_report
+from sourcevet.cli._report import report_option
 from sourcevet.cli._verdicts import print_audit
 
 if TYPE_CHECKING:
@@ -35,13 +36,7 @@ VENDORS = {
 
 
 @click.command()
-@click.option(
-    "--report",
-    metavar="OUT.html",
-    type=OUTPUT,
-    callback=check_report,
-    help="Write the report of the audit.",
-)
+@report_option
 @click.option(
     "--save",
     metavar="FOLDER",
@@ -54,9 +49,7 @@ def demo(report: Path | None, save: Path | None) -> None:
     Deals scikit-learn's handwritten digits to ten made-up vendors, simulates a corruption in four,
     audits them, and compares models trained with and without vetting. It needs no network.
     """
-    from sourcevet import audit, files
-
-    files.check_outputs([report])
+    sourcevet.files.check_outputs([report])
     table, test, corrupted = _deliveries()
     if save:
         _save(table, save)
@@ -68,7 +61,8 @@ def demo(report: Path | None, save: Path | None) -> None:
         _terminal.say(f"  {vendor}: {description}")
     _terminal.say()
 
-    result = audit(table.drop(columns=["vendor", "digit"]), table["digit"], table["vendor"])
+    pixels = table.drop(columns=["vendor", "digit"])
+    result = sourcevet.audit(pixels, table["digit"], table["vendor"])
     print_audit(result)
     _terminal.say()
     choices = {
@@ -83,11 +77,9 @@ def demo(report: Path | None, save: Path | None) -> None:
     )
     _terminal.say()
     if report:
-        from sourcevet.report import render
-
-        names = [f"{vendor}.csv" for vendor in VENDORS]
-        page = render(result, rows=partial(_as_saved, table), files=names, label="digit")
-        files.write_text(page, report)
+        names, rows = [f"{vendor}.csv" for vendor in VENDORS], partial(_as_saved, table)
+        page = sourcevet.report.render(result, rows=rows, files=names, label="digit")
+        sourcevet.files.write_text(page, report)
         _terminal.say(f"Wrote the report to {report}.")
     if save:
         _terminal.say(f"Saved {count(len(VENDORS), 'file')}. To audit them yourself:")
@@ -137,8 +129,6 @@ def _accuracy(train: pd.DataFrame, test: pd.DataFrame) -> float:
 
 def _save(table: pd.DataFrame, folder: Path) -> None:
     """Saving twice is harmless, but a folder of real deliveries is never mixed with these."""
-    from sourcevet import files
-
     texts = {
         f"{vendor}.csv": rows.drop(columns="vendor").to_csv(index=False, lineterminator="\n")
         for vendor, rows in table.groupby("vendor")
@@ -148,4 +138,4 @@ def _save(table: pd.DataFrame, folder: Path) -> None:
         if path.name not in texts or path.read_text("utf-8", "replace") != texts[path.name]:
             raise InputError(f"{folder} holds other files, such as {path.name}. Name a new folder.")
     for name, text in texts.items():
-        files.write_text(text, folder / name)
+        sourcevet.files.write_text(text, folder / name)

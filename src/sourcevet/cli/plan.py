@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+import sourcevet
 from sourcevet._wording import count
+from sourcevet.cli._inputs import SHARE
 from sourcevet.cli._terminal import print_table, say
 
 if TYPE_CHECKING:
     from sourcevet.pac import Plan
 
-_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 _MEANINGS = {
     "fixed_set": "exact filter, bad sources chosen beforehand (eq. 22)",
     "flexible_set": "exact filter, bad sources chosen from the data (eq. 23)",
@@ -31,7 +32,7 @@ _MEANINGS = {
 @click.option("--vc-dimension", "--vc", type=int, metavar="V", help="Or the class's VC dimension.")
 @click.option(
     "--delta",
-    type=_SHARE,
+    type=SHARE,
     default=0.05,
     show_default=True,
     metavar="D",
@@ -39,7 +40,7 @@ _MEANINGS = {
 )
 @click.option(
     "--excess-risk",
-    type=_SHARE,
+    type=SHARE,
     metavar="RISK",
     help="Find the rows a source at which the bound is this low.",
 )
@@ -85,9 +86,9 @@ def plan(
     """
     if rows is None and excess_risk is None and wrong_share is None:
         raise click.UsageError("Give --rows, or ask for them with --excess-risk or --wrong-share.")
-    from sourcevet import pac
-
-    study = pac.plan(sources, corrupt, rows, hypotheses, vc_dimension=vc_dimension, delta=delta)
+    study = sourcevet.pac.plan(
+        sources, corrupt, rows, hypotheses, vc_dimension=vc_dimension, delta=delta
+    )
     bounds = {} if rows is None else study.to_dict()
     needed: dict[str, int | None] = {}
     if excess_risk is not None:

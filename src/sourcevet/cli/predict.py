@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+import sourcevet
 from sourcevet._errors import InputError
 from sourcevet._wording import count, quote
 from sourcevet.cli import _terminal
@@ -31,11 +32,10 @@ def predict(model_file: Path, file: Path, out: Path, probabilities: bool, format
     Writes the rows of FILE with one more column, "prediction". Columns are matched by name, and
     those that the model does not use are passed through.
     """
-    from sourcevet import files, model
-
+    files = sourcevet.files
     files.check_outputs([out], [model_file, file])
     files.check_table(out)
-    saved = model.load(model_file)
+    saved = sourcevet.model.load(model_file)
     if probabilities and saved.classes is None:
         raise InputError("This model gives no probabilities. Leave out --probabilities.")
     table = files.read_table(

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+import sourcevet
 from sourcevet._wording import count
 from sourcevet.cli import _terminal
-from sourcevet.cli._inputs import Inputs, input_options, settled_labels
+from sourcevet.cli._inputs import Inputs, input_options, rows_of
 
 if TYPE_CHECKING:
-    from sourcevet import Audit
     from sourcevet.adversaries import StressTest, Trial
 
 
@@ -41,37 +41,21 @@ def stress(
     Corrupts a copy of some of your sources in many ways, audits each copy, and measures on
     held-out rows what a model loses with and without vetting. Your files are not changed.
     """
-    from sourcevet import adversaries
-
     data = inputs.load()
     with _terminal.progress() as progress:
-        result = adversaries.stress(
-            *(data.X, settled_labels(data), data.sources, data.items),
-            trusted=inputs.trusted,
-            task=data.task,
-            gold=data.gold,
-            times=data.times,
-            delta=inputs.delta,
-            random_state=inputs.seed,
+        result = sourcevet.adversaries.stress(
+            *rows_of(data),
+            **inputs.options(data),
             bad_share=bad_share,
             corruptions=only or None,
-            auditor=_exact_audit if inputs.filter == "exact" else None,
+            auditor=inputs.auditor,
             most_rows=most_rows,
-            kinds=data.kinds,
-            n_jobs=inputs.jobs,
             progress=progress,
         )
     if as_json:
         click.echo(result.to_json())
     else:
         _print(result)
-
-
-def _exact_audit(X: Any, y: Any, sources: Any, items: Any, **options: Any) -> Audit:
-    from sourcevet import pac
-
-    known: dict[str, Any] = {name: options.get(name) for name in ("delta", "kinds", "progress")}
-    return pac.audit(X, y, sources, items=items, **known)
 
 
 def _print(result: StressTest) -> None:

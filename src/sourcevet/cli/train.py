@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import sourcevet
 from sourcevet._errors import InputError
 from sourcevet.cli import _terminal
-from sourcevet.cli._inputs import OUTPUT, Inputs, as_read, input_options, settled_labels
+from sourcevet.cli._inputs import OUTPUT, Inputs, as_read, input_options, rows_of
 from sourcevet.cli._verdicts import print_audit
 
 if TYPE_CHECKING:
@@ -61,19 +62,11 @@ def train(
             "1's. Leave out --certify and --loss-scale."
         )
     data = inputs.load([out])
-    from sourcevet import NoMajorityError
-    from sourcevet.model import SavedModel, save
-
     _check(data, loss_scale)
     share, why_none = _share_to_hold_out(data, certify)
+    by_default = certify is None and max_bad is None and not inputs.trusted
     budget = None
-    if (
-        share
-        and certify is None
-        and _small_sources(data)
-        and max_bad is None
-        and not inputs.trusted
-    ):
+    if share and by_default and _small_sources(data):
         budget = int(BAD_SHARE_OF_SMALL * data.sources.nunique())
     try:
         if inputs.filter == "exact":
@@ -84,12 +77,12 @@ def train(
                 # The held-out rows bought nothing, so they may as well be learned from.
                 why_none = f"{useless} All kept rows are trained on."
                 fitted = _default(inputs, data, None, max_bad, loss_scale)
-    except NoMajorityError as error:
+    except sourcevet.NoMajorityError as error:
         print_audit(error.audit)
         raise
-    trained = SavedModel.of(fitted)
+    trained = sourcevet.model.SavedModel.of(fitted)
     audit = as_read(trained.audit, data)
-    save(replace(trained, audit=audit, notations=data.notations), out)
+    sourcevet.model.save(replace(trained, audit=audit, notations=data.notations), out)
 
     print_audit(audit)
     _terminal.say()
@@ -153,31 +146,20 @@ def _why_useless(fitted: Any, budget: int | None) -> str | None:
 def _default(
     inputs: Inputs, data: Dataset, share: float | None, max_bad: int | None, scale: float | None
 ) -> Any:
-    from sourcevet import VettedClassifier, VettedRegressor
-
-    vetted: VettedClassifier | VettedRegressor = VettedRegressor(loss_scale=scale)
-    if data.task != "regression":
-        vetted = VettedClassifier().set_params(task=data.task)
-    vetted.set_params(
-        certify=share,
-        random_state=inputs.seed,
-        trusted=inputs.trusted,
-        max_bad=max_bad,
-        delta=inputs.delta,
-        kinds=data.kinds,
-        n_jobs=inputs.jobs,
+    options: dict[str, Any] = inputs.options(data) | {"certify": share, "max_bad": max_bad}
+    task, gold, times = (options.pop(name) for name in ("task", "gold", "times"))
+    vetted = (
+        sourcevet.VettedRegressor(loss_scale=scale, **options)
+        if task == "regression"
+        else sourcevet.VettedClassifier(task=task, **options)
     )
-    y = settled_labels(data)
     with _terminal.progress() as progress:
-        known = {"gold": data.gold, "times": data.times}
-        return vetted.fit(data.X, y, data.sources, data.items, progress=progress, **known)
+        return vetted.fit(*rows_of(data), gold=gold, times=times, progress=progress)
 
 
 def _exact(inputs: Inputs, data: Dataset, max_bad: int | None) -> Any:
-    from sourcevet import pac
-
     with _terminal.progress() as progress:
-        return pac.learn(
+        return sourcevet.pac.learn(
             *(data.X, data.y, data.sources),
             delta=inputs.delta,
             corrupt=max_bad,
