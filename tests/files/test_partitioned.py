@@ -246,3 +246,10 @@ def test_folders_that_must_not_be_written(tmp_path, folder, message):
     table().to_parquet("mine", partition_cols=["who"])
     with pytest.raises(InputError, match=message):
         files.check_folders([folder], "in", ["verdicts.parquet"])
+
+
+def test_times_are_read_as_in_the_sample_where_a_partition_leaves_them_open():
+    days = ["25/01/2024"] * 140 + ["01/02/2024"] * 460
+    table().assign(who=list("abc") * 200, day=days).to_parquet("in/all.parquet", row_group_size=140)
+    lazy, whole = assert_read_alike(**NAMES, time="day")
+    pd.testing.assert_series_equal(lazy.times.compute(), whole.times)

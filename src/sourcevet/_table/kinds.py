@@ -46,9 +46,13 @@ def column_kinds(
             close = get_close_matches(name, list(X.columns), 1)
             hint = f"Did you mean {quote(close[0])}?" if close else f"Use {listing(X.columns)}."
             raise InputError(f"`kinds` names {quote(name)}, which is not a feature. {hint}")
-        if kind not in KINDS:
-            raise InputError(f"{quote(kind)} is not a kind. Use one of {listing(KINDS)}.")
+        check_kind(kind)
     return {name: given.get(name) or infer_kind(X[name], sources) for name in X.columns}
+
+
+def check_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise InputError(f"{quote(kind)} is not a kind. Use one of {listing(KINDS)}.")
 
 
 def infer_kind(column: pd.Series, sources: NDArray[np.intp] | None = None) -> Kind:

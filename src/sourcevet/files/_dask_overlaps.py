@@ -34,14 +34,14 @@ def without_overlaps(
     files: Files, recipe: Recipe, sample: Dataset, progress: Progress
 ) -> tuple[Files, list[str]]:
     """The files less the rows that a later one delivers again, and a note on those."""
-    roles, sheets = recipe.roles, files.headers.sheets
-    if len(sheets) == 1 or roles.source is None:
+    roles = recipe.roles
+    if len(files.headers.sheets) == 1 or roles.source is None:
         return files, []
 
     def kinds_of(names: Iterable[str]) -> dict[str, Kind]:
         return {name: sample.kinds[name] for name in names}
 
-    shared, has_items = shared_columns(sheets, sample.X), roles.item is not None
+    shared, has_items = shared_columns(files.headers, sample.X), roles.item is not None
     # A column that varies within a file in the sample is no stamp, and need not be read.
     seen = Census.of(sample._stack.files, sample.sources, sample.X[shared if has_items else []])
     kinds = kinds_of(seen.constant)

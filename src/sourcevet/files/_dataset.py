@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,17 @@ from numpy.typing import ArrayLike, NDArray
 from sourcevet._table.kinds import KINDS, Kind
 from sourcevet._table.notation import Notation
 from sourcevet._wording import count, listing, quote
-from sourcevet.files._doubts import Doubts
-from sourcevet.files._format import Format
-from sourcevet.files._habits import Context
+from sourcevet.files._context import Context
 from sourcevet.files._names import unused
+from sourcevet.files._options import Options
 from sourcevet.files._stack import Stack
 from sourcevet.files._unambiguous import thousands, unambiguous
+
+if TYPE_CHECKING:
+    from sourcevet.files._partitioned import Partitioned
+
+LEAST_DOUBT = 0.5  # more likely wrong than right
+MOST_DOUBTFUL = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,12 +47,11 @@ class Dataset:
     task: str
     task_reason: str
     notes: tuple[str, ...]
-    _stack: Stack = field(repr=False)
-    _format: Format = field(repr=False)
+    _stack: Stack
+    _options: Options
     gold: pd.Series | None = None
     times: pd.Series | None = None
     effort: pd.DataFrame | None = None
-    _time_notation: Notation | None = None
 
     @property
     def files(self) -> list[str]:
@@ -69,8 +73,7 @@ class Dataset:
         """
         values, roles = self._stack.values, [self.y, self.sources, self.items, self.times]
         unread = values.columns.difference([*self.X, *(x.name for x in roles if x is not None)])
-        codes = pd.factorize(self.sources, use_na_sentinel=False)[0]
-        context = Context(self._stack, codes, self._format)
+        context = Context(self._stack, self.sources, self._options)
         read = pd.concat([self.X, self.y, self.times, thousands(context, unread)], axis="columns")
         values = unambiguous(values, read)
         if self.sources.name not in values.columns:
@@ -89,9 +92,14 @@ class Dataset:
 
     def summary(self) -> list[str]:
         """What was understood, in a few lines however wide the table is."""
-        sizes = len(self.sources), self.sources.nunique(), len(self.files)
-        label = None if self.y is None else self.y.name
-        return summary_lines(*sizes, label, self.task, self.task_reason, self.kinds)
+        return summary_lines(self, len(self.sources))
+
+    @property
+    def _time_kinds(self) -> dict[str, Kind]:
+        """The kind of the column of times, by its name. A tool's own times have no column."""
+        if self.times is None or self.times.name is None:
+            return {}
+        return {self.times.name: "date" if self.times.dtype.kind == "M" else "number"}
 
     def _only(self, rows: NDArray[np.bool_]) -> Dataset:
         by_row = {name: getattr(self, name) for name in ("X", "y", "sources", "items", "times")}
@@ -104,20 +112,38 @@ class Dataset:
         return "\n".join(self.summary())
 
 
-def summary_lines(
-    rows: int,
-    sources: int,
-    files: int,
-    label: str | None,
-    task: str,
-    why: str,
-    kinds: Mapping[str, Kind],
-) -> list[str]:
-    lines = [
-        f"Read {count(rows, 'row')} of {count(sources, 'source')} from {count(files, 'file')}.",
-        f"No labels: {why}." if label is None else f"Task: {task} of {quote(label)} ({why}).",
-    ]
+def summary_lines(data: Dataset | Partitioned, rows: int) -> list[str]:
+    sources, files = count(len(data.source_ids), "source"), count(len(data.files), "file")
+    lines = [f"Read {count(rows, 'row')} of {sources} from {files}."]
+    if data.y is None:
+        lines.append(f"No labels: {data.task_reason}.")
+    else:
+        lines.append(f"Task: {data.task} of {quote(data.y.name)} ({data.task_reason}).")
     for kind in KINDS:
-        if names := [name for name, its in kinds.items() if its == kind]:
+        if names := [name for name, its in data.kinds.items() if its == kind]:
             lines.append(f"  {kind} ({len(names):,}): {listing(names, 15)}")
     return lines
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """`expected` and `doubt` of the doubtful rows, the most doubtful first, by their positions."""
+
+    marks: pd.DataFrame
+
+    @classmethod
+    def of(cls, marks: pd.DataFrame) -> Doubts:
+        doubtful = marks.loc[marks["doubt"] >= LEAST_DOUBT, ["expected", "doubt"]]
+        return cls(doubtful.sort_values("doubt", ascending=False, kind="stable")[:MOST_DOUBTFUL])
+
+    def merge(self, other: Doubts) -> Doubts:
+        return Doubts.of(pd.concat([self.marks, other.marks]))
+
+    @property
+    def positions(self) -> NDArray[np.intp]:
+        return self.marks.index.to_numpy(np.intp)
+
+    def beside(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The queue, from `rows` that are indexed by position."""
+        marks = {unused(name, list(rows.columns)): each for name, each in self.marks.items()}
+        return rows.loc[self.marks.index].assign(**marks).reset_index(drop=True)

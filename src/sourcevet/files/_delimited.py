@@ -19,9 +19,9 @@ import pyarrow.csv
 from sourcevet._errors import InputError, option
 from sourcevet._wording import count, listing
 from sourcevet.files import _limits
-from sourcevet.files._format import Format
 from sourcevet.files._formulas import unguarded
 from sourcevet.files._limits import Contents
+from sourcevet.files._options import Format
 from sourcevet.files._sheet import TOP_ROWS, Sheet, find_header, from_grid, is_blank
 
 _SEPARATORS = ",;\t|"

@@ -23,9 +23,9 @@ from sourcevet._errors import InputError, option
 from sourcevet._table.cells import narrowed
 from sourcevet._wording import listing, quote, shorten
 from sourcevet.files import _limits
-from sourcevet.files._format import Format
 from sourcevet.files._limits import Contents
 from sourcevet.files._names import find
+from sourcevet.files._options import Format
 from sourcevet.files._sheet import TOP_ROWS, Sheet, find_header, from_grid
 
 _COPIES = 4  # calamine's cells, its rectangle of them, Python's objects and their pickle

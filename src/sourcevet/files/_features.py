@@ -13,7 +13,7 @@ from sourcevet._table.kinds import Kind, read_column
 from sourcevet._table.notation import Notation
 from sourcevet._wording import quote
 from sourcevet.files import _limits
-from sourcevet.files._habits import Context
+from sourcevet.files._context import Context
 from sourcevet.files._spellings import unify
 
 
@@ -43,7 +43,7 @@ def read_features(
         if kind is None and is_nested(column):
             kind = "ignored"
             notes.append(f"Column {quote(name)} holds lists or objects, and is left out.")
-        learned, sources = (notations or {}).get(name), context.sources
+        learned, sources = (notations or {}).get(name), context.codes
         kinds[name], X[name], reading = read_column(column, kind, sources, context.writers, learned)
         if reading:
             notes.extend(reading.notes(strict=strict))

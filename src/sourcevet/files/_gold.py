@@ -15,13 +15,13 @@ from sourcevet._table.cells import MISSING, as_written, is_among, spell, spellin
 from sourcevet._table.labels import as_tags
 from sourcevet._table.notation import read_numbers
 from sourcevet._wording import count, listing, quote
+from sourcevet.files._context import Context
 from sourcevet.files._dataset import Dataset
-from sourcevet.files._habits import Context
-from sourcevet.files._label_maps import LabelMap, map_labels
+from sourcevet.files._labels import map_labels
 from sourcevet.files._names import did_you_mean, find
 from sourcevet.files._paths import PathLike
 from sourcevet.files._spellings import as_ids
-from sourcevet.files._stack import read_stack
+from sourcevet.files._stack import Stack, read_stack
 
 _USUAL_NAMES = ("gold", "truth", "ground truth", "true label", "gold label", "expected")
 
@@ -30,15 +30,13 @@ def gold_file(gold: PathLike | None) -> Path | None:
     return Path(gold) if gold is not None and Path(gold).is_file() else None
 
 
-def read_gold(
-    data: Dataset,
-    gold: PathLike | None,
-    marked: NDArray[np.bool_],
-    context: Context,
-    renames: LabelMap,
-    as_given: bool,
-) -> Dataset:
-    """`data` with the labels that `gold` gives, and else those of the rows that are `marked`."""
+def gold_column(gold: PathLike | None, stack: Stack) -> str | None:
+    return find(gold, stack.values.columns) if isinstance(gold, str) else None
+
+
+def read_gold(data: Dataset, marked: NDArray[np.bool_], context: Context) -> Dataset:
+    """`data` with the labels that the option `gold` gives, and else those of the `marked` rows."""
+    gold = gold_column(context.options.gold, context.stack) or context.options.gold
     if gold is None and not marked.any():
         return data
     if data.items is None:
@@ -49,7 +47,7 @@ def read_gold(
         notes.append(f"Not taken as gold, since two ground truths differ: {listing(disputed)}.")
     if gold is not None:
         items, written, context = _written(gold, data, data.items, context)
-        given = _by_item(items, _like_labels(written, data, context, renames, as_given))
+        given = _by_item(items, _like_labels(written, data, context))
         for item in given.index[given.index.duplicated()][:1]:
             raise InputError(
                 f"Item {quote(item)} has more than one gold label in {gold}: "
@@ -90,7 +88,7 @@ def _written(
             f"{quote(gold)} ({option('gold')}) is neither a file nor a column."
             f"{did_you_mean(str(gold), list(values.columns))}"
         )
-    format = replace(context.format, sheet=None, header_row=None, separator=None)
+    format = replace(context.options.format, sheet=None, header_row=None, separator=None)
     stack = read_stack(gold, [items.name], format)
     names = list(stack.values.columns)
     item = _first_of([items.name, "item", "id"], names) or (names[0] if len(names) == 2 else None)
@@ -103,19 +101,19 @@ def _written(
             f"{gold} must have a header, with the columns {quote(items.name)} and 'gold'. Its "
             f"columns are: {listing(names, 20)}."
         )
-    return as_ids(stack.values[item]), stack.values[label], Context(stack, stack.files, format)
+    context = Context(stack, pd.Series(stack.files), context.options)
+    return as_ids(stack.values[item]), stack.values[label], context
 
 
 def _first_of(choices: list[str], names: list[str]) -> str | None:
     return next(filter(None, (find(choice, names) for choice in choices)), None)
 
 
-def _like_labels(
-    written: pd.Series, data: Dataset, context: Context, renames: LabelMap, as_given: bool
-) -> pd.Series:
+def _like_labels(written: pd.Series, data: Dataset, context: Context) -> pd.Series:
+    renames, as_given = context.options.map_labels, context.options.labels_as_given
     written = as_tags(written, data.task)
     if data.task != "multilabel":
-        written = map_labels(written, data.sources, renames, {})[0]
+        written = map_labels(written, {None: renames})[0]
     if data.task in ("regression", "ordinal"):
         numbers = read_numbers(written, context.writers)
         if numbers.stray.any():
@@ -124,7 +122,7 @@ def _like_labels(
         return pd.Series(numbers.values)
     if data.task != "multilabel":
         return _as_classes(written, data.y, as_given)
-    tags = map_labels(written.explode().reset_index(drop=True), data.sources, renames, {})[0]
+    tags = map_labels(written.explode().reset_index(drop=True), {None: renames})[0]
     tags = _as_classes(tags, data.y.drop_duplicates().explode(), as_given)
     sets = tags.groupby(written.explode().index).agg(lambda own: tuple(sorted(set(own.dropna()))))
     return sets.where(written.notna())

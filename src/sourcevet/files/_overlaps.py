@@ -6,8 +6,7 @@ Every step gives sums that merge, so that Dask can take the same steps on parts 
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -17,7 +16,7 @@ from pandas.util import hash_pandas_object
 
 from sourcevet._table.hashing import column_hashes
 from sourcevet._wording import count
-from sourcevet.files._sheet import UNNAMED, Sheet
+from sourcevet.files._sheet import UNNAMED
 from sourcevet.files._stack import Stack
 
 _UNCHANGED = 0.95  # a question that is really asked again gets another answer more often
@@ -31,7 +30,7 @@ def delivered_again(
     nothing = np.zeros(len(y), bool)
     if len(stack.sheets) == 1:
         return nothing
-    shared = shared_columns(stack.sheets, X)
+    shared = shared_columns(stack, X)
     census = Census.of(stack.files, sources, X[[] if items is None else shared])
     if not census.pairs_across:
         return nothing
@@ -46,11 +45,10 @@ def counted_once(rows: int, first: str) -> str:
     )
 
 
-def shared_columns(sheets: Sequence[Sheet], names: Iterable[str]) -> list[str]:
+def shared_columns(stack: Stack, names: Iterable[str]) -> list[str]:
     """Those of the features by which rows of different files can be compared."""
-    sheets = [sheet for sheet in sheets if len(sheet.rows)]
-    holders = Counter(name for sheet in sheets for name in sheet.values.columns)
-    return [n for n in names if holders[n] in (0, len(sheets)) and not UNNAMED.fullmatch(n)]
+    holders, files = stack.holders, len(stack.filled)
+    return [name for name in names if holders[name] in (0, files) and not UNNAMED.fullmatch(name)]
 
 
 @dataclass(frozen=True)

@@ -19,17 +19,15 @@ from sourcevet._wording import count, quote
 from sourcevet.files import _folders, _limits
 from sourcevet.files._dask_files import Files, Part
 from sourcevet.files._dask_overlaps import without_overlaps
-from sourcevet.files._dataset import Dataset, summary_lines
-from sourcevet.files._doubts import Doubts
-from sourcevet.files._format import Format
-from sourcevet.files._gold import gold_file
-from sourcevet.files._labels import MOST_SPELLINGS
-from sourcevet.files._names import find, unused
+from sourcevet.files._dataset import Dataset, Doubts, summary_lines
+from sourcevet.files._gold import gold_column, gold_file
+from sourcevet.files._labels import too_many_classes
+from sourcevet.files._names import unused
+from sourcevet.files._options import Options
 from sourcevet.files._paths import PathLike
 from sourcevet.files._recipe import Firsts, Recipe, Roles
-from sourcevet.files._roles import check_rows, role_columns
 from sourcevet.files._sheet import Sheet
-from sourcevet.files._sources import understand
+from sourcevet.files._sources import as_dataset, check_rows, role_columns
 from sourcevet.files._spellings import as_ids
 from sourcevet.files._stack import read_stack
 from sourcevet.files._written import as_arrow
@@ -97,8 +95,7 @@ class Partitioned:
 
     def summary(self) -> list[str]:
         """What was understood, in a few lines however wide the table is."""
-        sizes = self._files.parts[-1].positions.stop, len(self.source_ids), len(self.files)
-        return summary_lines(*sizes, self.y.name, self.task, self.task_reason, self.kinds)
+        return summary_lines(self, self._files.parts[-1].positions.stop)
 
     def __repr__(self) -> str:
         return "\n".join(self.summary())
@@ -111,17 +108,15 @@ def read_partitioned(
 
     How they are written is settled on a sample, which holds every source and every class.
     """
-    if options.pop("wide", None) is not None:
+    asked = Options.of(**options)
+    if asked.wide is not None:
         raise InputError(f"{option('wide')} does not work through Dask. Give a row for each label.")
-    options["format"] = options.get("format") or Format()
     files = Files.of(paths)
-    named = {role: options.get(role) for role in ("label", "source", "item", "time")}
-    found = role_columns(files.headers, named)
+    found = role_columns(files.headers, asked)
     notes = check_rows(files.headers, by_file="source" not in found)
-    within = options.get("map_labels_in") or {}
-    roles = Roles(found["label"], found.get("source"), found.get("item"), within)
-    sample, remarks = _sample(files, roles, options, progress)
-    recipe = Recipe.of(sample, roles, options.get("map_labels") or {})
+    roles = Roles(found["label"], found.get("source"), found.get("item"), asked.map_labels_in)
+    sample, remarks = _sample(files, roles, asked, progress)
+    recipe = Recipe.of(sample, roles)
     files, overlaps = without_overlaps(files, recipe, sample, progress)
 
     def lazy(read: Callable[[Part, Sheet], Any], columns: Collection[Any], like: Any) -> Any:
@@ -135,9 +130,7 @@ def read_partitioned(
     if sample.items is not None:
         items = lazy(roles.items, [sample.items.name], sample.items)
     if sample.times is not None:
-        kind: dict[str, Kind] = {
-            sample.times.name: "date" if sample.times.dtype.kind == "M" else "number"
-        }
+        kind = sample._time_kinds
         times = lazy(partial(recipe.features, kind), kind, sample.times.to_frame())[found["time"]]
     return Partitioned(
         X=X,
@@ -156,15 +149,13 @@ def read_partitioned(
 
 
 def _sample(
-    files: Files, roles: Roles, options: dict[str, Any], progress: Progress
+    files: Files, roles: Roles, options: Options, progress: Progress
 ) -> tuple[Dataset, list[str]]:
-    """Random rows and the first of each kind, as `read_sources` understands them, and notes."""
-    columns, parts, gold = list(files.headers.values), files.parts, options.get("gold")
-    if (path := gold_file(gold)) and roles.item:  # whichever of its columns holds the items
-        known = read_stack(path, [roles.item], replace(options["format"], sheet=None)).values
+    """Random rows and the first of each source, class and gold item, as a `Dataset`, and notes."""
+    parts, gold = files.parts, gold_column(options.gold, files.headers)
+    if (path := gold_file(options.gold)) and roles.item:  # any of its columns may hold the items
+        known = read_stack(path, [roles.item], replace(options.format, sheet=None)).values
         gold = pd.concat([as_ids(column) for _, column in known.items()])
-    else:
-        gold = gold and find(str(gold), columns)
     read = [roles.label, roles.source]
     read += [] if gold is None else [roles.item, gold if isinstance(gold, str) else None]
     firsts = fold(files.map(partial(Firsts.of, roles, gold), read), "Reading", progress)
@@ -175,12 +166,9 @@ def _sample(
     drawn = np.random.default_rng(0).choice(rows, size, replace=False)
     starts = [part.positions.start for part in parts]
     positions = np.unique(np.concatenate([drawn, starts, firsts.positions]).astype(np.intp))
-    sample = understand(files.fetch(positions, "Sampling", progress), **options, sample=True)
+    sample = as_dataset(files.fetch(positions, "Sampling", progress), options, sample=True)
     if firsts.labels is None and sample.task != "regression":
-        raise InputError(
-            f"Column {quote(roles.label)} has more than the limit of {MOST_SPELLINGS:,} labels. "
-            f"Check {option('label')}, or add {option('task', 'regression')} if they are amounts."
-        )
+        raise too_many_classes(quote(roles.label))
     where = f"In a sample of {count(len(positions), 'row')}: " if len(positions) < rows else ""
     return sample, [where + note for note in sample.notes]
 

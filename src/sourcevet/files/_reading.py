@@ -19,9 +19,9 @@ from sourcevet._wording import quote
 from sourcevet.files import _limits
 from sourcevet.files._delimited import read_delimited
 from sourcevet.files._excel import read_workbook
-from sourcevet.files._format import Format
 from sourcevet.files._json_lines import read_json_lines
 from sourcevet.files._limits import Contents
+from sourcevet.files._options import Format
 from sourcevet.files._parquet import read_parquet
 from sourcevet.files._paths import extension
 from sourcevet.files._sheet import Sheet

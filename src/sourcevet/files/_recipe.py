@@ -1,4 +1,4 @@
-"""Choose a sample that shows how a large table is written, and read each partition as it shows."""
+"""Find the rows that a sample of a large table must hold, and read partitions like the sample."""
 
 from __future__ import annotations
 
@@ -13,13 +13,12 @@ from sourcevet._table.cells import as_written
 from sourcevet._table.encoding import MOST_LEVELS
 from sourcevet._table.kinds import Kind
 from sourcevet._table.notation import Notation, read_numbers
+from sourcevet.files._context import Context
 from sourcevet.files._dask_files import Part
 from sourcevet.files._dataset import Dataset
 from sourcevet.files._features import read_features, spread
-from sourcevet.files._format import Format
-from sourcevet.files._habits import Context
-from sourcevet.files._label_maps import LabelMap, map_labels
-from sourcevet.files._labels import MOST_SPELLINGS
+from sourcevet.files._labels import MOST_SPELLINGS, map_labels
+from sourcevet.files._options import LabelMap, Options
 from sourcevet.files._sheet import Sheet
 from sourcevet.files._spellings import as_ids
 from sourcevet.files._stack import Stack
@@ -107,21 +106,20 @@ def _few(labels: pd.Series) -> pd.Series | None:
 
 @dataclass(frozen=True)
 class Recipe:
-    """What a sample showed, without its rows.
+    """Reads any partition with the levels, notations and labels that were found in the sample.
 
     `meanings` has the label for each spelling or, for `amounts`, the numbers that stand for none.
     """
 
     roles: Roles
-    everywhere: LabelMap
-    format: Format
+    options: Options
     levels: Mapping[str, Sequence[str]]
     notations: Mapping[str, Notation]
     meanings: pd.Series
     amounts: bool
 
     @classmethod
-    def of(cls, sample: Dataset, roles: Roles, everywhere: LabelMap) -> Recipe:
+    def of(cls, sample: Dataset, roles: Roles) -> Recipe:
         levels = {
             name: sample.X[name].value_counts().index[: 2 * MOST_LEVELS].tolist()
             for name, kind in sample.kinds.items()
@@ -134,24 +132,22 @@ class Recipe:
         else:
             meanings = sample.y.set_axis(roles.spellings(values, sample.sources))
             meanings = meanings[~meanings.index.duplicated()]
-        read = levels, sample.notations
-        return cls(roles, everywhere, sample._format, *read, meanings, amounts)
+        return cls(roles, sample._options, levels, sample.notations, meanings, amounts)
 
     def features(self, kinds: Mapping[str, Kind], part: Part, sheet: Sheet) -> pd.DataFrame:
         values = spread(sheet.values).reindex(columns=list(kinds))
-        context = self._context(self.roles.sources(part, sheet), sheet)
+        context = self._context(part, sheet)
         return read_features(values, kinds, context, self.levels, self.notations).X
 
     def labels(self, part: Part, sheet: Sheet) -> pd.Series:
-        roles, sources = self.roles, self.roles.sources(part, sheet)
+        roles, context = self.roles, self._context(part, sheet)
         if not self.amounts:
-            at = self.meanings.index.get_indexer(roles.spellings(sheet.values, sources))
+            at = self.meanings.index.get_indexer(roles.spellings(sheet.values, context.sources))
             return pd.Series(self.meanings.array.take(at, allow_fill=True))
-        present = {name: own for name, own in roles.within.items() if sources.eq(name).any()}
-        column = map_labels(sheet.values[roles.label], sources, self.everywhere, present)[0]
-        y = pd.Series(read_numbers(column, self._context(sources, sheet).writers).values)
+        column = map_labels(sheet.values[roles.label], context.label_maps, context.sources)[0]
+        y = pd.Series(read_numbers(column, context.writers).values)
         return y.mask(y.isin(self.meanings))
 
-    def _context(self, sources: pd.Series, sheet: Sheet) -> Context:
-        codes = pd.factorize(sources, use_na_sentinel=False)[0]
-        return Context(Stack([sheet], sheet.values, ()), codes, self.format)
+    def _context(self, part: Part, sheet: Sheet) -> Context:
+        stack = Stack([sheet], sheet.values, ())
+        return Context(stack, self.roles.sources(part, sheet), self.options)

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from sourcevet._errors import InputError, option
 from sourcevet._table.cells import NO_AMOUNT, as_written, spell
 from sourcevet._wording import count, listing, quote
-from sourcevet.files._format import Format
 from sourcevet.files._names import name_key
+from sourcevet.files._options import Format
 
 TOP_ROWS = 100
 # The names that this package, pandas, Arrow and Dask give to a column that had none.

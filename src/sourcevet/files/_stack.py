@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from sourcevet._errors import InputError, option
 from sourcevet._wording import count, listing, quote
 from sourcevet.files import _limits
-from sourcevet.files._format import Format
 from sourcevet.files._names import did_you_mean, find, name_key, unused
+from sourcevet.files._options import Format
 from sourcevet.files._paths import Delivery, PathLike, as_unicode, find_deliveries, left_out
 from sourcevet.files._reading import read_sheet
 from sourcevet.files._sheet import Sheet
@@ -39,6 +39,15 @@ class Stack:
     @cached_property
     def rows(self) -> NDArray[np.int64]:
         return np.concatenate([sheet.rows for sheet in self.sheets])
+
+    @property
+    def filled(self) -> list[Sheet]:
+        return [sheet for sheet in self.sheets if len(sheet.rows)]
+
+    @property
+    def holders(self) -> Counter[str]:
+        """How many of the `filled` sheets have each column."""
+        return Counter(name for sheet in self.filled for name in sheet.values.columns)
 
     def place(self, position: int | np.integer) -> str:
         sheet = self.sheets[self.files[position]]

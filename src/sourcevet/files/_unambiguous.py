@@ -13,7 +13,7 @@ from sourcevet._table.cells import is_text, may_hold_text
 from sourcevet._table.dates import parse_dates
 from sourcevet._table.notation import read_numbers
 from sourcevet._table.numbers import parse_numbers
-from sourcevet.files._habits import Context
+from sourcevet.files._context import Context
 
 
 def unambiguous(values: pd.DataFrame, read: pd.DataFrame) -> pd.DataFrame:

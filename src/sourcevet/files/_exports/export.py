@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from sourcevet._errors import InputError, option
 from sourcevet._wording import count, listing, quote
 from sourcevet.files._exports.answers import GRADES, LABELS, TEXT, Answers, Layout
 from sourcevet.files._names import find
+from sourcevet.files._options import Options
 from sourcevet.files._stack import Stack
 
 
@@ -36,7 +37,15 @@ class Export:
         )
         return cls(stack, layout, pd.concat(facts, ignore_index=True))
 
-    def question(self, label: str | None) -> str:
+    def completed(self, options: Options) -> Options:
+        """The `options`, with the tool's columns and task where the user named none."""
+        label = self._question(options.label if options.wide is None else None)
+        if options.task == "auto" and self.layout.questions.get(label) == GRADES:
+            options = replace(options, task="ordinal")
+        source, item = options.source or self.layout.source, options.item or self.layout.item
+        return replace(options, label=label, source=source, item=item)
+
+    def _question(self, label: str | None) -> str:
         """The column that `label` means or, without it, the one question that has labels."""
         questions, columns = self.layout.questions, list(self.stack.values.columns)
         where = next(sheet.name for sheet in self.stack.sheets if isinstance(sheet, Answers))
@@ -65,9 +74,6 @@ class Export:
 
     def _described(self, names: list[str]) -> str:
         return ", ".join(f"{quote(name)} ({self.layout.questions[name]})" for name in names[:20])
-
-    def task(self, question: str) -> str:
-        return "ordinal" if self.layout.questions.get(question) == GRADES else "auto"
 
     @property
     def no_features(self) -> set[str | None]:

@@ -1,9 +1,9 @@
-"""New files, read as the accepted ones were. What they lack is for the check to judge."""
+"""New rows, read by the kinds and notations of earlier ones: a model's, or the accepted files'."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,22 +12,71 @@ import pandas as pd
 from sourcevet._errors import InputError
 from sourcevet._table.cells import as_written
 from sourcevet._table.kinds import Kind, as_text
-from sourcevet._table.notation import read_numbers
+from sourcevet._table.notation import Notation, read_numbers
+from sourcevet.files._context import Context
 from sourcevet.files._dataset import Dataset
 from sourcevet.files._exports import Export
 from sourcevet.files._features import read_features, spread
-from sourcevet.files._format import Format
 from sourcevet.files._gold import read_gold
-from sourcevet.files._habits import Context
-from sourcevet.files._label_maps import LabelMap, check_mapped_sources, map_labels
-from sourcevet.files._labels import read_labels
-from sourcevet.files._names import find
+from sourcevet.files._labels import map_labels, read_labels
+from sourcevet.files._names import find, unused
+from sourcevet.files._options import Format, Options
 from sourcevet.files._paths import PathLike
-from sourcevet.files._sources import answers_alone, as_names, by_file, stack_of, understand
+from sourcevet.files._sources import (
+    answers_alone,
+    as_dataset,
+    by_file,
+    check_mapped_sources,
+    stack_of,
+)
 from sourcevet.files._spellings import as_ids
-from sourcevet.files._stack import Stack
+from sourcevet.files._stack import Stack, no_column, read_stack
 
 Paths = PathLike | Iterable[PathLike]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`X` has the columns that were asked for, and `values` all of the file's, as they came."""
+
+    X: pd.DataFrame
+    values: pd.DataFrame
+    notes: tuple[str, ...]
+
+    def with_columns(self, added: Mapping[str, Any]) -> pd.DataFrame:
+        """`values` and then the `added` columns. A name that is taken gets a number."""
+        names = list(self.values.columns)
+        columns = {unused(name, names): np.asarray(cells) for name, cells in added.items()}
+        return pd.concat([self.values, pd.DataFrame(columns)], axis="columns")
+
+
+def read_table(
+    path: PathLike,
+    kinds: Mapping[str, Kind],
+    format: Format | None = None,
+    *,
+    levels: Mapping[str, Sequence[str]] | None = None,
+    notations: Mapping[str, Notation] | None = None,
+) -> Table:
+    """Read the columns named in `kinds`, each as its kind. An ignored one may be absent.
+
+    `levels` holds the known values of categories, so that 'RED ' is read as a known 'red', and
+    `notations` how the numbers and dates were written that a model learned.
+    """
+    options = Options.of(format=format)
+    needed = [name for name, kind in kinds.items() if kind != "ignored"]
+    stack = read_stack(path, needed, options.format)
+    if not len(stack.values):
+        raise InputError(f"{path} has a header but no rows.")
+    values, columns = spread(stack.values), {}
+    for name in needed:
+        if (found := find(name, values.columns)) is None:
+            raise no_column(str(path), list(values.columns), name, "the model needs it")
+        columns[name] = values[found]
+    context = Context(stack, pd.Series(stack.files), options)
+    features = read_features(pd.DataFrame(columns), kinds, context, levels, notations, strict=True)
+    X = features.X.reindex(columns=list(kinds))
+    return Table(X, stack.values, (*stack.notes, *features.notes))
 
 
 def read_delivery(new: Paths, against: Paths, **options: Any) -> tuple[Dataset, Dataset]:
@@ -37,15 +86,14 @@ def read_delivery(new: Paths, against: Paths, **options: Any) -> tuple[Dataset, 
     feature that the new files lack is absent from their `X`, and a label, source or item is blank.
     Without a `label`, both have None for `y`, unless they are wide or a labelling tool's exports.
     """
-    options = {**options, "format": options.get("format") or Format()}
-    options["ignore"] = as_names(options.get("ignore", ()))
-    within = options.pop("map_labels_in", None) or {}
-    old, stack = stack_of(against, options), stack_of(new, options)
-    old_ids, ids = (_sources(each, options.get("source")) for each in (old, stack))
-    check_mapped_sources(within, pd.concat([old_ids, ids]).dropna().unique().tolist())
-    accepted = understand(old, map_labels_in=_of(within, old_ids), needs_label=False, **options)
+    asked = Options.of(**options)
+    old, stack = stack_of(against, asked), stack_of(new, asked)
+    old_ids, ids = (_sources(each, asked.source) for each in (old, stack))
+    check_mapped_sources(asked, pd.concat([old_ids, ids]))
+    accepted = as_dataset(old, asked, accepted=True)
 
-    context = Context(stack, pd.factorize(ids, use_na_sentinel=False)[0], options["format"])
+    # A new class is no error here: it is for the check to report.
+    context = Context(stack, ids, replace(asked, task=accepted.task, labels_as_given=True))
     values, kinds = spread(stack.values), accepted.kinds
     found = {name: column for name in kinds if (column := find(name, values.columns)) is not None}
     levels = {n: as_text(accepted.X[n]).dropna().unique() for n in found if kinds[n] == "category"}
@@ -53,8 +101,8 @@ def read_delivery(new: Paths, against: Paths, **options: Any) -> tuple[Dataset, 
     features = read_features(given, kinds, context, levels, accepted.notations)
     added = [name for name in values if name not in found.values() and not find(name, old.values)]
 
-    export, renames = Export.of(stack), options.get("map_labels") or {}
-    y, notes = _labels(accepted, export, ids, context, renames, _of(within, ids))
+    export = Export.of(stack)
+    y, notes = _labels(accepted, export, context)
     times, time_notes = _times(accepted, export, context)
     data = replace(
         accepted,
@@ -70,10 +118,9 @@ def read_delivery(new: Paths, against: Paths, **options: Any) -> tuple[Dataset, 
     )
     if y is None or not len(y):
         return data, accepted
-    if (gold := options.get("gold")) is not None:
-        gold = (isinstance(gold, str) and find(gold, stack.values)) or gold
+    if asked.gold is not None:
         try:
-            data = read_gold(data, gold, np.zeros(len(y), bool), context, renames, True)
+            data = read_gold(data, np.zeros(len(y), bool), context)
         except InputError as error:
             data = replace(data, notes=(*data.notes, f"No gold for the new rows: {error}"))
     return answers_alone(data, export) if export and y.notna().any() else data, accepted
@@ -95,26 +142,16 @@ def _times(
     accepted: Dataset, export: Export | None, context: Context
 ) -> tuple[pd.Series | None, list[str]]:
     """The new rows' times, read as the accepted ones were, and notes. None if they have none."""
-    if accepted.times is None or accepted._time_notation is None:
+    if not (kinds := accepted._time_kinds):
         return export.times() if export and accepted.times is not None else None, []
-    name = accepted.times.name
-    kind: Kind = "date" if accepted.times.dtype.kind == "M" else "number"
+    [name] = kinds
     column = _column(context.stack, name).to_frame(name)
-    read = read_features(column, {name: kind}, context, notations={name: accepted._time_notation})
+    read = read_features(column, kinds, context, notations=accepted.notations)
     return read.X[name] if read.X[name].count() else None, read.notes
 
 
-def _of(within: Mapping[str, LabelMap], ids: pd.Series) -> dict[str, LabelMap]:
-    return {source: renames for source, renames in within.items() if (ids == source).any()}
-
-
 def _labels(
-    accepted: Dataset,
-    export: Export | None,
-    sources: pd.Series,
-    context: Context,
-    everywhere: LabelMap,
-    within: Mapping[str, LabelMap],
+    accepted: Dataset, export: Export | None, context: Context
 ) -> tuple[pd.Series | None, list[str]]:
     """Classes stay as they were written, for the check to match with the accepted ones."""
     if accepted.y is None:
@@ -122,9 +159,9 @@ def _labels(
     column, task = _column(context.stack, accepted.y.name).rename(accepted.y.name), accepted.task
     column = column.mask(export.flagged("skipped")) if export else column
     if task == "multilabel" and as_written(column).ne("").any():
-        labels = read_labels(column, sources, context, task, everywhere, within)
+        labels = read_labels(column, context)
         return labels.y, labels.notes
-    mapped = map_labels(column, sources, everywhere, within)[0].rename(column.name)
+    mapped = map_labels(column, context.label_maps, context.sources)[0].rename(column.name)
     if task == "regression" and len(mapped):
         numbers = read_numbers(mapped, context.writers)
         return pd.Series(numbers.values, name=column.name), numbers.notes()

@@ -1,4 +1,4 @@
-"""Where each row came from, and the habits that the cells of its writer and its file show."""
+"""What reading a column needs beside its cells: each row's file and source, and the options."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sourcevet._table.cells import arrow, matches, may_hold_text
 from sourcevet._table.notation import Sides, Writers, first_known, habit
 from sourcevet._table.numbers import parse_numbers
-from sourcevet.files._format import Format
+from sourcevet.files._options import LabelMap, Options
 from sourcevet.files._stack import Stack
 
 _CELLS_TO_LOOK_AT = 50_000
@@ -21,20 +21,31 @@ _CELLS_TO_LOOK_AT = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """Where each row came from. `sources` holds a code from 0 for each row."""
+    """The rows of some files, the id of each row's source, and the user's options."""
 
     stack: Stack
-    sources: NDArray[np.intp]
-    format: Format
+    sources: pd.Series
+    options: Options
+
+    @cached_property
+    def codes(self) -> NDArray[np.intp]:
+        """Each row's source, numbered from 0."""
+        return pd.factorize(self.sources, use_na_sentinel=False)[0]
+
+    @cached_property
+    def label_maps(self) -> dict[str | None, LabelMap]:
+        """The map for all sources, under None, and then those of the sources that have rows."""
+        own = {s: m for s, m in self.options.map_labels_in.items() if self.sources.eq(s).any()}
+        return {None: self.options.map_labels, **own}
 
     @cached_property
     def writers(self) -> Writers:
         """A source's rows in one file were most likely typed alike, and else the file's."""
         stack, files = self.stack, self.stack.files
-        groups = [pd.factorize(self.sources * len(stack.sheets) + files)[0], files]
+        groups = [pd.factorize(self.codes * len(stack.sheets) + files)[0], files]
         semicolons = np.array([sheet.semicolons for sheet in stack.sheets])[files]
         around = _decimal_marks(stack.values, groups)
-        said = self.format.decimal, self.format.dates
+        said = self.options.format.decimal, self.options.format.dates
         return Writers(groups, *said, around, semicolons, stack.place)
 
 

@@ -1,10 +1,17 @@
-"""What a user can say about files that do not say it themselves."""
+"""The options of the readers."""
 
-from dataclasses import dataclass
-from typing import Literal
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from sourcevet._errors import InputError
+from sourcevet._table.kinds import Kind
 from sourcevet._wording import quote
+from sourcevet.files._paths import PathLike
+
+LabelMap = Mapping[str, str]
 
 _CHOICES = {"decimal": ("point", "comma"), "dates": ("dmy", "mdy"), "uneven_rows": ("skip", "pad")}
 
@@ -42,3 +49,28 @@ class Format:
             raise InputError(
                 f"{quote(self.encoding)} is not a text encoding. Examples: cp1251, shift_jis, gbk."
             ) from None
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keyword arguments of `read_sources`, which describes them."""
+
+    label: str | None = None
+    source: str | None = None
+    item: str | None = None
+    wide: str | None = None
+    gold: PathLike | None = None
+    time: str | None = None
+    ignore: Iterable[str] = ()
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    task: str = "auto"
+    map_labels: LabelMap = field(default_factory=dict)
+    map_labels_in: Mapping[str, LabelMap] = field(default_factory=dict)
+    labels_as_given: bool = False
+    format: Format = field(default_factory=Format)
+
+    @classmethod
+    def of(cls, ignore: Iterable[str] = (), **given: Any) -> Options:
+        """None stands for the default, and `ignore` may be a single name."""
+        given["ignore"] = [ignore] if isinstance(ignore, str) else list(ignore)
+        return cls(**{name: value for name, value in given.items() if value is not None})
