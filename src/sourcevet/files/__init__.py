@@ -11,12 +11,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sourcevet.files._dataset import Dataset
-from sourcevet.files._folders import check_folders
-from sourcevet.files._footers import is_beyond_memory
 from sourcevet.files._labels import parse_label_map
 from sourcevet.files._new_rows import Table, read_delivery, read_table
 from sourcevet.files._options import Format
-from sourcevet.files._output import atomic, check_outputs, write_text
+from sourcevet.files._output import atomic, check_folders, check_outputs, write_text
+from sourcevet.files._parquet import is_beyond_memory
 from sourcevet.files._sources import read_sources
 from sourcevet.files._writing import check_table, write_table
 

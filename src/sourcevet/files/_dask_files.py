@@ -19,8 +19,7 @@ from sourcevet._errors import InputError, Spelling, options_spelled, spelling
 from sourcevet._table.dask_tasks import Task, call, compute, literal
 from sourcevet._table.table import Progress
 from sourcevet.files import _limits
-from sourcevet.files._footers import Footer, find_tables, is_parquet
-from sourcevet.files._parquet import as_values, unreadable
+from sourcevet.files._parquet import Footer, as_values, find_tables, is_parquet, opening
 from sourcevet.files._paths import Delivery, PathLike, left_out, source_names
 from sourcevet.files._sheet import Sheet
 from sourcevet.files._stack import Stack, joined, with_shared_names
@@ -50,18 +49,15 @@ class Part:
 
     def read(self, names: Collection[Any]) -> Sheet:
         """Those of the columns that the file has."""
-        pa.array(pd.array([], "period[D]"))  # pandas now tells Arrow of its periods and intervals
         stored = [own for own, name in self.names.items() if name in names] or [*self.names][:1]
-        try:
+        if not os.path.exists(self.path):
+            raise InputError(
+                f"A worker cannot find {self.path}. Every worker must see the files at that path."
+            )
+        with opening(self.file):
             with pq.ParquetFile(self.path, coerce_int96_timestamp_unit="us") as file:
                 table = file.read_row_groups(self.groups, stored, use_threads=False).select(stored)
             table.validate(full=True)
-        except FileNotFoundError:
-            raise InputError(
-                f"A worker cannot find {self.path}. Every worker must see the files at that path."
-            ) from None
-        except (pa.ArrowException, OSError, UnicodeError, KeyError) as error:
-            raise unreadable(self.file, error) from None
         if len(table) != len(self.rows):
             raise InputError(f"{self.file} changed while it was read. Run again.")
         values = as_values(self.file, table.rename_columns([self.names[own] for own in stored]))
@@ -100,7 +96,7 @@ class Files:
         for number, ((delivery, footer), sheet) in enumerate(zip(files, sheets, strict=True)):
             ours = list(sheet.values.columns)
             names = dict(zip(footer.schema.names, ours, strict=False))
-            added = dict(zip(ours[len(names) :], _added(delivery, footer).values(), strict=True))
+            added = dict(zip(ours[len(names) :], delivery.added(names).values(), strict=True))
             file = sheet.name, os.path.abspath(delivery.path), number, sources[number], names, added
             parts += [Part(*file, groups, rows, rows) for groups, rows in _cuts(footer)]
         columns = list(dict.fromkeys(name for sheet in sheets for name in sheet.values))
@@ -146,13 +142,9 @@ def _numbered(parts: list[Part]) -> list[Part]:
     return [replace(part, positions=range(*both)) for part, both in ends if range(*both)]
 
 
-def _added(delivery: Delivery, footer: Footer) -> dict[str, str]:
-    return {name: value for name, value in delivery.partition if name not in footer.schema.names}
-
-
 def _header(delivery: Delivery, footer: Footer) -> Sheet:
     name = str(delivery.path)
-    fields = [*footer.schema, *((added, "string") for added in _added(delivery, footer))]
+    fields = [*footer.schema, *((added, "string") for added in delivery.added(footer.schema.names))]
     rows = np.broadcast_to(np.int64(0), sum(footer.groups))  # which takes no memory
     return Sheet(name, as_values(name, pa.Table.from_batches([], pa.schema(fields))), rows)
 

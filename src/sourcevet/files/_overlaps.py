@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.util import hash_pandas_object
 
-from sourcevet._table.hashing import column_hashes
+from sourcevet._table.hashing import column_hashes, value_hashes
 from sourcevet._wording import count
 from sourcevet.files._sheet import UNNAMED
 from sourcevet.files._stack import Stack
@@ -135,11 +135,7 @@ def find_twins(rows: pd.DataFrame) -> tuple[NDArray[np.bool_], Twins]:
 
 def _hashes(column: pd.Series) -> NDArray[np.uint64]:
     """The same in every part, though a gap may turn one part's whole numbers into floats."""
-    if column.dtype.kind in "fiub":
-        return pd.util.hash_array(column.to_numpy(float, na_value=np.nan) + 0.0)
-    if column.dtype == object:  # such as tuples of tags
-        return column_hashes(column)
-    return hash_pandas_object(column, index=False).to_numpy()
+    return value_hashes(column.astype(float) if column.dtype.kind in "fiub" else column)
 
 
 def _constant(columns: Iterable[tuple[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,13 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from sourcevet._errors import InputError, option
-from sourcevet._table.dask_tasks import as_frame, fold, partitions, task
+from sourcevet._table.dask_tasks import Task, as_frame, compute, fold, partitions, task
 from sourcevet._table.kinds import Kind
 from sourcevet._table.table import Progress, quiet
 from sourcevet._wording import count, quote
-from sourcevet.files import _folders, _limits
+from sourcevet.files import _limits
 from sourcevet.files._dask_files import Files, Part
 from sourcevet.files._dask_overlaps import without_overlaps
 from sourcevet.files._dataset import Dataset, Doubts, summary_lines
@@ -24,13 +26,14 @@ from sourcevet.files._gold import gold_column, gold_file
 from sourcevet.files._labels import too_many_classes
 from sourcevet.files._names import unused
 from sourcevet.files._options import Options
+from sourcevet.files._output import atomic_folder
 from sourcevet.files._paths import PathLike
 from sourcevet.files._recipe import Firsts, Recipe, Roles
 from sourcevet.files._sheet import Sheet
 from sourcevet.files._sources import as_dataset, check_rows, role_columns
 from sourcevet.files._spellings import as_ids
-from sourcevet.files._stack import read_stack
-from sourcevet.files._written import as_arrow
+from sourcevet.files._stack import column_types, read_stack
+from sourcevet.files._written import TEXT, as_arrow, as_text
 
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 4_000_000
@@ -70,17 +73,18 @@ class Partitioned:
 
         If files were the sources, a further column names them. A last one holds any `weights`.
         """
-        schema = _folders.common_schema(self._files.headers.sheets)
+        types = column_types(sheet.values for sheet in self._files.headers.sheets)
+        schema = pa.schema({name: _common_type(kinds) for name, kinds in types.items()})
         source = None if self.sources.name in schema.names else self.sources.name
         tables = self._files.map(partial(_as_table, schema, source), schema.names)
         marks = partitions(_together(keep=keep, weight=weights))
         kept = (task(_kept, *both) for both in zip(tables, marks, strict=True))
-        return _folders.write_parts(kept, path, progress)
+        return _write_parts(kept, path, progress)
 
     def write_consensus(self, consensus: Any, path: PathLike, progress: Progress = quiet) -> int:
         """Write an audit's lazy consensus to a folder of Parquet files. Count its rows."""
         tables = (task(_indexed, each) for each in partitions(consensus))
-        return _folders.write_parts(tables, path, progress)
+        return _write_parts(tables, path, progress)
 
     def doubtful(self, doubt: Any, expected: Any) -> pd.DataFrame:
         """As `Dataset.doubtful`. The rows come to the client."""
@@ -184,9 +188,31 @@ def _together(**columns: Any) -> Any:
     return first.to_frame(name).assign(**dict(rest))
 
 
+def _common_type(kinds: Iterable[pd.ArrowDtype]) -> pa.DataType:
+    """One type for a column, so that the parts can be read together. Text holds any mix."""
+    try:
+        schemas = [pa.schema({"": kind.pyarrow_dtype}) for kind in kinds]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return TEXT
+
+
 def _as_table(schema: pa.Schema, source: str | None, part: Part, sheet: Sheet) -> pa.Table:
-    table = _folders.as_table(schema, sheet)
+    table = pa.table([_as_type(sheet, field) for field in schema], schema=schema)
     return table.append_column(source, pa.repeat(part.source, len(table))) if source else table
+
+
+def _as_type(sheet: Sheet, field: pa.Field) -> pa.Array:
+    if field.name not in sheet.values:
+        return pa.nulls(len(sheet.rows), field.type)
+    column = sheet.values[field.name]
+    try:
+        return (as_text if field.type == TEXT else as_arrow)(column).cast(field.type)
+    except pa.ArrowException:
+        raise InputError(
+            f"{sheet.name} stores {field.name!r} as {column.dtype}, which does not fit the other "
+            f"files' {field.type}. Give the column one type in all files."
+        ) from None
 
 
 def _kept(table: pa.Table, marks: pd.DataFrame) -> pa.Table:
@@ -197,3 +223,22 @@ def _kept(table: pa.Table, marks: pd.DataFrame) -> pa.Table:
 
 def _indexed(frame: pd.DataFrame) -> pa.Table:
     return pa.table({name: as_arrow(column) for name, column in frame.reset_index().items()})
+
+
+def _write_parts(tables: Iterable[Task], path: PathLike, progress: Progress) -> int:
+    """Write the Arrow table that each Dask task gives, and count the rows."""
+    with atomic_folder(path) as draft:
+        tasks = [
+            task(_write, table, str(draft / f"sourcevet-{number:06}.parquet"))
+            for number, table in enumerate(tables)
+        ]
+        return sum(compute(tasks, "Writing", progress))
+
+
+def _write(table: pa.Table, path: str) -> int:
+    if len(table):
+        with open(path, "wb") as file:
+            pq.write_table(table, file)
+            file.flush()
+            os.fsync(file.fileno())
+    return len(table)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -37,6 +37,10 @@ class Delivery(NamedTuple):
     path: Path
     optional: bool = False
     partition: tuple[tuple[str, str], ...] = ()
+
+    def added(self, columns: Container[str]) -> dict[str, str]:
+        """The values of `partition` for which the file has none of its own `columns`."""
+        return {name: value for name, value in self.partition if name not in columns}
 
 
 def extension(path: Path) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -132,7 +133,7 @@ def read_stack(
 
 def _read(delivery: Delivery, wanted: Collection[str], format: Format) -> Sheet:
     sheet = read_sheet(delivery.path, wanted, format)
-    added = {name: value for name, value in delivery.partition if name not in sheet.values}
+    added = delivery.added(sheet.values)
     return replace(sheet, values=sheet.values.assign(**added)) if added else sheet
 
 
@@ -173,13 +174,18 @@ def joined(sheets: Sequence[Sheet], rows: int) -> pd.DataFrame:
     frames = [sheet.values for sheet in sheets if len(sheet.rows)] or [sheets[0].values]
     if len(frames) == 1:
         return frames[0]
-    types = defaultdict(set)
-    for frame in frames:
-        for name, kind in frame.dtypes.items():
-            types[name].add(kind)
+    types = column_types(frames)
     _limits.check_shape(f"The input, with {count(len(sheets), 'file')} joined,", rows, len(types))
     # A common type would round long ids to floats.
     mixed = {name for name, kinds in types.items() if len(kinds) > 1}
     if mixed:
         frames = [f.astype(dict.fromkeys(mixed.intersection(f.columns), object)) for f in frames]
     return pd.concat(frames, ignore_index=True)
+
+
+def column_types(frames: Iterable[pd.DataFrame]) -> dict[str, set[Any]]:
+    types = defaultdict(set)
+    for frame in frames:
+        for name, kind in frame.dtypes.items():
+            types[name].add(kind)
+    return types

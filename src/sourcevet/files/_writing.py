@@ -58,9 +58,7 @@ def _write_delimited(frame: pd.DataFrame, file: IO[bytes], separator: str = ",")
     def field(column: pd.Series) -> pa.Array:
         cells = as_arrow(column)
         if (text := _written.spelled_numbers(cells)) is None:
-            text = guarded(
-                cells.cast(TEXT) if _written.is_string(cells) else _spelled(cells, column)
-            )
+            text = guarded(_spelled(cells, column))
             text = where(pc.match_substring_regex(text, f'["\r\n{separator}]'), text, _quoted)
         if frame.shape[1] == 1:  # an empty line would be no row
             return where(pc.equal(text.fill_null(""), ""), text.fill_null(""), _quoted)
@@ -78,7 +76,9 @@ def _quoted(text: pa.Array) -> pa.Array:
 
 
 def _spelled(cells: pa.Array, column: pd.Series) -> pa.Array:
-    """Dates, which mostly all differ, are spelled by Arrow."""
+    """Any cells but numbers, as text. Dates, which mostly all differ, are spelled by Arrow."""
+    if _written.is_string(cells):
+        return cells.cast(TEXT)
     if pa.types.is_date(cells.type) or getattr(cells.type, "tz", "") is None:
         return pc.replace_substring_regex(cells.cast(TEXT), r"( 00:00:00)?\.0+$| 00:00:00$", "")
     if pa.types.is_nested(cells.type):
@@ -112,7 +112,7 @@ def _json_values(column: pd.Series) -> pa.Array:
     elif column.dtype == object or pa.types.is_nested(cells.type):  # each cell keeps its own type
         text = pa.array(map(_json, column.tolist()), TEXT)
     else:
-        text = cells.cast(TEXT) if _written.is_string(cells) else _spelled(cells, column)
+        text = _spelled(cells, column)
         special = pc.match_substring_regex(text, r'["\\\x00-\x1f]')
         escaped = where(special, text, lambda some: [_json(each)[1:-1] for each in some.tolist()])
         text = joined('"', escaped, '"')
