@@ -112,14 +112,13 @@ class Layout:
                 f"Partition {partition} had {count(self.lengths[partition], 'row')}, and has "
                 f"{len(rows):,} when read again. Save the data, or call .persist() on it, first."
             )
-        index = pd.RangeIndex(*self.starts[partition : partition + 2])
-        assert isinstance(rows.X, pd.DataFrame)
-        X = rows.X.set_axis(index)
+        rows = rows.indexed(pd.RangeIndex(*self.starts[partition : partition + 2]))
+        X = rows.X
         # Partitions with different categories would be joined as plain values.
         for name, values in self.categories.items():
             column = X[name].astype("category")
             X[name] = column.astype("str") if values is None else column.cat.set_categories(values)
-        return Rows(X, **{name: column.set_axis(index) for name, column in rows.columns.items()})
+        return rows
 
 
 def _as_frame(value: Any, name: str) -> Any:

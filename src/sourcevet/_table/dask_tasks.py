@@ -80,16 +80,12 @@ def fold(summaries: Sequence[Task], stage: str, progress: Progress) -> Any:
 
 def compute(tasks: Sequence[Task], stage: str, progress: Progress) -> list[Any]:
     """The results of the tasks, all of which come to the client."""
-    return _run(task(_together, *tasks), tasks, stage, progress)
+    return _run(task(list, list(tasks)), tasks, stage, progress)
 
 
 def _merge(*summaries: Any) -> Any:
     found = [summary for summary in summaries if summary is not None]
     return merged(found) if found else None
-
-
-def _together(*results: Any) -> list[Any]:
-    return list(results)
 
 
 def _tick(_result: Any) -> None:

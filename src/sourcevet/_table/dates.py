@@ -82,7 +82,7 @@ def may_hold_dates(column: pd.Series) -> bool:
 def parse_dates(column: pd.Series, year: int | None = None) -> Dates:
     moments: Moments | None
     if column.dtype.kind == "M":
-        moments = _in_utc(column)
+        moments = in_utc(column)
     else:
         cells = pc.utf8_trim(arrow(as_written(column)), BLANKS)
         if (moments := _iso(cells)) is None:
@@ -91,7 +91,8 @@ def parse_dates(column: pd.Series, year: int | None = None) -> Dates:
     return Dates(moments, moments, _middle_year(years[~np.isnat(years)].astype(int) + 1970), True)
 
 
-def _in_utc(column: pd.Series) -> Moments:
+def in_utc(column: pd.Series) -> Moments:
+    """Dates, or texts in ISO 8601. Any other cell is NaT."""
     moments = pd.to_datetime(column, errors="coerce", utc=True, format="ISO8601")
     return moments.dt.tz_localize(None).to_numpy("M8[us]")
 
@@ -187,5 +188,5 @@ def _from_digits(column: pd.Series) -> Moments:
     days = parse_numbers(text).values
     days = np.where((days >= 10_000) & (days <= 80_000), days, np.nan)
     serials = _SERIAL_ZERO + np.round(days * 86_400).astype("m8[s]")
-    iso = _in_utc(text.where(matches(text, r"[12]\d{3}([-\d].{1,30})?")))
+    iso = in_utc(text.where(matches(text, r"[12]\d{3}([-\d].{1,30})?")))
     return np.where(np.isnat(serials), iso, serials)[codes]

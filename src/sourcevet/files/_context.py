@@ -35,12 +35,13 @@ class Context:
     @cached_property
     def label_maps(self) -> dict[str | None, LabelMap]:
         """The map for all sources, under None, and then those of the sources that have rows."""
-        own = {s: m for s, m in self.options.map_labels_in.items() if self.sources.eq(s).any()}
-        return {None: self.options.map_labels, **own}
+        own = self.options.map_labels_in
+        present = {source: own[source] for source in own if self.sources.eq(source).any()}
+        return {None: self.options.map_labels} | present
 
     @cached_property
     def writers(self) -> Writers:
-        """A source's rows in one file were most likely typed alike, and else the file's."""
+        """Rows that likely share a notation: a source's in one file, and then the whole file's."""
         stack, files = self.stack, self.stack.files
         groups = [pd.factorize(self.codes * len(stack.sheets) + files)[0], files]
         semicolons = np.array([sheet.semicolons for sheet in stack.sheets])[files]
@@ -68,7 +69,7 @@ def _decimal_marks(values: pd.DataFrame, groups: list[NDArray[np.intp]]) -> Side
 
 
 def _typed(column: pd.Series, rows: pa.Array) -> pa.Array:
-    """These rows' text. A number that a workbook stores as one shows no habit."""
+    """These rows' text. A cell that is stored as a number shows no decimal mark."""
     if column.dtype == object:
         cells = [
             cell if isinstance(cell, str) else "" for cell in column.to_numpy()[np.asarray(rows)]

@@ -110,6 +110,7 @@ def _first_of(choices: list[str], names: list[str]) -> str | None:
 
 
 def _like_labels(written: pd.Series, data: Dataset, context: Context) -> pd.Series:
+    """Gold labels, mapped and spelled as those of `data` are."""
     renames, as_given = context.options.map_labels, context.options.labels_as_given
     written = as_tags(written, data.task)
     if data.task != "multilabel":

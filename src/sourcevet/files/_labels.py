@@ -122,7 +122,7 @@ def _without_stand_ins(y: pd.Series, context: Context) -> tuple[pd.Series, list[
 
 
 def _check_numbers(numbers: Reading, context: Context) -> None:
-    """A stray word costs its row. A source that writes words has another coding."""
+    """A few words among the numbers are missing labels. A source of mostly words is refused."""
     column, codes, stray = numbers.column, context.codes, numbers.stray
     good, bad = np.bincount(codes, numbers.read), np.bincount(codes, stray)
     wordy = stray & ((bad > good) & ((bad >= 5) | (good.sum() == 0)))[codes]

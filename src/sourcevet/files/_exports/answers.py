@@ -112,12 +112,6 @@ def kind_of(given: Iterable[Any]) -> str:
     return LABELS
 
 
-def moments(written: Iterable[Any]) -> pd.Series:
-    """Times in ISO 8601, as UTC."""
-    text = pd.Series(list(written), dtype=object)
-    return pd.to_datetime(text, utc=True, format="ISO8601", errors="coerce").dt.tz_localize(None)
-
-
 def seconds(written: Iterable[Any]) -> pd.Series:
     numbers = pd.to_numeric(pd.Series(list(written), dtype=object), errors="coerce").astype(float)
     return numbers.where(np.isfinite(numbers))

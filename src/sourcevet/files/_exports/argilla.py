@@ -47,15 +47,13 @@ def read(sheet: Sheet) -> Answers:
     given: dict[tuple[int, Any], dict[str, Any]] = defaultdict(dict)
     unsent = {}
     for at, question, user, value, status in responses:
-        given[at, user][f"responses.{question}" if question in ("id", "user_id") else question] = (
-            value
-        )
+        name = f"responses.{question}" if question in ("id", "user_id") else question
+        given[at, user][name] = value
         if status:  # not every version exports it
             unsent[at, user] = status != "submitted"
     keys = sorted(given, key=lambda key: key[0])
-    own = table(
-        sheet.name, [{"id": ids[at], "user_id": user} | given[at, user] for at, user in keys]
-    )
+    rows = [{"id": ids[at], "user_id": user} | given[at, user] for at, user in keys]
+    own = table(sheet.name, rows)
     questions = {name: kind_of(cells(own, name)) for name in own.columns[2:]}
     positions = [at for at, _ in keys]
     return answers(

@@ -87,11 +87,9 @@ class Export:
     def times(self) -> pd.Series | None:
         """The tool's times, if every answer has one."""
         times = self.facts.get("time")
-        return (
-            None
-            if times is None or times[~self.flagged("skipped")].isna().any()
-            else times.rename(None)
-        )
+        if times is None or times[~self.flagged("skipped")].isna().any():
+            return None
+        return times.rename(None)
 
     def effort(self, sources: pd.Series) -> pd.DataFrame | None:
         """For the sources of some rows, the median seconds of an answer and the share skipped."""

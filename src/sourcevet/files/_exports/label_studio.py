@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from sourcevet._table.cells import as_written
+from sourcevet._table.dates import in_utc
 from sourcevet.files._exports.answers import (
     GRADES,
     LABELS,
@@ -19,7 +20,6 @@ from sourcevet.files._exports.answers import (
     decoded,
     for_each_answer,
     kind_of,
-    moments,
     seconds,
     table,
 )
@@ -73,8 +73,7 @@ def _read_tasks(sheet: Sheet) -> Answers:
         positions,
         skipped=[bool(each.get("was_cancelled") or each.get("skipped")) for each in done],
         gold=[bool(each.get("ground_truth")) for each in done],
-        time=moments(cells(own, "created_at")),
-        seconds=seconds(cells(own, "lead_time")),
+        **_timing(own),
     )
 
 
@@ -99,13 +98,13 @@ def _read_rows(sheet: Sheet) -> Answers:
             read = [_cell(decoded(cell)) for cell in cells(values, name)]
             questions[name] = next((kind for kind, _ in read if kind != LABELS), LABELS)
             values[name] = pd.Series([answer for _, answer in read], dtype=object)
-    return answers(
-        sheet,
-        values,
-        Layout(NAME, "annotator", "id", questions, _OWN),
-        time=moments(cells(values, "created_at")),
-        seconds=seconds(cells(values, "lead_time")),
-    )
+    layout = Layout(NAME, "annotator", "id", questions, _OWN)
+    return answers(sheet, values, layout, **_timing(values))
+
+
+def _timing(values: pd.DataFrame) -> dict[str, Any]:
+    time = in_utc(pd.Series(cells(values, "created_at"), dtype=object))
+    return {"time": time, "seconds": seconds(cells(values, "lead_time"))}
 
 
 def _cell(cell: Any) -> tuple[str, Any]:

@@ -38,9 +38,8 @@ def read(sheet: Sheet) -> Answers:
         questions["answer"], item, labels = LABELS, "_task_hash", ["accept", "reject"]
     own = [name for name in values if name in _OWN or name in _REGIONS or name.startswith("_")]
     if "meta" in values:  # it often holds the item's own id, or its known label
-        meta = table(
-            sheet.name, [decoded(each) or {} for each in cells(values, "meta")]
-        ).add_prefix("meta.")
+        records = [decoded(each) or {} for each in cells(values, "meta")]
+        meta = table(sheet.name, records).add_prefix("meta.")
         values, own = values.assign(**meta), [*own, *meta.columns]
     source = next((n for n in ("_annotator_id", "_session_id") if any(cells(values, n))), None)
     return answers(
