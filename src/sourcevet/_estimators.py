@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from sourcevet._errors import InputError
-from sourcevet._learn.adapters import Tagger, fit_classes, indicators
 from sourcevet._learn.fitting import as_labels
 from sourcevet._learn.mixing import LEAST_GAIN, good_rows, mixed, mixing_share
 from sourcevet._learn.vetted import Vetted
-from sourcevet._learn.wrapping import fit_weighted, take_as_given
+from sourcevet._learn.wrapping import fit_classes, fit_weighted, take_as_given
 from sourcevet._result import Audit
 from sourcevet._table.kinds import Kind
 from sourcevet._table.labels import as_tags, has_tags
@@ -26,6 +25,7 @@ from sourcevet._table.rows import Rows, as_column
 from sourcevet._task_list import TASK_LIST
 from sourcevet._wording import either
 from sourcevet.model._default import DefaultClassifier, DefaultRegressor
+from sourcevet.model._predictor import Tagger
 
 WILD_JUMP = 20  # Times as far from the median as the next label.
 TAIL = 0.01  # The share of labels that may be wild.
@@ -141,7 +141,7 @@ class VettedClassifier(ClassifierMixin, Vetted):
     def _train(self, learner: Any, labels: NDArray, *training: Any) -> Any:
         if has_tags(pd.Series(labels)):
             self.classes_ = np.array(sorted(set().union(*labels)))
-            return Tagger.fit(self.classes_, learner, *training)
+            return _fit_tags(self.classes_, learner, *training)
         self.classes_ = np.unique(labels)
         numbered = np.array_equal(self.classes_, np.arange(len(self.classes_)))
         return (fit_classes if numbered else fit_weighted)(learner, *training)
@@ -155,7 +155,7 @@ class VettedClassifier(ClassifierMixin, Vetted):
         chances = learner.predict_proba(self._blanks(take_as_given(X, at)))
         labels = as_labels(rows.y.iloc[at], self)
         if isinstance(learner, Tagger):
-            given = np.where(indicators(labels, learner.classes_), chances, 1 - chances)
+            given = np.where(_indicators(labels, learner.classes_), chances, 1 - chances)
             self.mixing_ = mixing_share(given, weights[at], 2, lost)
         elif (known := (column := pd.Index(learner.classes_).get_indexer(labels)) >= 0).any():
             given = chances[known, column[known], None]
@@ -248,3 +248,24 @@ class VettedRegressor(RegressorMixin, Vetted):
         tags = super().__sklearn_tags__()
         tags.regressor_tags = get_tags(self._learner()).regressor_tags or tags.regressor_tags
         return tags
+
+
+def _fit_tags(classes: NDArray, learner: Any, X: Any, y: NDArray, *fitting: Any) -> Tagger:
+    """`fitting` is the weights and the other arguments of `fit_weighted`."""
+    has = _indicators(y, classes)
+    share = has.mean(axis=0)
+    learned = (share > 0) & (share < 1)
+    if not learned.any():
+        raise InputError("Every kept row has the same tags, so there is nothing to learn.")
+    wanted, tags = has[:, learned].astype(int), get_tags(learner)
+    able = tags.target_tags.multi_output or getattr(tags.classifier_tags, "multi_label", False)
+    together = not tags.target_tags.single_output or (able and learned.sum() > 1)
+    targets = [wanted] if together else wanted.T
+    fitted = [fit_weighted(clone(learner), X, target, *fitting) for target in targets]
+    return Tagger(classes, learned, share == 1, fitted)
+
+
+def _indicators(sets: NDArray, classes: NDArray) -> NDArray[np.bool_]:
+    """Rows by `classes`: whether the row's set holds the tag."""
+    codes, distinct = pd.factorize(sets)
+    return np.array([np.isin(classes, tags) for tags in distinct])[codes]

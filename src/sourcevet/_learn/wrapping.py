@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from inspect import Parameter, signature
 from typing import Any
 
@@ -13,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import config_context, get_config
+from sklearn.base import clone
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -98,6 +100,48 @@ def fit_weighted(
     with config_context(enable_metadata_routing=False):
         learner.fit(X, y, **{**arguments, f"{path}sample_weight": weights})
     return learner
+
+
+def fit_classes(
+    learner: Any, X: Any, y: NDArray, weights: NDArray | None, arguments: Mapping[str, Any]
+) -> Any:
+    """Fit on labels from 0 to k - 1, of which some may have been lost with their sources."""
+    try:
+        return fit_weighted(learner, X, y, weights, arguments)
+    except ValueError:  # no tag says that an estimator refuses a gap, as XGBoost does
+        classes, numbers = np.unique(y, return_inverse=True)
+        if np.array_equal(classes, np.arange(len(classes))):
+            raise
+    by_number = {
+        name: {number: value.get(label, 1) for number, label in enumerate(classes)}
+        for name, value in learner.get_params().items()
+        if name.endswith("class_weight") and isinstance(value, dict)
+    }
+    learner = clone(learner).set_params(**by_number)
+    if pairs := arguments.get("eval_set"):
+        arguments = {**arguments, "eval_set": [_numbered(a, b, classes) for a, b in pairs]}
+    return Renumbered(fit_weighted(learner, X, numbers, weights, arguments), classes)
+
+
+def _numbered(X: Any, y: Any, classes: NDArray) -> tuple[Any, NDArray]:
+    known = np.flatnonzero(np.isin(y, classes))
+    return take_as_given(X, known), np.searchsorted(classes, np.asarray(y)[known])
+
+
+@dataclass(frozen=True, eq=False)
+class Renumbered:
+    """A fitted `estimator` that knows each of `classes_` by its position."""
+
+    estimator: Any
+    classes_: NDArray
+
+    def predict(self, X: Any) -> NDArray:
+        return self.classes_[np.asarray(self.estimator.predict(X), dtype=np.intp)]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name == "estimator":  # as asked while unpickling
+            raise AttributeError(name)
+        return getattr(self.estimator, name)
 
 
 def _routed(learner: Any) -> bool:

@@ -16,7 +16,7 @@ from sourcevet._learn.certificate import Certificate
 from sourcevet._result import Audit
 from sourcevet._wording import printable, shorten
 from sourcevet.files import atomic
-from sourcevet.model._predictor import Predictor, TagPredictor
+from sourcevet.model._predictor import Predictor, Tagger
 from sourcevet.model._saved import SavedModel
 from sourcevet.model._stored import pack, pack_tags, require, unpack, unpack_notations, unpack_tags
 
@@ -50,7 +50,7 @@ def save(model: Any, path: PathLike) -> None:
     arrays: dict[str, bytes] = {}
     if isinstance(saved.rule, Predictor):
         head["predictor"], arrays = pack(saved.rule)
-    elif isinstance(saved.rule, TagPredictor):
+    elif isinstance(saved.rule, Tagger):
         head["tags"], arrays = pack_tags(saved.rule)
     else:
         head["stump"] = saved.rule.to_dict()
@@ -118,7 +118,7 @@ def _model(head: Mapping[str, Any], archive: zipfile.ZipFile) -> SavedModel:
         model = SavedModel(pac.Stump.from_dict(head["stump"]), audit, proved, notations)
     else:
         read = partial(_read, archive)
-        rule: Predictor | TagPredictor
+        rule: Predictor | Tagger
         if "tags" in head:
             rule = unpack_tags(head["tags"], read)
         else:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
@@ -139,35 +139,40 @@ class Predictor:
 
 
 @dataclass(frozen=True, eq=False)
-class TagPredictor:
-    """For each of `classes`, a model of whether a row has that tag, or else whether all rows did.
+class Tagger:
+    """Predicts sets of `classes_`, as sorted tuples.
 
-    There is at least one model, and all of them were fitted on the same rows.
+    `estimators_` is one multi-output estimator, or a binary one for each tag that is `learned`. A
+    tag that all training rows have, or none, is predicted as it `always` was. In a saved model
+    the estimators are a `Predictor` for each tag, and take cells that have been read.
     """
 
-    classes: NDArray
-    parts: Sequence[Predictor | bool]
-
-    @property
-    def first(self) -> Predictor:
-        return next(part for part in self.parts if isinstance(part, Predictor))
+    classes_: NDArray
+    learned: NDArray[np.bool_]
+    always: NDArray[np.bool_]
+    estimators_: list[Any]
 
     def predict(self, X: Any) -> NDArray:
-        sets = [tuple(self.classes[row].tolist()) for row in self.predict_proba(X) > 0.5]
+        has = self._columns([each.predict(X) for each in self.estimators_]) > 0.5
+        sets = [tuple(self.classes_[row].tolist()) for row in has]
         return pd.Series(sets, dtype=object).to_numpy()
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """For each of `classes`, the chance that the row has it. The cells must have been read."""
-        chances = [
-            replace(part, notations=None).predict_proba(X)[:, -1]
-            if isinstance(part, Predictor)
-            else np.full(X.shape[0], float(part))
-            for part in self.parts
-        ]
-        return np.column_stack(chances)
+        """For each of `classes_`, the chance that the row has it."""
+        chances = [each.predict_proba(X) for each in self.estimators_]
+        if len(chances) < self.learned.sum() and not isinstance(chances[0], list):
+            return self._columns(chances)
+        pairs = chances[0] if isinstance(chances[0], list) else chances
+        return self._columns([pair[:, -1] for pair in pairs])
+
+    def _columns(self, parts: list[Any]) -> NDArray[np.float64]:
+        values = np.column_stack([p.toarray() if sparse.issparse(p) else p for p in parts])
+        columns = np.tile(self.always.astype(float), (len(values), 1))
+        columns[:, self.learned] = values
+        return columns
 
     def __str__(self) -> str:
-        return f"one for each of {len(self.classes):,} tags"
+        return f"one for each of {len(self.classes_):,} tags"
 
 
 def position_names(width: int) -> list[str]:

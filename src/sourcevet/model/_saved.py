@@ -17,7 +17,7 @@ from sourcevet._table.kinds import Kind
 from sourcevet._table.notation import Notation
 from sourcevet._table.rows import Features, as_features
 from sourcevet.model._cells import read_cells, respelled
-from sourcevet.model._predictor import Predictor, TagPredictor
+from sourcevet.model._predictor import Predictor, Tagger
 
 if TYPE_CHECKING:
     from sourcevet import pac
@@ -31,7 +31,7 @@ class SavedModel:
     `mixing` is the share of the probabilities that is spread evenly over the classes.
     """
 
-    rule: Predictor | TagPredictor | pac.Stump
+    rule: Predictor | Tagger | pac.Stump
     audit: Audit
     certificate: Certificate | pac.Certificate | None = None
     notations: Mapping[str, Notation] | None = None
@@ -41,7 +41,6 @@ class SavedModel:
     def of(cls, model: Any) -> SavedModel:
         """From a fitted vetted estimator with the default model, or the exact filter's result."""
         from sourcevet import pac
-        from sourcevet._learn.adapters import Tagger
 
         rule: object
         if isinstance(model, pac.Solution):
@@ -56,10 +55,9 @@ class SavedModel:
         mixing = getattr(model, "mixing_", 0.0)
         if not isinstance(rule, Tagger):
             return cls(_predictor(rule), audit, certificate, _predictor(rule).notations, mixing)
-        learned = iter(map(_predictor, rule.estimators_))
-        pairs = zip(rule.learned.tolist(), rule.always.tolist(), strict=True)
-        tags = TagPredictor(rule.classes_, [next(learned) if it else has for it, has in pairs])
-        return cls(tags, audit, certificate, tags.first.notations, mixing)
+        parts = [_predictor(each) for each in rule.estimators_]
+        tags = replace(rule, estimators_=[replace(each, notations=None) for each in parts])
+        return cls(tags, audit, certificate, parts[0].notations, mixing)
 
     @property
     def kinds(self) -> Mapping[str, Kind]:
@@ -80,7 +78,9 @@ class SavedModel:
     @property
     def classes(self) -> NDArray | None:
         """The classes or tags that the columns of `predict_proba` stand for, if it has any."""
-        return self.rule.classes if isinstance(self.rule, Predictor | TagPredictor) else None
+        if isinstance(self.rule, Tagger):
+            return self.rule.classes_
+        return self.rule.classes if isinstance(self.rule, Predictor) else None
 
     def predict(self, X: Any) -> NDArray:
         if isinstance(self.rule, Predictor):
@@ -91,7 +91,7 @@ class SavedModel:
         if isinstance(self.rule, Predictor):
             chances = replace(self.rule, notations=self.notations).predict_proba(X)
             return mixed(chances, self.mixing, chances.shape[1])
-        if isinstance(self.rule, TagPredictor):
+        if isinstance(self.rule, Tagger):
             return mixed(self.rule.predict_proba(self._read(X)), self.mixing, 2)
         raise InputError("The exact filter's rule gives labels only, and no probabilities.")
 
@@ -101,7 +101,7 @@ class SavedModel:
 
     @property
     def _reader(self) -> Predictor | pac.Stump:
-        return self.rule.first if isinstance(self.rule, TagPredictor) else self.rule
+        return self.rule.estimators_[0] if isinstance(self.rule, Tagger) else self.rule
 
     def _read(self, X: Any) -> Features:
         if isinstance(rule := self._reader, Predictor):

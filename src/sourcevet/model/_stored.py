@@ -16,7 +16,7 @@ from sourcevet._linear import Linear
 from sourcevet._table.encoding import Design, Encoder
 from sourcevet._table.kinds import KINDS
 from sourcevet._table.notation import Notation
-from sourcevet.model._predictor import Predictor, TagPredictor
+from sourcevet.model._predictor import Predictor, Tagger
 from sourcevet.model._targets import outputs
 from sourcevet.model._trees import Trees
 
@@ -86,27 +86,27 @@ def unpack(head: Mapping[str, Any], read: Callable[[str], bytes]) -> Predictor:
     return Predictor(encoder, head["width"], classes, **built)
 
 
-def pack_tags(rule: TagPredictor) -> tuple[list[Any], dict[str, bytes]]:
-    heads = []
+def pack_tags(rule: Tagger) -> tuple[list[Any], dict[str, bytes]]:
+    """Each tag with its predictor's head, or else with whether every row has it."""
+    heads = [[tag, bool(has)] for tag, has in zip(rule.classes_.tolist(), rule.always, strict=True)]
     arrays: dict[str, bytes] = {}
-    for at, (tag, part) in enumerate(zip(rule.classes.tolist(), rule.parts, strict=True)):
-        head, own = pack(part) if isinstance(part, Predictor) else (part, {})
-        heads.append([tag, head])
+    for at, predictor in zip(np.flatnonzero(rule.learned), rule.estimators_, strict=True):
+        heads[at][1], own = pack(predictor)
         arrays |= {f"tags/{at}/{name}": content for name, content in own.items()}
     return heads, arrays
 
 
-def unpack_tags(heads: list[Any], read: Callable[[str], bytes]) -> TagPredictor:
-    def part(at: int, head: Any) -> Predictor | bool:
-        if isinstance(head, bool):
-            return head
-        require(head["classes"] == [0, 1], "a tag's model does not say yes or no")
-        return unpack(head, lambda name: read(f"tags/{at}/{name}"))
+def unpack_tags(heads: list[Any], read: Callable[[str], bytes]) -> Tagger:
+    def predictor(at: int) -> Predictor:
+        require(heads[at][1]["classes"] == [0, 1], "a tag's model does not say yes or no")
+        return unpack(heads[at][1], lambda name: read(f"tags/{at}/{name}"))
 
-    parts = [part(at, head) for at, (_, head) in enumerate(heads)]
-    encoders = [each.encoder for each in parts if isinstance(each, Predictor)]
-    require(len({json.dumps(each.kinds) for each in encoders}) == 1, "its tags' columns differ")
-    return TagPredictor(np.asarray(_classes([tag for tag, _ in heads])), parts)
+    learned = np.array([not isinstance(head, bool) for _, head in heads])
+    always = np.array([head is True for _, head in heads])
+    parts = [predictor(at) for at in np.flatnonzero(learned).tolist()]
+    columns = {json.dumps(each.encoder.kinds) for each in parts}
+    require(len(columns) == 1, "its tags' columns differ")
+    return Tagger(np.asarray(_classes([tag for tag, _ in heads])), learned, always, parts)
 
 
 def unpack_notations(stored: Mapping[str, Any] | None) -> dict[str, Notation] | None:
