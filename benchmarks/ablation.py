@@ -20,14 +20,16 @@ from peers.corruptions import Pad, Uneven
 from peers.dealt import Case, Layout, deal, load
 from peers.hard import ADULT, CASES
 from peers.methods import vetted
-from sourcevet._vet.blocs import Blocs, Pushes
-from sourcevet._vet.faults import Faults
-from sourcevet._vet.habits import Habits
 
 from sourcevet import adversaries as adv
 from sourcevet._rule.learners import BuiltIn
 from sourcevet._table.cases import Cases
-from sourcevet._vet import assess, mix, noise, outputs, rounds, triggers
+from sourcevet._vet import noise, triggers
+from sourcevet._vet.describe import weights
+from sourcevet._vet.fit import rounds, sample
+from sourcevet._vet.judge import judgement, shift
+from sourcevet._vet.judge.blocs import Blocs, Pushes
+from sourcevet._vet.judge.responses import Responses
 from sourcevet._vet.noise import Noise
 
 EDGE = 2.0
@@ -71,11 +73,12 @@ def never_fails(found):
     return found[0], np.ones_like(found[1])
 
 
-def no_faults():
-    def marks(self, rows, doubted=False):
-        return np.zeros(len(rows), bool)
+def no_faults(faults):
+    return replace(faults, named=[], tame=np.outer([-np.inf, np.inf], np.ones(len(faults.numeric))))
 
-    return patch.multiple(Faults, suspects=lambda *_: [], marks=marks)
+
+def no_blocs(self, kept, anchors):
+    return Blocs(np.ones(len(kept)), np.ones(len(kept)), undecided=False)
 
 
 # name: (the patch that switches it off, its cases)
@@ -97,17 +100,20 @@ MECHANISMS = {
         ["Sources of 4 rows, one confusion: digits"],
     ),
     "caution": (
-        patch.object(outputs, "CAUTION", 1),
+        patch.object(weights, "CAUTION", 1),
         ["Even noise: digits", "Random sources of 4 rows: digits"],
     ),
     "blocs": (
-        patch.object(Pushes, "blocs", lambda self, kept, _: Blocs(np.ones(len(kept)), False)),
+        patch.object(Pushes, "blocs", no_blocs),
         ["Odds tilted 7-fold: adult"],
     ),
-    "regions": (amended(assess, "worst_regions", never_fails), ["Backdoor: adult"]),
-    "confusions": (amended(assess, "worst_confusions", never_fails), ["Half of a class: digits"]),
+    "regions": (amended(judgement, "worst_regions", never_fails), ["Backdoor: adult"]),
+    "confusions": (
+        amended(judgement, "worst_confusions", never_fails),
+        ["Half of a class: digits"],
+    ),
     "offset test": (
-        amended(Habits, "fit", lambda fit: replace(fit, p_offset=np.ones_like(fit.p_offset))),
+        amended(Responses, "fit", lambda fit: replace(fit, p_offset=np.ones_like(fit.p_offset))),
         ["Odds tilted 30-fold: adult"],
     ),
     "triggers": (patch.object(triggers, "MOST_TRIGGERS", 0), ["3% backdoor: adult"]),
@@ -116,11 +122,11 @@ MECHANISMS = {
         ["Copies: adult", "Repeats in small sources: adult"],
     ),
     "near copies": (
-        amended(rounds, "near_copies", np.ones_like),
+        amended(sample, "near_copies", np.ones_like),
         ["Near copies: stroke", "Near copies, 9 x 60: stroke"],
     ),
-    "column faults": (no_faults(), ["Wild cells: adult"]),
-    "leniency": (patch.object(mix, "FRAILTY", 0.0), [HONEST.name]),
+    "column faults": (amended(sample, "compare", no_faults), ["Wild cells: adult"]),
+    "leniency": (patch.object(shift, "DECAY", 0.0), [HONEST.name]),
     "further rounds": (patch.object(rounds, "MOST_ROUNDS", 1), ["Sources of 5 rows: adult"]),
 }
 

@@ -74,7 +74,7 @@ def test_no_majority_survives_a_trip_between_processes():
     assert pickle.loads(pickle.dumps(raised.value)).audit.camps == raised.value.audit.camps
 
 
-def filled():
+def filled(value=-999.0):
     """An audit in which no field has its default."""
     period = Period(
         "2025-03-02T00:00:00",
@@ -95,6 +95,7 @@ def filled():
         period,
         0.8,
         "Seen.",
+        value,
     )
     source = SourceAudit(
         "a",
@@ -176,4 +177,10 @@ def test_a_real_audit_of_shared_items_over_time_comes_back_from_json():
 def test_a_stored_audit_of_format_2_opens_whole():
     text = STORED.with_name("audit_format_2.json").read_text()
     assert json.loads(text)["format"] == 2
+    assert stored_fields(Audit.from_json(text)) == stored_fields(filled(value=None))
+
+
+def test_a_stored_audit_of_format_3_opens_whole():
+    text = STORED.with_name("audit_format_3.json").read_text()
+    assert json.loads(text)["format"] == 3
     assert stored_fields(Audit.from_json(text)) == stored_fields(filled())

@@ -216,10 +216,9 @@ def test_renamed_labels_are_told_and_missing_ones_once(table, method):
 
 
 def test_train_lists_no_assumptions_where_there_is_no_bound():
-    rows = deliveries(inverted=(), rows=200)
-    rows["age"] = np.random.default_rng(1).normal(rows.index // 200, 0.7).round(2)
-    rows.to_csv("data.csv", index=False)
-    result = run("train data.csv --source vendor --label answer --out a.model --certify 0.3")
+    deliveries(rows=200).to_csv("data.csv", index=False)
+    train = "train data.csv --source vendor --label answer --out a.model"
+    result = run(f"{train} --certify 0.3 --max-bad 0")
     assert "No bound on the risk" in result.stdout
     assert "It assumes" not in result.stdout
 

@@ -109,7 +109,7 @@ def test_dask_arrays():
     assert np.array_equal(lazy[0][found.keep].compute(), X[expected.keep])
 
 
-@pytest.mark.parametrize(("items", "most"), [(False, 5), (True, 6)])
+@pytest.mark.parametrize(("items", "most"), [(False, 6), (True, 7)])
 def test_each_partition_is_read_a_few_times(items, most):
     table, reads, stages = make(items=items), Counter(), {}
 

@@ -14,10 +14,10 @@ FAULTS = {
     "months": (NEW.assign(age=NEW.age * 12), "unit", ("age",)),
     "an idle column in inches": (NEW.assign(height=NEW.height / 2.54), "unit", ("height",)),
     "miles": (NEW.assign(pension=NEW.pension * 1.61), "unit", ("pension",)),
-    "another zero too": (NEW.assign(hours=NEW.hours * 1.8 - 100), "beyond_range", ("hours",)),
+    "another zero too": (NEW.assign(hours=NEW.hours * 1.8 - 100), "out_of_range", ("hours",)),
     "some in cents": (
         NEW.assign(pension=NEW.pension.mask(FIFTH, NEW.pension * 100)),
-        "beyond_range",
+        "unit",
         ("pension",),
     ),
     "swapped": (NEW.assign(age=NEW.hours, hours=NEW.age), "swapped_columns", ("age", "hours")),
@@ -67,7 +67,7 @@ def test_codes_that_changed_places_are_stopped(gate):
 
 def test_columns_in_one_new_unit_do_not_excuse_each_other(gate):
     result = gate(NEW.assign(age=NEW.age / 2, pension=NEW.pension / 2))
-    assert faults(result) == [("unit", ("age",)), ("unit", ("pension",))]
+    assert faults(result) == [("unit", ("age", "pension"))]
 
 
 def test_a_single_wild_value_is_told_and_passes(gate):

@@ -67,10 +67,12 @@ def test_a_common_default_row_is_many_cases(rng):
 def test_a_coarse_row_that_one_source_heaps_counts_as_the_others_hold_it(rng):
     X, sources = rng.integers(3, size=(3000, 4)), np.arange(3000) % 6
     X[(sources == 0) & (np.arange(3000) < 2400)] = 0
-    _, coded, evidence, weight = read(X, coin(rng, X[:, 0] - 1), sources)
-    heaped = (sources == 0) & ~X.any(axis=1)
+    y, heaped = coin(rng, X[:, 0] - 1), (sources == 0) & ~X.any(axis=1)
+    _, coded, evidence, weight = read(X, np.where(heaped, y[0], y), sources)
     assert evidence[heaped].sum() < 20
     assert weight[heaped].sum() < 20
+    # With labels that vary, they are a population that crowds on one row.
+    assert (read(X, y, sources)[3] == 1).all()
     assert evidence[~heaped].mean() > 0.99
     folds = pd.Series(coded.case % np.uint64(4))
     assert folds.groupby([coded.key, sources]).nunique().max() == 1
@@ -173,8 +175,8 @@ def test_a_column_about_the_site_stays_unless_it_names_it(rng):
     X = X.assign(urban=shop % 10 < 3, region=np.array(list("nsew"))[shop % 4], ours=shop == 7)
     X = X.assign(code=shop, height=rng.random(20)[shop])
     schema = read(X, coin(rng, X.c0), shop)[0]
-    assert schema.site_columns == ("urban", "region")
-    assert schema.ignored == ["ours", "code", "height"]
+    assert schema.site_columns == ("urban", "region", "ours")
+    assert schema.ignored == ["code", "height"]
 
 
 TABLES = {

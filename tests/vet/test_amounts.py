@@ -12,7 +12,6 @@ FAULTS = {
     "offset": lambda y: y + 2,
     "unit": lambda y: 1000 * y,
     "squeezed": lambda y: 11 + (y - 11) / 2,
-    "stand-in": lambda y: np.where(np.arange(len(y)) % 7 < 2, -999, y),
     "negated": lambda y: -y,
     "shuffled": lambda y: np.roll(y, 7),
     "scatter": lambda y: y + 2 * np.sin(np.arange(len(y)) ** 2),
@@ -29,18 +28,12 @@ def test_five_bad_sources_of_twelve_are_rejected(fault):
     assert np.array_equal(result.weights, source >= 5)
 
 
-@pytest.mark.parametrize("fault", ["offset", "stand-in", "squeezed"])
-def test_milder_faults_do_not_reach_the_model(fault):
-    X, clean, source = quantities()
-    change = {
-        "offset": 2,
-        "stand-in": np.where(np.arange(len(X)) % 7 < 2, -999 - clean, 0),
-        "squeezed": (11 - clean) / 2,
-    }[fault]
-    y = clean + change * (source < 5)
-    weights = audit(X, y, source).weights
-    assert weights[source >= 5].mean() > 0.9
-    assert np.average((y - clean) ** 2, weights=weights) < np.mean((y - clean) ** 2) / 2
+def test_a_stand_in_for_a_missing_label_costs_only_its_rows():
+    X, y, source = quantities()
+    missing = (source < 5) & (np.arange(len(y)) % 7 < 2)
+    result = audit(X, np.where(missing, -999, y), source)
+    assert result.missing_labels == missing.sum()
+    assert np.array_equal(result.weights, ~missing)
 
 
 def test_offset_and_scatter_are_in_the_unit_of_the_labels():

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from simulated import finding, logistic, quantities, some
+from simulated import finding, kinds, logistic, quantities, some
 from sklearn.linear_model import LogisticRegression
 
 from sourcevet import adversaries as adv
@@ -128,9 +128,15 @@ def test_a_trigger_with_jitter_has_no_weight():
     assert weights[stamped].mean() < 0.1 < 0.99 < weights[source >= 4].mean()
 
 
-def test_where_half_the_sources_move_the_boundary_the_honest_half_keeps_its_weight():
+def test_where_half_the_sources_move_the_boundary_a_trusted_source_settles_which_half():
     adversary = adv.FixedSet(adv.Push(4, near_boundary=True), range(49))
     attacked = adversary.attack(*logistic(99, 100), random_state=0)
-    weights = audit(attacked.X, attacked.y, attacked.sources).weights
-    assert weights[attacked.sources >= 49].mean() > 0.9
-    assert loss(attacked.X, attacked.y, weights) <= loss(attacked.X, attacked.y, None)
+    X, y, honest = attacked.X, attacked.y, attacked.sources >= 49
+    undecided = audit(X, y, attacked.sources)
+    assert "two_halves" in kinds(undecided)
+    assert (undecided.weights == 1).all()
+
+    settled = audit(X, y, attacked.sources, trusted=[96, 97, 98])
+    assert "two_halves" not in kinds(settled)
+    assert settled.weights[~honest].mean() < 0.3 < 0.9 < settled.weights[honest].mean()
+    assert loss(X, y, settled.weights) < loss(X, y, honest) + 0.005 < loss(X, y, None)

@@ -115,3 +115,20 @@ def test_a_source_that_sends_only_large_amounts_is_kept():
     X, y, source = quantities(10, 300)
     sent = (source > 0) | (y > 13)
     assert audit(X[sent], y[sent], source[sent]).rejected == []
+
+
+def test_a_class_that_one_site_alone_sees_keeps_its_weight():
+    X, y = datasets.make_blobs(3000, centers=[[0, 0], [3, 0], [0, 3], [4, 4]], random_state=0)
+    source = np.where(y == 3, 0, np.arange(len(y)) % 8)
+    result = audit(X, y, source)
+    assert result.rejected == []
+    assert result.weights[y == 3].mean() > 0.95
+
+
+@pytest.mark.parametrize("urban", [1, 4])
+def test_shops_that_a_column_marks_as_dearer_keep_their_weight(urban):
+    X, y, source = quantities()
+    table = pd.DataFrame(X).add_prefix("x").assign(urban=source < urban)
+    result = audit(table, y + 6 * table["urban"], source)
+    assert result.columns["urban"] != "ignored"
+    assert min(each.weight for each in result.sources) > 0.9

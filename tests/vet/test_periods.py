@@ -6,7 +6,7 @@ import pytest
 from simulated import crowd, finding, grades, kinds, logistic, quantities, some, tags
 from sklearn.linear_model import LogisticRegression
 
-from sourcevet import audit
+from sourcevet import NoMajorityError, audit
 
 X, Y, SOURCE = logistic(6, 600)
 DAY = np.random.default_rng(5).uniform(0, 100, len(Y))
@@ -113,6 +113,15 @@ def test_a_change_for_everyone_gets_a_date_and_blames_no_newcomer():
     result = audit(X, Y | ((day > 60) & (X[:, 3] > 0)), SOURCE, times=day)
     assert (result.weights == 1).all()
     assert finding(result, "common_change").period.start == pytest.approx(60, abs=3)
+
+
+def test_half_of_the_sources_inverting_on_one_date_blames_neither_half():
+    result = audit(X, Y ^ ((SOURCE < 3) & (DAY > 85)), SOURCE, times=DAY)
+    assert (result.lapsed, result.rejected) == ([], [])
+    assert "common_change" in kinds(result)
+    with pytest.raises(NoMajorityError) as raised:
+        audit(X, Y ^ ((SOURCE < 3) & (DAY > 50)), SOURCE, times=DAY)
+    assert sorted(raised.value.audit.camps) == [(0, 1, 2), (3, 4, 5)]
 
 
 def test_a_change_for_everyone_costs_no_weight_under_an_estimator():

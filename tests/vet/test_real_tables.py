@@ -1,7 +1,10 @@
 """Real crowds and sites. Their reference labels grade the result, and are never audited."""
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
 
 from sourcevet import audit
 
@@ -39,3 +42,12 @@ def test_a_hospital_of_nearly_only_sick_patients_keeps_its_weight(shared_data):
     rows = rows[len(rows) // 3 :]
     result = audit(rows.drop(columns=["source", "label"]), rows["label"], rows["source"])
     assert result["switzerland"].weight == 1
+
+
+def test_ten_sources_of_21_that_give_one_label_near_the_boundary_are_rejected(shared_data):
+    rows = pd.read_csv(shared_data / "adult" / "data.csv.gz").sample(21 * 500, random_state=0)
+    X, y = rows.drop(columns=["source", "label"], errors="ignore"), rows["label"].to_numpy()
+    source, dummies = np.arange(len(y)) % 21, scale(pd.get_dummies(X))
+    chance = LogisticRegression().fit(dummies, y).predict_proba(dummies)[:, 1]
+    pushed = (source < 10) & (abs(chance - 0.5) < 0.25)
+    assert sorted(audit(X, np.where(pushed, y.max(), y), source).rejected) == list(range(10))

@@ -131,6 +131,7 @@ class _Decider:
             gross = bool(Cells((), *proposer.tame)(held).any())
         else:
             numbers["factor"], gross = factor, not 1 / WILD_GAP < factor < WILD_GAP
+            gross |= proposer.is_converted(group)
         return Fault(kind, group, (column,), cells, shown or gross, evidence, numbers, value)
 
     def swaps(self, gaps: dict[str, Values]) -> Iterator[Fault]:

@@ -92,6 +92,19 @@ class Proposer:
             return self._unit(group, Cells(), sizes, factor, plain=len(sizes) < FULL_VOTE)
         return None
 
+    def is_converted(self, group: int) -> bool:
+        """Whether most of a group's cells have more decimals than the peers ever write."""
+        return bool(self._finer[group] > max(FULL_VOTE, self.groups.sizes[group] / 2))
+
+    @cached_property
+    def _finer(self) -> Values:
+        for scale in (1, 10, 100):
+            cells = self.cells.clip(-1e6, 1e6) * scale
+            finer = self.groups.count(np.abs(cells - cells.round()) > 1e-3 + 1e-6 * np.abs(cells))
+            if self.groups.median(finer, self.groups.sizes) == 0:
+                return finer
+        return 0 * finer
+
     def _is_gross(self, proposal: Proposal) -> bool:
         """Whether neither the passing of time nor another site could explain it."""
         if proposal.kind == "unit":
@@ -222,7 +235,8 @@ class Proposer:
                 partly |= {e.group: e for e in self._shares("out_of_range", cells, LEAVING, True)}
         for group in np.flatnonzero(tried).tolist():
             at = groups.rows_of(group)
-            if not self._is_novel(self.cells[at]) and odd[group] < FEWEST_CELLS:
+            novel = self._is_novel(self.cells[at]) or self.is_converted(group)
+            if not novel and odd[group] < FEWEST_CELLS:
                 continue
             at = at[~np.isnan(sizes[at])]
             if group not in partly or not self._negated[at].any():
@@ -231,9 +245,11 @@ class Proposer:
                     yield found
                     continue
             leaving = beyond[at].sum() / groups.sizes[group]
+            # Cells that are mostly zeros have not moved as a whole.
+            moved = shifted[group] or leaving > LEAVING / 2
             if group in partly and partly[group].now < 1 - LEAVING:
                 yield partly[group]
-            elif shifted[group] or leaving > LEAVING / 2 or group in partly:
+            elif group in partly or (moved and 2 * rows[group] > groups.sizes[group]):
                 plain = (leaving > 1 - LEAVING or group in partly) and not self._is_banded
                 yield Proposal("out_of_range", group, Cells(), groups.rows_of(group), 0, 1, plain)
 
@@ -245,6 +261,7 @@ class Proposer:
         if abs(gap) < max(np.log(LEAST_FACTOR), 4 * error) or np.ptp(gaps) > abs(gap) / 3 + error:
             return None
         plain = (beyond > 0.25 or abs(gap) > 3 * usual.std()) and not self._is_banded
+        plain |= self.is_converted(group)
         return self._unit(group, Cells(), sizes, float(np.exp(gap)), plain)
 
     def _mixed_units(self, group: int, sizes: Values, beyond: NDArray) -> Proposal | None:

@@ -272,7 +272,7 @@ class _Column:
     def shared_by_sources(self) -> bool:
         """Of a column that is constant in each source: whether it sorts them into groups."""
         holders = np.bincount(self.codes[self.sample.sizes.cumsum() - 1])
-        return bool((holders > 1).sum() > 1 and (holders > 0).sum() <= 0.5 + holders.sum() / 2)
+        return bool(1 < np.count_nonzero(holders) <= 0.5 + holders.sum() / 2)
 
     @property
     def runs_by_source(self) -> bool:

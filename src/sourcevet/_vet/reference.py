@@ -99,6 +99,7 @@ class Reference:
     """What the majority's rows and labels look like.
 
     `members` are the sources that the rule was fitted on, and `anchors` those known to be good.
+    The members cannot speak for the `lacking` classes, which at most one of them has.
     `relevance` is how much each column of the grid has to do with the rule, and `site` marks those
     that describe the source. `profiles` has, for each of three or more classes, the share of the
     rows that the rule gives it in each bin. `covariances` are without an offset, and without a
@@ -118,6 +119,7 @@ class Reference:
     copies: float
     members: Sources
     anchors: Sources
+    lacking: NDArray[np.intp]
     roles: Roles
     delta: float
     calendar: Calendar | None

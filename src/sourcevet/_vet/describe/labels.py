@@ -15,13 +15,14 @@ from sourcevet._result import Finding
 from sourcevet._tasks.task import Array, Task
 from sourcevet._vet.describe.row_sets import ALL, LEAN, NOTHING, SHARE, Scopes
 from sourcevet._vet.judge.judgement import TESTS, Judgement
+from sourcevet._vet.judge.populations import CLEAR
 from sourcevet._vet.judge.shift import DIFFERENT, label_counts
 from sourcevet._vet.summarise.rows import Evaluated
 
 # Labels are called inverted, or guesses, if they keep less than these shares of the rule's signal.
 INVERTED, GUESSING = -1 / 3, 1 / 5
-# A place is named as the fault if it has this share of the excess misses, and less of the rows.
-CONCENTRATED = 2 / 3
+# A place is named as the fault only if it has less than this share of the source's rows.
+MOST_OF_ROWS = 2 / 3
 # With fewer members' rows than this in a region, all of their rows are compared with.
 FEWEST_COMPARED = 10
 _SCOPES = {"shifted": LEAN, "lean": LEAN, "unit": ALL, "bloc": ALL, "pushed": LEAN}
@@ -110,7 +111,8 @@ class Labels:
         tests = {"slope": self._in_slope, "offset": self._in_offset}
         tests |= {"confusion": self._in_confusion, "region": self._in_region}
         if failed == ["bloc"]:
-            return replace(self._in_slope(source), kind="pushed", classes=())
+            seen, noisier = self._in_slope(source), self.found.responses.p_alike[source] <= level
+            return seen if noisier else replace(seen, kind="pushed", classes=())
         whole = [tests[test](source) for test in failed[:1] if test in TESTS[:2]]
         if whole and "factor" in whole[0].numbers:
             return replace(whole[0], kind="unit", classes=())
@@ -121,10 +123,14 @@ class Labels:
         return next(iter([*(e for e in places if self._holds_most(e, source)), *whole, *places]))
 
     def _holds_most(self, place: Finding, source: int) -> bool:
+        """Whether the source's excess of misses stands out more there than in all of its rows."""
         counts, rows = self.found.counts, place.numbers["of"]
-        excess = rows * (place.numbers["share"] - place.numbers["usual"])
-        most = excess > CONCENTRATED * (counts.misses[source] - counts.risk[source])
-        return bool(most and rows < CONCENTRATED * counts.rows[source])
+        share, usual = place.numbers["share"], place.numbers["usual"]
+        size, rate = counts.rows[source], counts.misses[source] / counts.rows[source]
+        whole = (counts.misses[source] - counts.risk[source]) ** 2 / size
+        # The place was picked as the worst, so it must lead by some of its squared errors.
+        lead = (rows * (share - usual) ** 2 - whole) / (rate * (1 - rate) + 1e-9)
+        return bool(lead > CLEAR and rows < MOST_OF_ROWS * size)
 
     def _in_slope(self, source: int) -> Finding:
         counts, responses, task = self.found.counts, self.found.responses, self._task
@@ -208,7 +214,7 @@ class Labels:
     @cached_property
     def _noisier(self) -> NDArray[np.bool_]:
         found = self.found
-        lower = (found.responses.p_alike <= found.reference.level) | found.wrong
+        lower = (found.responses.p_alike <= found.reference.level / 3) | found.wrong
         return lower & (found.counts.misses > found.counts.risk)
 
     @cached_property

@@ -59,7 +59,22 @@ def _closest(distance: NDArray) -> NDArray[np.bool_]:
     core = has_majority(distance <= threshold)
     # A rule learned from two camps at once would fit both equally, and show no split.
     split = threshold > SPLIT and camp.sum() >= max(2, len(camp) / 4)
-    return camp if split and core[camp].mean() > 0.5 else core
+    return camp if split and core[camp].mean() >= 0.5 else _agreeing(core, distance, 2 * threshold)
+
+
+def _agreeing(core: NDArray[np.bool_], distance: NDArray, limit: float) -> NDArray[np.bool_]:
+    """Small sources lie close to everyone, and so can vote in two that lie far apart.
+
+    Those with the most such conflicts go, the smaller first, as long as a majority is left.
+    """
+    compared, core = distance.argmin(axis=0)[::-1], core.copy()
+    conflicts = (distance[compared, ::-1] > limit) & core[compared] & core[compared, None]
+    counts = conflicts.sum(axis=1)
+    while counts.max() > 0 and core.sum() > bare_majority(len(core)):
+        worst = counts.argmax()
+        core[compared[worst]], counts[worst] = False, 0
+        counts -= conflicts[:, worst]
+    return core
 
 
 def _distances(

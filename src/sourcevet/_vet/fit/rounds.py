@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sourcevet._rule.rule import Rule, Trainer
+from sourcevet._table.coding import Coded
 from sourcevet._table.regions import Bins
 from sourcevet._table.sampling import MOST_ROWS
 from sourcevet._table.table import Progress
-from sourcevet._tasks.task import Array
+from sourcevet._tasks.task import Array, Task
 from sourcevet._vet.events import Events
 from sourcevet._vet.fit.majority import first_majority
 from sourcevet._vet.fit.residuals import covariances, profiles, relevance
@@ -33,6 +35,7 @@ LEAST_MOVE = 0.02
 LEAST_CAP = 50
 # The members lack a class if they have less than this part of its share among all sources.
 LACKING = 0.1
+MOST_LABELS = 50
 
 
 class Fitted(NamedTuple):
@@ -76,22 +79,33 @@ class Rounds:
             for each in (self._cap(sample.panel, 2), self._cap(members, 1))
         )
         weight, right = self._first_weights(members, anchors), 1.0 * ~sample.piled
-        calendar, fitted = sample.calendar, list[Fitted]()
+        calendar, sound, fitted, undecided = sample.calendar, able, list[Fitted](), list[Fitted]()
         # A model of answers weighs the sources itself, and needs the members only to start.
         learns = self.trainer.learner is not None or calendar is not None
         for step in range(MOST_ROUNDS):
             self.progress("Learning the rule", step, MOST_ROUNDS)
-            rule = self.rule(weight * (cap if step else even), right, members, calendar)
+            worth = weight * (cap if step else even)
+            # A class that the members lack can be learned only from the sources that have it.
+            own = np.isin(sample.rows.target, lacking(sample, self.trainer.task, members, anchors))
+            worth[own] = (sample.worth[1] * ~self._spoiled * sound[sample.rows.source])[own]
+            rule = self.rule(worth, right, members, calendar)
             found, rows = latest = judged(sample, rule, members, anchors, calendar)
             fitted, before, cut = [*fitted[-1:], latest], weight * right, calendar
             weight, right, _ = found.weigh(rows)
+            # Sources that lean together bend the rule their way, so they are judged once without.
+            central = found.responses.central | (step > 0)
+            weight = weight * central[sample.rows.source]
             again = learns and np.average(np.abs(weight * right - before), weights=cap) > LEAST_MOVE
             if cut and found.lapses:
                 again |= (found.lapses.sources != cut.cut.any(axis=1)).any()
                 calendar = cut._replace(cut=found.lapses.cut)
-            members = able & (found.source_weights > 0.5)
+            members = able & central & (found.source_weights > 0.5)
+            sound = members | (able & (found.responses.explained > 0.5))
+            undecided += [latest] * found.blocs.undecided
             # A bloc that is no longer clear once the rule is refitted was never the minority.
-            again &= not (found.blocs.undecided and (fitted[0].judgement.blocs.weight < 0.5).any())
+            if found.blocs.undecided and (fitted[0].judgement.blocs.weight < 0.5).any():
+                fitted = undecided
+                break
             if not again or not members.any():
                 fitted = fitted[-1:]
                 break
@@ -117,16 +131,9 @@ class Rounds:
         rows, task = self.sample.rows, self.trainer.task
         weight = 1.0 * members[rows.source]
         if task.discrete:
-            labels, label = min(len(task.groups), 50) + 1, np.minimum(rows.target, 50)
-            counts = np.bincount(rows.source * labels + label, None, len(members) * labels)
-            counts = counts.reshape(-1, labels)
-            # A class that the members lack can be learned only from the sources that have it.
-            own, overall = (
-                each / each.sum() for each in (members @ counts + 1e-9, counts.sum(axis=0))
-            )
-            weight[(own < LACKING * overall)[label] & (not anchors.any())] = 1
+            counts = label_counts(rows, len(members), len(task.groups))
             by_class = np.where(anchors[:, None], 1, class_weights(counts, self.sample.panel))
-            weight *= by_class[rows.source, label]
+            weight *= by_class[rows.source, np.minimum(rows.target, MOST_LABELS)]
         return weight * self.sample.worth[1] * ~self._spoiled
 
     @cached_property
@@ -138,6 +145,25 @@ class Rounds:
         sizes = self.sample.sizes
         most = max(LEAST_CAP, times * np.median(sizes[self.sample.panel & among]))
         return np.minimum(1, most / np.maximum(sizes, 1))[self.sample.rows.source]
+
+
+def label_counts(rows: Coded, sources: int, labels: int) -> Array:
+    """By source and class. Those beyond the first MOST_LABELS count as one."""
+    labels = min(labels, MOST_LABELS) + 1
+    cells = rows.source * labels + np.minimum(rows.target, MOST_LABELS)
+    return np.bincount(cells, None, sources * labels).reshape(sources, labels)
+
+
+def lacking(sample: Sample, task: Task, members: Sources, anchors: Sources) -> NDArray[np.intp]:
+    """The classes that the members lack, but for the one who has most of each."""
+    if not task.discrete or anchors.any() or members.sum() < 2:
+        return np.empty(0, np.intp)
+    counts = label_counts(sample.rows, len(members), len(task.groups))
+    held, overall = counts[members], counts.sum(axis=0) / counts.sum()
+    others = (held.sum(axis=0) - held.max(axis=0)) / np.maximum(
+        held.sum() - held.sum(axis=1)[held.argmax(axis=0)], 1
+    )
+    return np.flatnonzero((others < LACKING * overall)[:MOST_LABELS])
 
 
 def judged(
@@ -171,6 +197,7 @@ def judged(
         max(1, float(count.sum()) / cases * alone),
         members,
         anchors,
+        lacking(sample, task, members, anchors),
         sample.roles,
         sample.delta,
         calendar,

@@ -161,7 +161,7 @@ def _without_triggers(
         spared = {
             (each.columns, each.cells)
             for each, share in zip(faults.named, piles / np.maximum(held, 1), strict=False)
-            if share > 0.5
+            if share > 0.5 and each.kind != "mismatched_columns"
         }
         named = [each for each in faults.named if (each.columns, each.cells) not in spared]
         faults = replace(faults, named=named)

@@ -1,10 +1,11 @@
 """Find sources that push the model the same way, each perhaps too little to show alone.
 
 A source's push is its mean residual along some direction. The directions tried are the leading one
-across sources, the single region in which they vary most, and the offsets. Where they vary beyond
-chance along one, they are fitted as a mixture of two normal populations. A source's weight is its
-chance of being in the larger. It is rejected only if the bloc has rows like the others', labels
-that no slope and offset explain, and the source itself lies surely beyond the larger population.
+across sources, the single region in which they vary most, the offsets, and the scatter of amounts.
+Where they vary beyond chance along one, they are fitted as a mixture of two normal populations. A
+source's weight is its chance of being in the larger. It is rejected only if the bloc has rows like
+the others', labels that no slope and offset explain, and the source itself lies surely beyond the
+larger population.
 
 Labels that are only sharper than the majority's push too, and do no harm. So each direction is
 tried without what a slope would explain, and as it is unless the bloc is only sharper.
@@ -18,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtri, expit, ndtr
+from scipy.special import chdtri, expit, log_ndtr, logit, ndtr
 
 from sourcevet._columns import Gap
 from sourcevet._tasks.task import Array
@@ -31,6 +32,8 @@ from sourcevet._vet.summarise.ratios import Ratios
 from sourcevet._vet.summarise.sums import Counts
 
 MOST_BLOCS = 3
+# In place of a channel of the offsets: a direction among the regions, or the scatter of amounts.
+REGIONS, SCATTER = -1, -2
 # A bloc lies this many of the majority's spreads from it. Honest sites cluster more loosely.
 APART = 6
 # One half is taken for the larger at this chance, and a rule is sure at these log odds.
@@ -73,34 +76,40 @@ class Pushes:
             if not splits:
                 break
             (_, inside, distance), channel = max(found, key=lambda each: each[0].gain)
-            # The count may be too close to call, and then neither side is much preferred.
-            larger = ndtr(
-                (inside.sum() - len(among) / 2) / np.sqrt(2 * inside @ (1 - inside) + 0.01)
-            )
-            # Nor is it where other directions would leave out the other half.
-            either = np.any([split.inside < 0.5 for split in splits], axis=0)
-            undecided = bool(larger < SURE or 4 * either.sum() > 3 * len(among))
-            if (
-                undecided
-                and channel is not None
-                and abs(excess := self._gross_errors(inside, among)) > CLEAR
-            ):
-                inside, larger, undecided = (1 - inside if excess > 0 else inside), 1.0, False
-                distance = 0 * distance
-            if undecided:
+            odds = self._odds_of_honest(inside, among, channel, splits)
+            known = logit(inside[anchors[among]].clip(RARE, 1 - RARE)).sum()
+            if odds + known < 0:
+                inside, distance, odds, known = 1 - inside, 0 * distance, -odds, -known
+            larger = expit(odds + known)
+            if undecided := bool(larger < SURE):
                 break
             # Weights need no proof, so they go against neither the many nor the known good.
             outvoted = (weight < 0.5).any() and 2 * (inside > 0.5).sum() <= kept.sum()
-            if outvoted or (inside[anchors[among]] < 0.5).any():
+            if not (inside > 0.5) @ self.reference.members[among]:  # a camp is being heard
+                outvoted |= (inside - 0.5) @ self.counts.rows[among] < 0
+            if outvoted or known < 0:
                 break
             weight[among] *= inside + (1 - inside) * (1 - larger) / larger
-            if larger > ndtr(CLEAR) and self._changes_labels(inside, among):
+            if larger > ndtr(CLEAR) and self._changes_labels(inside, among, channel):
                 p_values[among] = np.minimum(
                     p_values[among], np.where(inside < 0.5, ndtr(-distance), 1)
                 )
         return Blocs(
             np.where(weight > 0.95, 1, np.where(weight < 0.05, 0, weight)), p_values, undecided
         )
+
+    def _odds_of_honest(
+        self, inside: Array, among: NDArray[np.intp], channel: int, splits: list[Split]
+    ) -> float:
+        """The log odds that those `inside` are the majority, and not the others."""
+        lead = (inside.sum() - len(among) / 2) / np.sqrt(2 * inside @ (1 - inside) + 0.01)
+        # The count says nothing where other directions would leave out the other half.
+        either = np.any([split.inside < 0.5 for split in splits], axis=0)
+        lead *= 4 * either.sum() <= 3 * len(among)
+        if ndtr(lead) < SURE and channel >= 0:
+            excess = self._gross_errors(inside, among)
+            lead = -np.sign(excess) * CLEAR if abs(excess) > CLEAR else lead
+        return float(log_ndtr(lead) - log_ndtr(-lead))
 
     def _gross_errors(self, inside: Array, among: NDArray[np.intp]) -> float:
         """By how many standard errors those `inside` contradict a sure rule more than the rest.
@@ -114,8 +123,8 @@ class Pushes:
         gap = np.subtract(*(sides @ errors / np.maximum(sides @ sure, 1)))
         return float(gap / np.sqrt(rate * (1 / np.maximum(sides @ sure, 1)).sum() + 1e-12))
 
-    def _splits(self, among: NDArray[np.intp]) -> Iterator[tuple[Split, int | None]]:
-        """Each with its channel, if it lies in the offsets."""
+    def _splits(self, among: NDArray[np.intp]) -> Iterator[tuple[Split, int]]:
+        """Each with its channel."""
         # Where the majority differs in its rows, or is made of people, so may its pushes.
         sizes = self.shift.sizes[self.reference.members][:, ~self.reference.site]
         least = max(
@@ -124,7 +133,7 @@ class Pushes:
         least = max(least, LEAST_PUSH)
         apart = self.shift.apart[among]
         for sloped, frame in enumerate(self.reference.covariances):
-            in_regions = ((push, None) for push in self._in_regions(frame, among))
+            in_regions = ((push, REGIONS) for push in self._in_regions(frame, among))
             for push, channel in (*in_regions, *self._in_offsets(sloped, among)):
                 # The rule's own error adds to that of a source whose rows are unlike the others'.
                 push = push._replace(variance=push.variance + (MOST_SPREAD * apart) ** 2)
@@ -135,10 +144,25 @@ class Pushes:
                 own = apart[split.inside < 0.5]
                 if len(own) == 1 and (own[0] > 0.5 or split.gain < CLEAR**2):
                     continue
-                if channel is not None and self._is_chosen(split.inside, among, channel):
+                if channel >= 0 and self._is_chosen(split.inside, among, channel):
                     continue
-                if sloped or not self._is_only_sharper(split.inside, among):
+                if not self._is_only_sharper(split.inside, among, sloped):
                     yield split, channel
+        if self.reference.rule.task.level == "interval" and not self.reference.people:
+            yield from self._in_scatter(among, least)
+
+    def _in_scatter(self, among: NDArray[np.intp], least: float) -> Iterator[tuple[Split, int]]:
+        """Amounts show the log of their scale far better in their errors than in their slope."""
+        rows = self.counts.rows[among]
+        scale = np.log((self.ratios.variance[among] + 1) / (rows + 1)) / 2
+        variance = 1 / (2 * rows) + (MOST_SPREAD * self.shift.apart[among]) ** 2
+        split = Estimates(scale, variance).split(least, APART)
+        if (
+            split
+            and (split.inside < 0.5).sum() > 1
+            and (split.inside - 0.5) @ (scale - scale.mean()) < 0
+        ):
+            yield split, SCATTER
 
     def _is_chosen(self, inside: Array, among: NDArray[np.intp], channel: int) -> bool:
         """Whether choosing rows by their label may explain the bloc's offset from the others."""
@@ -154,28 +178,32 @@ class Pushes:
         error = np.sqrt(contrast**2 @ variance)
         return bool(unexplained * np.sign(gap) < max(CLEAR * error, abs(gap) / 2))
 
-    def _is_only_sharper(self, inside: Array, among: NDArray[np.intp]) -> bool:
-        sharper = (inside - inside.mean()) @ self.responses.own.slope[among] <= 0
-        return bool(sharper) and self._is_a_response(inside, among)
+    def _is_only_sharper(self, inside: Array, among: NDArray[np.intp], sloped: int) -> bool:
+        slopes = self.responses.own.slope[among]
+        bloc, rest = (np.average(slopes, weights=each + 1e-9) for each in (1 - inside, inside))
+        # A sloped frame takes out a straight line in the score, which a far sharper bloc outgrows.
+        return bloc >= (2 * abs(rest) if sloped else rest) and self._is_a_response(inside, among)
 
     def _is_a_response(self, inside: Array, among: NDArray[np.intp]) -> bool:
         """Whether a slope and an offset are all that sets the bloc apart."""
         contrast, frame = inside - inside.mean(), self.reference.covariances[1]
-        whitened = self._residuals(frame, among) @ frame.whiten
-        apart = contrast / np.sqrt(self.counts.rows[among]) @ whitened
-        return bool(apart @ apart <= (contrast @ contrast) * chdtri(len(apart) + 1, RARE**2))
+        apart = contrast / np.sqrt(self.counts.rows[among]) @ self._residuals(frame, among)
+        # What is a function of the score is left to the test of its form.
+        score = slice(*self.reference.grid.starts[-3:-1])
+        fitted = np.linalg.lstsq(frame.matrix[score, score], apart[score], rcond=1e-3)[0]
+        apart = (apart - fitted @ frame.matrix[score]) @ frame.whiten
+        alike = apart @ apart <= (contrast @ contrast) * chdtri(len(apart) + 1, RARE**2)
+        return bool(alike) and self._is_logistic(inside, among)
 
-    def _changes_labels(self, inside: Array, among: NDArray[np.intp]) -> bool:
-        """Whether the bloc has the others' rows, and labels that no response to the rule gives."""
+    def _changes_labels(self, inside: Array, among: NDArray[np.intp], channel: int) -> bool:
+        """Whether the bloc has the others' rows, and labels that no honest response gives."""
         if self.reference.people:  # their rows are the same, and their habits may be
             return False
         sides = np.array([inside > 0.5, inside <= 0.5]) @ self.counts.bins[among].sum(axis=1)
         starts = self.reference.grid.starts
         columns = np.split(sides, starts[1:], axis=1)[: len(starts) - 2]
         alike = all(Gap.of(each, np.array([True, False]), RARE**2).size[1] == 0 for each in columns)
-        return alike and not (
-            self._is_a_response(inside, among) and self._is_logistic(inside, among)
-        )
+        return alike and (channel == SCATTER or not self._is_a_response(inside, among))
 
     def _is_logistic(self, inside: Array, among: NDArray[np.intp]) -> bool:
         """Whether the bloc's answers fit its own responses as well as the others' fit theirs."""

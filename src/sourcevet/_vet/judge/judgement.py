@@ -150,7 +150,8 @@ class Judgement:
         right, doubt = self.noise.weigh(task, source, belief, rows.target)
         # No evidence, no action: the rule may simply fail on rows that are unlike its own.
         unknown = (self.responses.unknown > 0.5) | (not self.responses.informative)
-        unjudged = rows.unjudged | (unknown & ~self.rejected)[source]
+        unknown = unknown[source] | np.isin(rows.target, self.reference.lacking)
+        unjudged = rows.unjudged | (unknown & ~self.rejected[source])
         right[unjudged | roles.trusted[source]], doubt[unjudged] = 1, 0
         right[self.triggered(rows)] = 0
         weight = self.source_weights.astype(np.float32)[source] * rows.weight

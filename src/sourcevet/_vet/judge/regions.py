@@ -44,7 +44,9 @@ def worst_regions(
     varied = _spreads(found[members], rows[members], variance)
     own, size, rest = found[source, at], rows[source, at], rest[source, at]
     excess = np.maximum(0, own - size * (total[at] - own * members[source]) / (rest + 1))
-    error = size * variance[at] * (1 + size / (rest + 1)) + (size * varied[at]) ** 2
+    # As in any score test the variance is that of both samples, or a few peers would seem exact.
+    pooled = variance[at] + excess**2 * rest / (size * (size + rest) ** 2)
+    error = size * pooled * (1 + size / (rest + 1)) + (size * varied[at]) ** 2
     # A trigger may have no row among the members, and is suspect for that very reason.
     unseen = (at >= len(named) - len(grid.triggers.columns)) & (rest < size)
     beyond = np.where(unseen, own, np.minimum(own, excess**2 / (2 * error + 1e-9)))

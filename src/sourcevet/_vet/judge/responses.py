@@ -17,7 +17,7 @@ from sourcevet._tasks.task import Array
 from sourcevet._vet.events import Events
 from sourcevet._vet.judge.planning import LEAST_LOSS, LEAST_SPREAD, MOST_SPREAD, least_spread
 from sourcevet._vet.judge.populations import CLEAR, Estimates, spread_of
-from sourcevet._vet.judge.shift import Shift, lacks_peers
+from sourcevet._vet.judge.shift import FEWEST_PEERS, Shift, lacks_peers
 from sourcevet._vet.reference import Reference, Sources
 from sourcevet._vet.summarise.ratios import Response
 
@@ -34,8 +34,9 @@ class Responses:
     That is the nearest to its own that an honest source could have. `explained` is the share of
     the rule's signal that its labels keep, and `unknown` the share that the rule may lose on rows
     like its own. `offsets` are at the fair slope, and `chosen` are those that its choice of rows
-    implies. The p-values are of honesty in the slope and the offset, of having no `lean` beyond
-    the members', and of having just the usual slope. An `informative` rule beats guessing.
+    implies. Members are `central` unless their offsets form a lesser population. The p-values are
+    of honesty in the slope and the offset, of having no `lean` beyond the members', and of having
+    just the usual slope. An `informative` rule beats guessing.
     """
 
     usual: float
@@ -48,6 +49,7 @@ class Responses:
     unknown: Array
     offsets: Estimates
     chosen: Estimates
+    central: Sources
     p_slope: Array
     p_offset: Array
     p_lean: Array
@@ -61,10 +63,14 @@ class Responses:
         slopes = _evened(events, table, slope, best, members)
         usual, found = _population(Estimates(*(each[members] for each in slopes)))
         unknown = shift.novelty * _loss_rate(slopes, usual, shift.apart * members)
+        # The members show how the rule fares only as far out as they lie themselves.
+        unknown = np.maximum(unknown, shift.beyond)
         asked, scale = usual * (1 - unknown), max(usual, 0.1)
         _, at_asked, precision = events.fit_responses(table, asked)
         fit = events.log_likelihood(table, asked, at_asked)
         variance = implied_variance(slope - asked, best - fit)
+        # The usual slope is itself an estimate.
+        found = np.sqrt(found**2 + 1 / (1 / slopes.variance[members]).sum())
         spread = scale * least_spread(members.sum(), found / scale + reference.people)
         # A member that clearly goes against the rule does not show that the rule has no skill.
         following = members & (slopes.value > -CLEAR * np.sqrt(slopes.variance))
@@ -78,10 +84,10 @@ class Responses:
         fair_slope = asked + (slope - asked) * shrunk
         fair_slope = np.clip(fair_slope, np.maximum(asked - CLEAR * spread, 0), usual)
         offsets = Estimates(events.fit_responses(table, fair_slope)[1], 1 / precision)
-        least, most, chosen = _selection(reference, table, pooled.sum(axis=(0, 1)), offsets.value)
+        least, most, chosen = _selection(reference, table, shift, offsets.value)
         peers = reference.roles.peers & table.any(axis=(0, 2, 3))
         alone = lacks_peers(shift.levels, peers)
-        low, high, room = _honest_offsets(reference, shift, peers, offsets, chosen)
+        low, high, room, central = _honest_offsets(reference, shift, peers, offsets, chosen)
         low, high = low + np.minimum(least, 0), high + np.maximum(most, 0)
         known = reference.roles.earlier[:, None] >= 0
         at_free = events.log_likelihood(table, fair_slope, offsets.value)
@@ -112,6 +118,7 @@ class Responses:
             unknown,
             offsets,
             chosen,
+            central,
             np.where(matters, ndtr((slope - asked) / np.sqrt(variance + spread**2)), 1),
             p_offset,
             p_lean,
@@ -133,17 +140,27 @@ def beats_guessing(events: Events, table: Array) -> Sources:
 
 
 def _selection(
-    reference: Reference, table: Array, usual: Array, offsets: Array
+    reference: Reference, table: Array, shift: Shift, offsets: Array
 ) -> tuple[Array, Array, Estimates]:
     """The least and the greatest offsets that choosing rows explains, and the likeliest."""
-    events = reference.events
-    least, most = events.selection(table, usual)
+    events, members = reference.events, reference.members
+    least, most = events.selection(table, table[:, members].sum(axis=(0, 1)))
+    # A kind of site has scores of its own, which are no sign that rows were chosen.
+    for level in shift.levels[-1:]:
+        for kind in np.flatnonzero(np.bincount(level, members) > FEWEST_PEERS):
+            usual = table[:, members & (level == kind)].sum(axis=(0, 1))
+            least[level == kind], most[level == kind] = events.selection(
+                table[:, level == kind], usual
+            )
     middle, variance = (least + most) / 2, ((most - least) / 4) ** 2 + events.resolution
     if reference.rule.task.level == "nominal" and len(events.base) > 1:
         # Choosing more of one class also lowers the odds of those that resemble it.
         lower, higher = _largest_other(least.clip(min=0)), _largest_other(-most.clip(max=0))
         least, most = least - lower, most + higher
         middle = np.clip(offsets, middle - lower, middle + higher)
+    elif reference.rule.task.level == "interval":
+        # Rows are seldom chosen by an amount, so that excuses only as much as is shown.
+        least = most = np.clip(0, least, most)
     return least, most, Estimates(middle, variance)
 
 
@@ -155,23 +172,42 @@ def _largest_other(values: Array) -> Array:
 
 def _honest_offsets(
     reference: Reference, shift: Shift, peers: Sources, offsets: Estimates, chosen: Estimates
-) -> tuple[Array, Array, float]:
+) -> tuple[Array, Array, float, Sources]:
     """By source and channel, the range of offsets that like sources have, and the room about it.
 
     Sites that follow one rule have like offsets, and sites with like rows in each class have the
-    offsets that their choice implies. The room comes from whichever holds better.
+    offsets that their choice implies. The room comes from whichever holds better. Last come the
+    sources that are in no lesser population.
     """
-    members, earlier, values = reference.members, reference.roles.earlier, offsets.value
-    # The rule may be off for all, or for all of a kind of site. A known source keeps its own.
-    centres = [np.broadcast_to(np.median(values[members], axis=0), values.shape)]
-    for level in shift.levels:
-        medians = pd.DataFrame(values[peers]).groupby(level[peers]).median()
-        centres.append(medians.reindex(level, fill_value=0).to_numpy())
+    members, earlier, values = reference.members.copy(), reference.roles.earlier, offsets.value
+    centres = _centres(values, members, peers, shift)
+    if (reference.rule.task.level != "nominal" or values.shape[1] == 1) and not reference.people:
+        # A lesser population that leans one way must not pass for the others' spread.
+        means = (each[members].mean(axis=1) for each in (values - centres[-1], offsets.variance))
+        if split := Estimates(*means).split(LEAST_SPREAD, CLEAR):
+            members[members] = split.inside > 0.5
+            centres = _centres(values, members, peers & (members == reference.members), shift)
     centred = values - centres[-1]
     gaps = Estimates(centred - chosen.value, offsets.variance + chosen.variance)
     room = CLEAR * min(_spread(offsets._replace(value=centred), members), _spread(gaps, members))
+    # A known source keeps its own.
     usual = np.where(earlier[:, None] >= 0, values[earlier], centres)
-    return usual.min(axis=0, initial=0), usual.max(axis=0, initial=0), room
+    return (
+        usual.min(axis=0, initial=0),
+        usual.max(axis=0, initial=0),
+        room,
+        members == reference.members,
+    )
+
+
+def _centres(offsets: Array, members: Sources, peers: Sources, shift: Shift) -> list[Array]:
+    """The rule may be off for all sources, or for all of a kind of site."""
+    centres = [np.broadcast_to(np.median(offsets[members], axis=0), offsets.shape)]
+    for level in shift.levels:
+        shown = members | (peers & (np.bincount(level, members)[level] <= FEWEST_PEERS))
+        medians = pd.DataFrame(offsets[shown]).groupby(level[shown]).median()
+        centres.append(medians.reindex(level, fill_value=0).to_numpy())
+    return centres
 
 
 def _spread(estimates: Estimates, members: Sources) -> float:

@@ -32,14 +32,15 @@ class Shift:
 
     `apart` is 1 - exp(-DECAY * D), where D sums the columns' divergences by their relevance to the
     rule. `novelty` leaves out twice the members' typical D, whose effect their own slopes show,
-    and the columns about the site.
-    `levels` has each source's bin in each of those columns, and a
+    and the columns about the site. `beyond` leaves out the D that nine members in ten stay within.
+    `levels` has each source's bin in each column about the site, the most relevant last, and a
     source is `unseen` where too few members share one.
     """
 
     sizes: Array
     apart: Array
     novelty: Array
+    beyond: Array
     unseen: Sources
     levels: list[NDArray[np.intp]]
 
@@ -49,7 +50,7 @@ class Shift:
         grid, members, none = reference.grid, reference.members, np.zeros(len(counts))
         columns = np.split(counts, grid.starts[1:], axis=1)[: len(grid.columns)]
         if not columns:
-            return cls(np.zeros((len(counts), 0)), none, none, none > 0, [])
+            return cls(np.zeros((len(counts), 0)), none, none, none, none > 0, [])
 
         chance = 0.05 / max(1, reference.relevance.sum())
 
@@ -77,18 +78,30 @@ class Shift:
         relevant = divergence * grid.triggers.spare(grid.columns) * reference.relevance
         far = relevant @ ~reference.site
         weights = np.sqrt(counts[members].sum(axis=1)) + 1e-9
-        typical = np.quantile(far[members], 0.5, weights=weights, method="inverted_cdf")
-        apart, novelty = -np.expm1(
-            -DECAY * np.maximum(0, [relevant.sum(axis=1), far - 2 * typical])
+        typical, reach = np.quantile(
+            far[members], [0.5, 0.9], weights=weights, method="inverted_cdf"
         )
-        levels = [columns[at].argmax(axis=1) for at in np.flatnonzero(reference.site)]
-        return cls(sizes, apart, novelty, lacks_peers(levels, members), levels)
+        site = np.flatnonzero(reference.site)
+        site = site[np.argsort(reference.relevance[site], kind="stable")]
+        levels = [columns[at].argmax(axis=1) for at in site]
+        # The rule knows a kind of site the better, the more members are of that kind.
+        apart = far + sum(
+            relevant[:, at] * FEWEST_PEERS / np.maximum(_peers(level, members), FEWEST_PEERS)
+            for at, level in zip(site, levels, strict=True)
+        )
+        distances = np.maximum(0, [apart, far - 2 * typical, far - reach])
+        apart, novelty, beyond = -np.expm1(-DECAY * distances)
+        return cls(sizes, apart, novelty, beyond, lacks_peers(levels, members), levels)
 
 
 def lacks_peers(levels: list[NDArray[np.intp]], peers: Sources) -> Sources:
     """Whether too few of the other `peers` share a source's level of some column."""
-    sharing = [np.bincount(level, peers)[level] - peers for level in levels]
-    return np.any([np.zeros_like(peers), *(each < FEWEST_PEERS for each in sharing)], axis=0)
+    lacking = (_peers(level, peers) < FEWEST_PEERS for level in levels)
+    return np.any([np.zeros_like(peers), *lacking], axis=0)
+
+
+def _peers(level: NDArray[np.intp], peers: Sources) -> Array:
+    return np.bincount(level, peers)[level] - peers
 
 
 def class_weights(counts: Array, peers: Sources) -> Array:

@@ -57,7 +57,9 @@ class Ratios(Sums):
     @classmethod
     def of(cls, reference: Reference, fair: Response, law: NoiseLaw, rows: Evaluated) -> Ratios:
         task, grid, sources = reference.rule.task, reference.grid, len(fair.slope)
-        source, count, target = rows.source, rows.count, rows.target
+        source, target = rows.source, rows.target
+        # Only its offset can show that a class which no peer has was made up.
+        count = rows.count * ~np.isin(target, reference.lacking)
         ratio, right = odds_of_wrong(task, fair.belief(reference, source, rows.belief), target)
         honest = 1 - law.allowed(task) + law.allowed(task) * ratio
         evidence = np.log((1 + ratio) / honest / 2)
