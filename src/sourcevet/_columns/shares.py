@@ -113,13 +113,18 @@ class Gap(NamedTuple):
 
         Like rows get a size with the probability `level`, and a divergence with that of `chance`.
         """
-        counts = counts.astype(float)
-        usual = others(counts, peers)
+        found, held = np.zeros((2, len(counts))), counts.any(axis=1)
+        counts = counts[held].astype(float)
+        usual = others(counts, peers[held])
         own, theirs = (each.sum(axis=1) + 1e-9 for each in (counts, usual))
         deviance, free = _deviance(counts, usual), max(1, np.count_nonzero(counts.sum(axis=0)) - 1)
         rows = np.maximum(own * theirs / (own + theirs), 1)
         size = np.sqrt(np.maximum(0, deviance - chdtri(free, level)) / (4 * rows))  # by Pinsker
-        return cls(np.maximum(0, deviance - chdtri(free, chance)) / (2 * rows), np.minimum(1, size))
+        found[:, held] = (
+            np.maximum(0, deviance - chdtri(free, chance)) / (2 * rows),
+            size.clip(max=1),
+        )
+        return cls(*found)
 
 
 def others(counts: NDArray, peers: Mask) -> NDArray:

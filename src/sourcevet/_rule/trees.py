@@ -40,15 +40,18 @@ class Trees:
     @classmethod
     def fit(cls, X: NDArray, scores: NDArray, slopes: Slopes, weight: NDArray, seed: int) -> Trees:
         rng, scores, trees = np.random.default_rng(seed), scores.copy(), []
-        edges = [_edges(column) for column in X]
-        known = np.where(np.isnan(X), -np.inf, X)
-        bins = np.array([np.searchsorted(*pair) for pair in zip(edges, known, strict=True)])
+        edges = np.array([_edges(column) for column in X])
+        order = rng.permutation(len(weight))  # so that any span of the bins is a random sample
+        shuffled, bins = X.take(order, axis=1), np.zeros(X.shape, np.uint8)
+        for edge in edges.T:
+            bins += shuffled > edge[:, None]
         for _ in range(TREES):
             slope, curvature = (weight * each for each in slopes(scores))
-            rows = rng.permutation(len(weight))[:SEARCHED_ROWS]
+            first = rng.integers(1 + max(0, len(weight) - SEARCHED_ROWS))
+            span = slice(first, first + SEARCHED_ROWS)
             searched = rng.permutation(len(X))[:SEARCHED_COLUMNS]
             output = rng.integers(len(scores))
-            cells = bins.take(searched, axis=0).take(rows, axis=1)
+            cells, rows = bins[searched, span], order[span]
             found = _questions(cells, slope[output, rows], curvature[output, rows])
             columns = [int(searched[column]) for column, _ in found]
             thresholds = [edges[c][edge] for c, (_, edge) in zip(columns, found, strict=True)]
@@ -79,15 +82,15 @@ def _edges(column: NDArray) -> NDArray[np.float64]:
 def _questions(cells: NDArray, slope: NDArray, curvature: NDArray) -> list[tuple[int, int]]:
     """Level by level, the column and edge whose split of every leaf lowers the loss most."""
     width = len(cells)
-    start = cells * width + np.arange(width)[:, None]
-    slope, curvature = np.tile(slope, width), np.tile(curvature, width)
+    start = cells.astype(np.intp) * width + np.arange(width)[:, None]
+    # As one complex number, both are summed in one pass, which takes half of the time.
+    both = np.tile(slope + 1j * curvature, width)
     leaf, found = np.zeros(cells.shape[1], dtype=np.intp), []
     for level in range(DEPTH):
-        index, shape = (start + leaf * (BINS * width)).ravel(), (2**level, BINS, width)
-        pull, mass = (
-            np.bincount(index, each, 2**level * BINS * width).reshape(shape).cumsum(axis=1)
-            for each in (slope, curvature)
-        )
+        sums = np.zeros((2**level, BINS, width), complex)
+        np.add.at(sums.ravel(), (start + leaf * (BINS * width)).ravel(), both)
+        sums = sums.cumsum(axis=1)
+        pull, mass = sums.real, sums.imag
         gain = pull**2 / (mass + DAMPING) + (pull[:, -1:] - pull) ** 2 / (
             mass[:, -1:] - mass + DAMPING
         )

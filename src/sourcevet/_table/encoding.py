@@ -89,8 +89,9 @@ class Encoder:
         else:
             read = {"number": as_number, "date": as_days}
             values = np.column_stack([read[self.kinds[n]](X[n]) for n in self.numbers])
-        infinite = np.abs(values) > 1e150  # or its square would be
-        return np.where(infinite, np.nan, values) if infinite.any() else values
+        low, high = (end.reduce(values, axis=None, initial=0) for end in (np.fmin, np.fmax))
+        # A number counts as infinite if its square would be.
+        return values if max(-low, high) <= 1e150 else np.where(abs(values) > 1e150, np.nan, values)
 
 
 def _commonest(counts: NDArray, most: int) -> NDArray[np.intp]:
@@ -187,7 +188,8 @@ class Design:
 
     def matrix(self, rows: Encoded) -> NDArray[np.float64] | sparse.csr_array:
         """Dense where there are only numbers, and sparse otherwise."""
-        numbers = np.clip(rows.dense[:, : len(self.low)], self.low, self.high)
+        numbers = np.maximum(rows.dense[:, : len(self.low)], self.low)
+        np.minimum(numbers, self.high, out=numbers)
         numbers -= self.centre
         numbers *= self.factor
         numbers[np.isnan(numbers)] = 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -11,7 +12,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
@@ -121,9 +122,10 @@ class Threads:
 
         workers = min(len(inputs), effective_n_jobs(-1 if self.n_jobs is None else self.n_jobs))
         if workers <= 1:
-            return map(on_one_core, inputs)
-        parallel = Parallel(workers, backend="threading", return_as="generator", batch_size=1)
-        return parallel(delayed(on_one_core)(each) for each in inputs)
+            yield from map(on_one_core, inputs)
+        else:
+            with ThreadPoolExecutor(workers) as pool:  # joblib would poll, at 10 ms a call
+                yield from pool.map(on_one_core, inputs)
 
     @contextmanager
     def limit(self) -> Iterator[None]:

@@ -93,10 +93,18 @@ class Events:
         return fit / self.dispersion - PRECISION * ((slope - 1) ** 2 + (offset**2).sum(axis=1)) / 2
 
     def fit_responses(self, table: Array, slope: Array | None = None) -> tuple[Array, Array, Array]:
-        """By Newton's method: the slope unless it is given, the offsets, and their precisions."""
+        """The slope unless it is given, the offsets, and their precisions."""
+        free, shape, held = slope is None, table.shape[1:3], table.sum(axis=(0, 2, 3)) > 0
+        found = np.ones(len(held)) if slope is None else slope.astype(float)
+        offsets, precisions = np.zeros(shape), np.full(shape, PRECISION)
+        if held.any():  # a sample may have rows of few of the sources
+            fit = self._newton(table[:, held], found[held] * (not free), free)
+            found[held], offsets[held], precisions[held] = fit
+        return found, offsets, precisions
+
+    def _newton(self, table: Array, slope: Array, free: bool) -> tuple[Array, Array, Array]:
         yes, rows = table[1] / self.dispersion, table.sum(axis=0) / self.dispersion
-        free, offset = slope is None, np.zeros(rows.shape[:2])
-        slope = np.zeros(len(rows)) if slope is None else slope
+        offset = np.zeros(rows.shape[:2])
         for _ in range(10):
             chance = 0.5 + 0.5 * np.tanh(0.5 * self.odds(slope, offset))
             missed, mass = yes - rows * chance, rows * chance * (1 - chance)

@@ -144,7 +144,11 @@ def _held(
         places.append(np.array(np.broadcast_arrays(position, values))[:, wanted])
 
     for position, cells in enumerate(rows.dense.T):
-        code, values = pd.factorize(cells.clip(*ends[:, position]))
+        cells = cells.clip(*ends[:, position])
+        ordered = np.sort(cells)
+        later = ordered[FEWEST_ROWS - 1 :]
+        values = np.unique(later[later == ordered[: len(later)]])
+        code = pd.Index(values).get_indexer(cells)
         add(np.flatnonzero(code >= 0), code[code >= 0], position, values)
     words, width = rows.sparse.tocoo(), rows.sparse.shape[1]
     add(words.row, words.col, rows.dense.shape[1] + np.arange(width), np.full(width, np.nan))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields
 from functools import partial
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -77,14 +78,15 @@ def _total(source: NDArray[np.intp], sources: int, values: Array | None) -> Arra
 
 
 def by_bin(grid: Grid, bins: NDArray, owner: NDArray, values: Array, owners: int) -> Array:
-    """The sums of `values`, by owner and bin of the grid."""
-    sums = np.empty((owners, grid.starts[-1]), np.float32)
-    weights = None if (values == 1).all() else values.astype(np.float64)
-    width = int(np.diff(grid.starts).max())
-    first, cell = owner * width, np.empty(len(owner), np.intp)
-    for cells, start, end in zip(bins, grid.starts, grid.starts[1:], strict=False):
-        total = np.bincount(np.add(first, cells, out=cell), weights, owners * width)
-        sums[:, start:end] = total.reshape(owners, -1)[:, : end - start]
+    """The sums of `values`, by owner and bin of the grid. Complex ones give two for one pass."""
+    values = values.astype(np.result_type(values, float), copy=False)
+    sums = np.empty((owners, grid.starts[-1]), np.csingle if np.iscomplexobj(values) else np.single)
+    total = np.empty((owners, np.diff(grid.starts).max()), values.dtype)
+    first, cell = owner * total.shape[1], np.empty(len(owner), np.intp)
+    for cells, (start, end) in zip(bins, pairwise(grid.starts), strict=True):
+        total.fill(0)
+        np.add.at(total.ravel(), np.add(first, cells, out=cell), values)
+        sums[:, start:end] = total[:, : end - start]
     return sums
 
 
