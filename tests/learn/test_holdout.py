@@ -4,7 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from simulated import logistic
+from sklearn.linear_model import LogisticRegression
 
+from sourcevet import VettedClassifier
 from sourcevet._learn.holdout import Holdout
 from sourcevet._result import Audit, SourceAudit
 from sourcevet._table.rows import as_rows
@@ -111,3 +114,9 @@ def test_an_audit_is_restated_for_all_rows():
     for name in ("keep", "weights", "doubt", "expected"):
         np.testing.assert_array_equal(getattr(whole, name)[~hidden], getattr(found, name))
     assert whole.findings[-1].sources == ("tiny",)
+
+
+def test_a_large_table_gets_its_bound_with_the_seed_zero():
+    X, y, source = logistic(20, 2000)
+    model = VettedClassifier(LogisticRegression(), certify=0.2, random_state=0)
+    assert model.fit(X, y, sources=source).certificate_.risk_bound < 0.25

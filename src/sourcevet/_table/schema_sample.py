@@ -19,6 +19,8 @@ from sourcevet._table.table import Block
 FEWEST_ROWS, MOST_ROWS, MOST_CELLS = 1_000, 5_000, 1_500_000
 ROWS_A_SOURCE = 50  # Where sources are many, fewer of them are seen, and each well enough.
 MOST_SCORES = 4
+# No seed is this large. With the seed of a hold-out, the sample would be the held-out rows.
+SALT = 2**32
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class SchemaSample:
         rows = block.rows
         most = int(np.clip(MOST_CELLS // max(1, width_of(rows.X)), FEWEST_ROWS, MOST_ROWS))
         rates = _rates(np.bincount(source), most)[source] if len(rows) else np.ones(0)
-        at = np.flatnonzero(thinned(block, source, rates, 0))
+        at = np.flatnonzero(thinned(block, source, rates, SALT))
         at = at[content_order(Block(rows.take(at)), source[at], block.hashes[at])]
         first = np.ones(len(at), dtype=bool)
         if rows.items is not None:
