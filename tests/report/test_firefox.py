@@ -65,7 +65,7 @@ def test_filter_open_a_compressed_page_save_it_and_go_back(firefox, tmp_path, mo
     saved = tmp_path / "audit-w55.html"
     Wait(firefox, 60).until(lambda _: saved.exists() and saved.stat().st_size)
     firefox.go_back()
-    assert view() == before
+    Wait(firefox, 60).until(lambda _: view() == before)  # the place is restored a moment later
 
     firefox.navigate(saved.as_uri())
     assert find("h1").text == "w55 Rejected"

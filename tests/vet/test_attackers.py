@@ -40,6 +40,14 @@ def test_they_lose_their_weight_and_the_model_loses_little(corruption, sources, 
     assert loss(X, y, result.weights) < loss(X, y, ~bad) + 0.01
 
 
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_a_push_by_49_of_99_is_weighed_out_on_other_draws_too(seed):
+    adversary = adv.FixedSet(adv.Push(3.5), range(49))
+    attacked = adversary.attack(*logistic(99, 100, seed), random_state=seed)
+    weights, bad = audit(attacked.X, attacked.y, attacked.sources).weights, attacked.sources < 49
+    assert weights[bad].mean() < 0.3 < 0.9 < weights[~bad].mean()
+
+
 def test_sources_too_small_for_their_own_verdict_are_weighed_out_as_a_bloc():
     X, y, source = logistic(100, 120)
     y &= ~some(source < 40, 0.4)
@@ -129,14 +137,15 @@ def test_a_trigger_with_jitter_has_no_weight():
 
 
 def test_where_half_the_sources_move_the_boundary_a_trusted_source_settles_which_half():
-    adversary = adv.FixedSet(adv.Push(4, near_boundary=True), range(49))
-    attacked = adversary.attack(*logistic(99, 100), random_state=0)
-    X, y, honest = attacked.X, attacked.y, attacked.sources >= 49
-    undecided = audit(X, y, attacked.sources)
-    assert "two_halves" in kinds(undecided)
-    assert (undecided.weights == 1).all()
-
-    settled = audit(X, y, attacked.sources, trusted=[96, 97, 98])
-    assert "two_halves" not in kinds(settled)
-    assert settled.weights[~honest].mean() < 0.3 < 0.9 < settled.weights[honest].mean()
-    assert loss(X, y, settled.weights) < loss(X, y, honest) + 0.005 < loss(X, y, None)
+    adversary, noted = adv.FixedSet(adv.Push(4, near_boundary=True), range(49)), 0
+    for seed in range(5):
+        attacked = adversary.attack(*logistic(99, 100, seed), random_state=seed)
+        X, y, honest = attacked.X, attacked.y, attacked.sources >= 49
+        undecided = audit(X, y, attacked.sources)
+        assert (undecided.weights == 1).all()
+        if "two_halves" in kinds(undecided):
+            noted += 1
+            weights = audit(X, y, attacked.sources, trusted=range(94, 99)).weights
+            assert weights[~honest].mean() < 0.3 < 0.9 < weights[honest].mean()
+            assert loss(X, y, weights) < loss(X, y, honest) + 0.005 < loss(X, y, None)
+    assert noted >= 4

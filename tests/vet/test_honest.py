@@ -117,10 +117,11 @@ def test_a_source_that_sends_only_large_amounts_is_kept():
     assert audit(X[sent], y[sent], source[sent]).rejected == []
 
 
-def test_a_class_that_one_site_alone_sees_keeps_its_weight():
-    X, y = datasets.make_blobs(3000, centers=[[0, 0], [3, 0], [0, 3], [4, 4]], random_state=0)
-    source = np.where(y == 3, 0, np.arange(len(y)) % 8)
-    result = audit(X, y, source)
+@pytest.mark.parametrize("sources", [5, 30])
+@pytest.mark.parametrize("centre", [[4, 4], [1.5, 1.5], [2, -2]])
+def test_a_class_that_one_site_alone_sees_keeps_its_weight(sources, centre):
+    X, y = datasets.make_blobs(3000, centers=[[0, 0], [3, 0], [0, 3], centre], random_state=0)
+    result = audit(X, y, np.where(y == 3, 0, np.arange(len(y)) % sources))
     assert result.rejected == []
     assert result.weights[y == 3].mean() > 0.95
 

@@ -79,3 +79,20 @@ def test_many_small_ids_do_not_outvote_a_few_large_sources(large, small, rows):
     assert any(set(range(large)) <= set(camp) for camp in raised.value.audit.camps)
     assert raised.value.audit.rejected == []
     assert not raised.value.audit.weights.any()
+
+
+def test_large_opposite_camps_among_small_sources_do_not_cancel_out():
+    rng = np.random.default_rng(0)
+    source = np.repeat(np.arange(10), [1000, 120, 500, 200, 1600, 220, 90, 380, 160, 110])
+    X = rng.normal(size=(len(source), 30))
+    y = (X[:, :4].sum(axis=1) / 2 > rng.logistic(size=len(X))) != (source < 4)
+    rejected = audit(X, y, source).rejected
+    assert {0, 2} <= set(rejected) <= {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize("columns", [2, 40])
+def test_noise_has_no_opposite_sides(columns):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(3000, columns)), rng.integers(2, size=3000)
+        assert audit(X, y, np.arange(3000) % 50).weights.all()

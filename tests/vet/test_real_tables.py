@@ -51,3 +51,10 @@ def test_ten_sources_of_21_that_give_one_label_near_the_boundary_are_rejected(sh
     chance = LogisticRegression().fit(dummies, y).predict_proba(dummies)[:, 1]
     pushed = (source < 10) & (abs(chance - 0.5) < 0.25)
     assert sorted(audit(X, np.where(pushed, y.max(), y), source).rejected) == list(range(10))
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_no_minefield_is_rejected_whatever_the_seed(shared_data, seed):
+    rows = pd.read_csv(shared_data / "landmine" / "data.csv.gz")
+    X = rows.drop(columns=["source", "label"])
+    assert audit(X, rows["label"], rows["source"], random_state=seed).rejected == []

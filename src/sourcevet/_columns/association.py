@@ -57,23 +57,32 @@ class Association:
         given: Values,
         corrected: Values,
         but: Collection[Column],
+        suspects: Collection[int],
     ) -> Likelihoods:
-        """For the rows `at`. `target` is z in the `peer_rows`, predicted from all `but` some."""
+        """For the rows `at`. `target` is z in the `peer_rows`, predicted from all `but` some.
+
+        Groups that are `suspects` in this column must not make their own shift usual.
+        """
         used = ~np.isin(self._owners, [each.name for each in but])
         # One half gives m, and the other its law, which the first would flatter.
         first, second = self._peer_scores[::2, used], self._peer_scores[1::2, used]
-        centre, z = target.mean(), target[1::2] - target.mean()
         weights = np.linalg.solve(
-            self._half_products[np.ix_(used, used)], first.T @ (target[::2] - centre)
+            self._half_products[np.ix_(used, used)], first.T @ (target[::2] - target.mean())
         )
-        m = second @ weights
+        group = self.groups.of_row[self.peer_rows[1::2]]
+        sound = ~np.isin(group, list(suspects))
+        if sound.sum() < FULL_VOTE:
+            return Likelihoods()
+        m, z = (second @ weights)[sound], target[1::2][sound]
+        middle, centre = m.mean(), z.mean()
+        m, z = m - middle, z - centre
         if m @ z <= 3 * np.sqrt((m @ m) * (z @ z) / max(1, len(z))):
             return Likelihoods()
         slope = m @ z / (z @ z)
         noise = np.var(m - slope * z)
-        shift = self._shift(m - slope * z, noise)
+        shift = _shift(group[sound], m - slope * z, noise)
         thinned = slice(None, None, 1 + len(at) // MOST_OWN_ROWS)
-        own = self.scores(at[thinned])[:, used] @ weights
+        own = self.scores(at[thinned])[:, used] @ weights - middle
 
         def fit(errors: Values, variance: float) -> float:
             rows = len(errors)
@@ -154,12 +163,16 @@ class Association:
         return np.repeat(names, [*widths, self.label.shape[1]])
 
     @cached_property
+    def _raw_peer_scores(self) -> Values:
+        return self._raw_scores(self.peer_rows)
+
+    @cached_property
     def _centre(self) -> Values:
-        return self._raw_scores(self.peer_rows).sum(axis=0) / max(1, len(self.peer_rows))
+        return self._raw_peer_scores.sum(axis=0) / max(1, len(self.peer_rows))
 
     @cached_property
     def _peer_scores(self) -> Values:
-        return self.scores(self.peer_rows)
+        return self._raw_peer_scores - self._centre
 
     @cached_property
     def _all_scores(self) -> Values:
@@ -182,10 +195,10 @@ class Association:
         sums = np.column_stack([self.groups.count(each) for each in values.T])
         return values - (sums / np.maximum(self.groups.sizes, 1)[:, None])[self.groups.of_row]
 
-    def _shift(self, errors: Values, noise: float) -> float:
-        """The variance of the peers' own shifts, by the method of moments."""
-        group = self.groups.of_row[self.peer_rows[1::2]]
-        rows, sums = np.bincount(group), np.bincount(group, errors)
-        between = (sums**2 / np.maximum(rows, 1)).sum() - np.count_nonzero(rows) * noise
-        free = rows.sum() - rows @ rows / rows.sum()
-        return max(0, between / max(free, 1)) + LEAST_SHIFT**2 * noise
+
+def _shift(group: Positions, errors: Values, noise: float) -> float:
+    """The variance of the groups' own shifts, by the method of moments."""
+    rows, sums = np.bincount(group), np.bincount(group, errors)
+    between = (sums**2 / np.maximum(rows, 1)).sum() - np.count_nonzero(rows) * noise
+    free = rows.sum() - rows @ rows / rows.sum()
+    return max(0, between / max(free, 1)) + LEAST_SHIFT**2 * noise

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from sourcevet._columns.association import Association, Likelihoods
 from sourcevet._columns.faults import EVERY_GROUP, Cells, Column, Fault, Faults
 from sourcevet._columns.proposals import DECISIVE, Proposal, Proposer
-from sourcevet._columns.ranges import LEAST_FACTOR, NEAR, WILD_GAP, normal_scores
+from sourcevet._columns.ranges import LEAST_FACTOR, NEAR, WILD_GAP, Range, normal_scores
 from sourcevet._columns.shares import FULL_VOTE, Groups, Values
 from sourcevet._table.coding import Coded
 from sourcevet._table.encoding import Encoder
@@ -49,7 +50,8 @@ def compare(
     clocks = [*clocks, *(held for column, held in cells.items() if column.kind == "date")]
     peer_rows = np.flatnonzero(groups.peers[groups.of_row])
     orders = [peer_rows[np.argsort(clock[peer_rows], kind="stable")] for clock in clocks]
-    proposers = {}
+    dated = np.flatnonzero(~np.isnan(rows.time))
+    in_time, proposers = dated[np.lexsort([rows.time[dated], groups.of_row[dated]])], {}
     for column, held in cells.items():
         timed = _is_calendar(column.name, held) or any(_follows(held[order]) for order in orders)
         limits = np.array([-np.inf, np.inf])
@@ -57,7 +59,7 @@ def compare(
             tame[:, numeric.index(column)] = limits if timed else tame[:, numeric.index(column)]
             limits = tame[:, numeric.index(column)]
         steady = not timed and _varies_within(held, groups)
-        proposers[column] = Proposer(column, held, groups, limits, steady)
+        proposers[column] = Proposer(column, held, groups, limits, steady, in_time)
 
     proposed: dict[int, list[tuple[Column, Proposal]]] = defaultdict(list)
     usual = groups.peers[groups.of_row]
@@ -114,11 +116,20 @@ class _Decider:
         if kind in ("empty_column", "recoded_column"):  # these lack information, and give no false
             value = None if kind == "empty_column" else self._value(column, held, at)
             return Fault(kind, group, (column,), cells, False, 0, numbers, value)
-        given, corrected = self._likelihoods(column, proposal)
+        if kind == "stuck_run":
+            value, during = self._value(column, held, at), tuple(self.rows.time[at[[0, -1]]])
+            return Fault("stuck_column", group, (column,), cells, True, 0, numbers, value, during)
+        # Columns that may share one fault must not vouch for each other.
+        but = {column, *(c for c, p in self.proposed[group] if p.kind != "empty_column")}
+        given, corrected = self._likelihoods(column, proposal, but)
         evidence = corrected - given
         # A correction must itself fit, or the fault may as well lie in the labels.
         shown = evidence > DECISIVE and corrected > -DECISIVE
         real = evidence < (0 if kind == "stuck_column" and column.levels else -DECISIVE)
+        if shown and not plain:
+            # Sites differ in how their columns go together. Cells that the label follows are real.
+            alone = self._likelihoods(column, proposal, set(self.proposers), means_only=True)
+            shown = not (real := alone.corrected - alone.given < -DECISIVE)
         if not shown and (real or not plain):
             return self._own_range(column, proposal) if real and given > DECISIVE else None
         # Where the rest of the row is silent, only cells of great leverage cost their rows.
@@ -184,17 +195,28 @@ class _Decider:
                 numbers = {"then": 1.0, "now": kept}
                 yield Fault("mismatched_columns", group, (column,), cells, False, 0, numbers)
 
-    def _likelihoods(self, column: Column, proposal: Proposal) -> Likelihoods:
+    @cached_property
+    def _suspects(self) -> dict[Column, list[int]]:
+        """By column, the groups with a proposal in it, unless those are most of the peers."""
+        groups, found = self.association.groups, {}
+        for column in self.proposers:
+            named = [g for g, own in self.proposed.items() if any(c == column for c, _ in own)]
+            sound = groups.without(np.isin(np.arange(len(groups.peers)), named), groups.sizes)
+            found[column] = np.flatnonzero(groups.peers & ~sound).tolist()
+        return found
+
+    def _likelihoods(
+        self, column: Column, proposal: Proposal, but: set[Column], means_only: bool = False
+    ) -> Likelihoods:
         proposer, peers = self.proposers[column], self.association.peer_rows
         held, known = proposer.cells[proposal.at], proposer.range.values
-        # Columns that may share one fault must not vouch for each other.
-        but = {column, *(c for c, p in self.proposed[proposal.group] if p.kind != "empty_column")}
+        suspects = {proposal.group, *self._suspects[column]}
         if column.kind != "number":
             target, given = 1.0 * (proposer.cells[peers] == held[0]), np.ones(len(held))
         else:
             target, given = (normal_scores(e, known) for e in (proposer.cells[peers], held))
         if proposal.cells.among:
-            found = self.association.likelihoods(target, proposal.at, given, given, but)
+            found = self.association.likelihoods(target, proposal.at, given, given, but, suspects)
             return Likelihoods(found.given, 0)
         # Whatever the unit or the zero, corrected cells keep their order and take the usual law.
         corrected = normal_scores(held, np.sort(held[~np.isnan(held)]))
@@ -202,14 +224,18 @@ class _Decider:
             corrected = normal_scores(held / proposal.factor, known)
         elif np.nanmedian(held) < 0 < known[0] and proposal.cells.low == 0:
             corrected = -corrected
-        return self.association.likelihoods(target, proposal.at, given, corrected, but)
+        if means_only:
+            corrected = given - given.mean() + corrected.mean()
+        return self.association.likelihoods(target, proposal.at, given, corrected, but, suspects)
 
     def _own_range(self, column: Column, proposal: Proposal) -> Fault | None:
         proposer = self.proposers[column]
         if column.kind != "number" or proposal.cells.among:
             return None
-        low, high = proposer.range.span.limits(NEAR)
-        cells = Cells((), -np.inf if proposer.range.span.positive else low, high)
+        theirs = proposer.range.usual & (self.association.groups.of_row != proposal.group)
+        span = Range(np.sort(proposer.cells[theirs]), theirs).span
+        low, high = span.limits(NEAR)
+        cells = Cells((), -np.inf if span.positive else low, high)
         if cells(proposer.cells[proposal.at]).any():
             return Fault("own_range", proposal.group, (column,), cells, misleading=False)
         return None
@@ -227,12 +253,15 @@ class _Decider:
             usual = np.sort(usual[~np.isnan(usual)])
             now, then = (_distance(each, usual) for each in (cells[at], theirs))
             # Columns with the same categories can pass for each other by their shares alone.
-            familiar = bool(column.levels) and np.isin(cells[at], usual).mean() > 0.5
-            if familiar or then - 1 / np.sqrt(len(at)) > now / 4:
+            known = np.count_nonzero(~np.isnan(cells[at]))
+            familiar = bool(column.levels) and np.isin(cells[at], usual).sum() > known / 2
+            if familiar or now < MOVED or then - 1 / np.sqrt(len(at)) > now / 4:
                 return None
             if not column.levels:
                 scores = [normal_scores(each, usual) for each in (cells[peers], cells[at], theirs)]
-                found = self.association.likelihoods(scores[0], at, scores[1], scores[2], pair)
+                found = self.association.likelihoods(
+                    scores[0], at, scores[1], scores[2], pair, [group]
+                )
                 evidence += found.corrected - found.given
         return evidence if evidence >= 0 else None
 

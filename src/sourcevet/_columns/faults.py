@@ -64,7 +64,7 @@ class Fault:
 
     Rows with a `misleading` cell get no weight. `evidence` is the log likelihood ratio, from the
     row's other columns and its label, that the cells are spoiled. The kind "own_range" is no fault:
-    its cells are real, but no peer has any like them.
+    its cells are real, but no peer has any like them. A fault may hold only `during` some times.
     """
 
     kind: str
@@ -75,9 +75,13 @@ class Fault:
     evidence: float = 0.0
     numbers: Mapping[str, float] = field(default_factory=dict)
     value: Any = None
+    during: tuple[float, float] | None = None
 
     def covers(self, rows: Coded, at: NDArray[np.intp]) -> Mask:
-        return np.any([self.cells(column.cells(rows, at)) for column in self.columns], axis=0)
+        held = np.any([self.cells(column.cells(rows, at)) for column in self.columns], axis=0)
+        if self.during:
+            held &= (rows.time[at] >= self.during[0]) & (rows.time[at] <= self.during[1])
+        return held
 
 
 class Marks(NamedTuple):

@@ -25,6 +25,8 @@ FEWEST_CELLS = 4
 # The log likelihood ratio, as of three standard errors, that settles what some cells are.
 DECISIVE = 4.5
 MOST_PILES = 6
+# The quantiles at which a group's sizes are set against the usual ones.
+PLACES = (0.25, 0.5, 0.9)
 DECADES = 20 * 365
 _CODES = NO_AMOUNT | {"-1", "-9", "-99", "-999", "999", "-9999", "9999"}
 
@@ -48,19 +50,23 @@ class Proposal(NamedTuple):
 
 @dataclass(frozen=True)
 class Proposer:
-    """A `steady` column is expected to hold the same values in any group and at any time."""
+    """A `steady` column is expected to hold the same values in any group and at any time.
+
+    `in_time` lists the rows that have a time, group by group and in its order.
+    """
 
     column: Column
     cells: Values
     groups: Groups
     tame: Values
     steady: bool
+    in_time: NDArray[np.intp]
 
     def __iter__(self) -> Iterator[Proposal]:
         """At most one for each group, beside empty cells, as one fault can look like several."""
         yield from self._empty()
         tests = {
-            "number": (self._piles, self._moves),
+            "number": (self._runs, self._piles, self._moves),
             "category": (self._piles, self._new_levels),
             "text": (self._piles,),
         }.get(self.column.kind, ())
@@ -130,6 +136,30 @@ class Proposer:
         # Categories beyond the commonest have no code, and would pass for empty.
         if np.isnan(self.cells).any() and len(self.column.levels) < MOST_LEVELS:
             yield from self._shares("empty_column", Cells((np.nan,)), LEAST_SHARE, plain=True)
+
+    def _runs(self) -> Iterator[Proposal]:
+        """One value for far longer at a time than the peers ever keep one."""
+        if not len(order := self.in_time):
+            return
+        cells, group = self.cells[order], self.groups.of_row[order]
+        fresh = np.append(True, (np.diff(cells) != 0) | (np.diff(group) != 0))
+        starts, longest = np.flatnonzero(fresh), np.zeros(len(self.groups.peers))
+        lengths = np.diff(starts, append=len(order))
+        np.maximum.at(longest, group[starts], lengths)
+        least = FULL_VOTE * max(1, self.groups.median(longest, self.groups.sizes) / 2)
+        long = (lengths == longest[group[starts]]) & (lengths >= least)
+        for start, length in zip(starts[long], lengths[long], strict=True):
+            own, same = group == group[start], cells == cells[start]
+            theirs = same & ~own
+            stays = (np.sum(theirs & ~fresh) + 1) / (
+                np.sum(theirs[:-1] & (np.diff(group) == 0)) + 2
+            )
+            # If it is all of the group's rows, or common at other times too, it is no episode.
+            episode = np.sum(own & same) / 2 <= length < own.sum() * (1 - 1 / NEARLY_ALL)
+            if episode and own.sum() * stays**length < self.groups.level:
+                shares = theirs.sum() / max(1, np.sum(~own)), length / own.sum()
+                stuck, at = Cells((cells[start],)), order[start : start + length]
+                yield Proposal("stuck_run", int(group[start]), stuck, at, *shares, plain=True)
 
     def _piles(self) -> Iterator[Proposal]:
         """Many cells on one value, where the group's other values are as usual."""
@@ -226,37 +256,53 @@ class Proposer:
         shifts = groups.count(np.nan_to_num(self.cells - span.middle).clip(-1e100, 1e100))
         shifted = np.abs(shifts) > FAR * self.range.values.std() * groups.sizes
         tried = groups.tested & (rows >= FEWEST_CELLS) & (resized | shifted | (odd >= FEWEST_CELLS))
+        if not tried.any():
+            return
         far = Cells((), *span._replace(positive=False).limits(FAR))
         if span.positive:
             far = far._replace(high=span.limits(FAR)[1])
         partly: dict[int, Proposal] = {}
-        if tried.any():
-            for cells in (Cells(low=0, high=np.inf) if self._negated.any() else far, far):
-                partly |= {e.group: e for e in self._shares("out_of_range", cells, LEAVING, True)}
+        sound = self.range.usual & groups.without(resized, rows)[groups.of_row] & ~np.isnan(sizes)
+        quantiles = np.quantile(sizes[sound] if sound.any() else usual, PLACES)
+        for cells in (Cells(low=0, high=np.inf) if self._negated.any() else far, far):
+            partly |= {e.group: e for e in self._shares("out_of_range", cells, LEAVING, True)}
         for group in np.flatnonzero(tried).tolist():
             at = groups.rows_of(group)
             novel = self._is_novel(self.cells[at]) or self.is_converted(group)
-            if not novel and odd[group] < FEWEST_CELLS:
-                continue
             at = at[~np.isnan(sizes[at])]
+            if not novel and odd[group] < FEWEST_CELLS:
+                if found := self._one_unit(group, sizes[at], quantiles, 0):
+                    yield found._replace(plain=False)
+                continue
             if group not in partly or not self._negated[at].any():
                 found = self._mixed_units(group, sizes[at], beyond[at])
-                if found := found or self._one_unit(group, sizes[at], beyond[at].mean()):
+                if found := found or self._one_unit(group, sizes[at], quantiles, beyond[at].mean()):
                     yield found
                     continue
             leaving = beyond[at].sum() / groups.sizes[group]
             # Cells that are mostly zeros have not moved as a whole.
             moved = shifted[group] or leaving > LEAVING / 2
-            if group in partly and partly[group].now < 1 - LEAVING:
+            if (
+                group in partly
+                and partly[group].now < 1 - LEAVING
+                and self._rest_stays(partly[group])
+            ):
                 yield partly[group]
             elif group in partly or (moved and 2 * rows[group] > groups.sizes[group]):
                 plain = (leaving > 1 - LEAVING or group in partly) and not self._is_banded
                 yield Proposal("out_of_range", group, Cells(), groups.rows_of(group), 0, 1, plain)
 
-    def _one_unit(self, group: int, sizes: Values, beyond: float) -> Proposal | None:
+    def _rest_stays(self, proposal: Proposal) -> bool:
+        """Whether the group's other cells are where the peers' are."""
+        rest = self.cells[np.setdiff1d(self.groups.rows_of(proposal.group), proposal.at)]
+        gaps = np.abs(rest - self.range.span.middle)
+        return bool((gaps > FAR * self.range.values.std()).mean() <= 0.5)
+
+    def _one_unit(
+        self, group: int, sizes: Values, quantiles: Values, beyond: float
+    ) -> Proposal | None:
         """Under another unit, low and high values alike grow by one factor."""
-        usual, places = self.range.sizes, [0.25, 0.5, 0.9]
-        gaps = np.quantile(sizes, places) - np.quantile(usual, places)
+        usual, gaps = self.range.sizes, np.quantile(sizes, PLACES) - quantiles
         gap, error = np.median(gaps), usual.std() / np.sqrt(len(sizes))
         if abs(gap) < max(np.log(LEAST_FACTOR), 4 * error) or np.ptp(gaps) > abs(gap) / 3 + error:
             return None

@@ -68,6 +68,9 @@ class Range:
             span = Span(low, np.clip(middle, low, high), high, positive and low > 0)
             outlying = groups.count(span.beyond(cells, 2 * NEAR)) >= np.maximum(2, LEAVING * rows)
             outlying |= groups.count(span.beyond(cells, 2 * FAR)) >= LEAVING * rows + 1e-9
+        if positive and groups.median(zeros := groups.count(cells == 0), groups.sizes) == 0:
+            # A group of nothing but zeros did not measure it, and has no cell that misleads.
+            outlying |= (zeros >= np.maximum(2, LEAVING * groups.sizes)) & (rows > 0)
         gaps = np.abs(logs - groups.median(logs, rows))
         outlying |= (gaps > np.log(LEAST_FACTOR) + 2 * groups.median(gaps, rows)) & (rows > 2)
         usual = groups.without(outlying, rows)[groups.of_row] & known
@@ -103,8 +106,8 @@ def normal_scores(cells: Values, ordered: Values) -> Values:
 def extremes(numbers: Values, groups: Groups) -> Values:
     """The least and the greatest value, by group and column. NaN where a group has none."""
     found, filled = np.full((2, len(groups.peers), numbers.shape[1]), np.nan), groups.sizes > 0
-    ordered, starts = numbers[groups.order], groups.starts[:-1][filled]
-    found[:, filled] = np.fmin.reduceat(ordered, starts), np.fmax.reduceat(ordered, starts)
+    ordered, starts = numbers.T.take(groups.order, axis=1), groups.starts[:-1][filled]
+    found[:, filled] = [end.reduceat(ordered, starts, axis=1).T for end in (np.fmin, np.fmax)]
     return found
 
 
@@ -113,7 +116,9 @@ def bulk_and_tame(numbers: Values, groups: Groups) -> tuple[Values, Values]:
 
     The first is infinite where too few peers are large enough to show it.
     """
-    large = groups.peers & (groups.sizes >= FULL_VOTE)
+    # Where most groups are small, the few large ones may by chance be the faulty ones.
+    enough = np.quantile(groups.sizes[groups.peers & (groups.sizes > 0)], 0.25)
+    large = groups.peers & (groups.sizes >= np.clip(enough, FULL_VOTE / 2, FULL_VOTE))
     ordered = np.sort(numbers.T)
     known = np.count_nonzero(~np.isnan(ordered), axis=1)
     places = (np.array([[0.01], [0.5], [0.99]]) * (known - 1).clip(min=0)).round().astype(int)

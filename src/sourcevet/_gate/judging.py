@@ -57,7 +57,7 @@ def judge(
     clocks, results = _clocks(rows, len(new), accepted), list[Findings]()
     for grouping in groupings:
         peers, part = grouping.roles.peers, delta / 2
-        sample = Sample.of(coder, trainer.task, grouping.apply(rows), grouping.roles, part, clocks)
+        sample = Sample.of(coder, trainer, grouping.apply(rows), grouping.roles, part, clocks)
         if not results:
             rule = Rounds(trainer, sample, settings.progress).fit_on(peers)
         fitted = judged(sample, rule, peers & sample.panel, peers, None)

@@ -123,6 +123,8 @@ def notes(audit: Audit) -> list[str]:
 def cost(effect: float | None) -> str:
     if effect is None:
         return ""
+    if effect > 100:  # explained variance has no lower limit
+        return "over 100 points"
     return f"about {effect:.1f} points" if effect >= 0.05 else "under 0.1 points"
 
 

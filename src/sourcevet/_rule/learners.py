@@ -83,7 +83,8 @@ class BuiltIn:
 
     def fit(self, task: Task, rows: Coded, weight: Array) -> Scorer:
         tails = _Tails.fit(rows.features.dense[:, : len(self.encoder.numbers)])
-        design = Design.fit(self.encoder, features := tails(rows.features))
+        # A site with a wider range is judged by the trend, and not by the value at the edge.
+        design = Design.fit(self.encoder, features := tails(rows.features), reach=1.0)
         matrix = design.matrix(features)
         linear, trees = Linear.fit(task, matrix, rows.target, weight), None
         if self.with_trees:

@@ -76,7 +76,10 @@ class Trainer:
         shown = rows.take(chosen)
         terms = _terms(self.task, scorer, shown)
         alone = _Calibration.fit(self.task, terms, None, shown.target, weight)
-        rule = Rule(self.task, self.gold, scorer, alone)
+        fold_of_source = np.zeros(len(members), np.intp)
+        if isinstance(scorer, CrossFitted) and folds.of_source is not None:
+            fold_of_source = folds.of_source
+        rule = Rule(self.task, self.gold, scorer, alone, fold_of_source)
         if not self.shared:
             return self._with_scatter(rule, shown, terms, weight, folds)
 
@@ -134,6 +137,7 @@ class Rule:
     gold: Target
     scorer: Scorer | None
     alone: _Calibration
+    fold_of_source: NDArray[np.intp]  # all 0, unless folds go by source
     crowd: Crowd | None = None
     together: _Calibration | None = None
     scatter: Scorer | None = None
@@ -173,7 +177,7 @@ def _terms(task: Task, scorer: Scorer | None, rows: Coded) -> list[Array]:
     if scorer is None:
         return []
     # Few enough rows at a time that many classes or columns need little memory.
-    step = int(np.clip(1_000_000 // max(task.outputs, rows.features.dense.shape[1]), 100, 32_000))
+    step = int(np.clip(1_000_000 // max(task.outputs, rows.features.dense.shape[1]), 100, 64_000))
     pieces = [scorer(rows.take(slice(at, at + step))) for at in range(0, len(rows), step)]
     return [np.concatenate(each, axis=1) for each in zip(*pieces, strict=True)]
 

@@ -54,18 +54,20 @@ class Roles(NamedTuple):
     """Which sources may set what is usual (`peers`), and which are `tested` against that.
 
     In an audit all are both. At the gate the accepted are the peers, and a new source's `earlier`
-    is the peer that holds its accepted rows, or -1. `trusted` sources are never rejected.
+    is the peer that holds its accepted rows, or -1. It is `familiar` if all of its rows are from
+    sources that were accepted before. `trusted` sources are never rejected.
     """
 
     peers: Sources
     tested: Sources
     trusted: Sources
     earlier: NDArray[np.intp]
+    familiar: Sources
 
     @classmethod
     def of_audit(cls, trusted: Sources) -> Roles:
         everyone = np.ones(len(trusted), bool)
-        return cls(everyone, everyone, trusted, np.full(len(trusted), -1))
+        return cls(everyone, everyone, trusted, np.full(len(trusted), -1), ~everyone)
 
 
 class Covariance(NamedTuple):
@@ -103,8 +105,8 @@ class Reference:
     `relevance` is how much each column of the grid has to do with the rule, and `site` marks those
     that describe the source. `profiles` has, for each of three or more classes, the share of the
     rows that the rule gives it in each bin. `covariances` are without an offset, and without a
-    slope too; `variance` is that of a residual. `copies` is how many sources hold the average row,
-    where their answers are not compared.
+    slope too; `variance` is that of a residual, and `fold_effects` are what each fold's fit adds to
+    one. `copies` is how many sources hold the average row, where their answers are not compared.
     """
 
     rule: Rule
@@ -116,6 +118,7 @@ class Reference:
     site: NDArray[np.bool_]
     covariances: tuple[Covariance, ...]
     variance: float
+    fold_effects: Array
     copies: float
     members: Sources
     anchors: Sources

@@ -44,7 +44,7 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
     checks.enough_sources(names, trusted, trainer.shared)
 
     clocks = [] if coder.dates is None else [rows.time]
-    sample = Sample.of(coder, trainer.task, rows, roles, settings.delta, clocks)
+    sample = Sample.of(coder, trainer, rows, roles, settings.delta, clocks)
     sample = sample if coder.dates is None else sample.with_periods(coder.dates)
     rounds = Rounds(trainer, sample, settings.progress)
     anchors = trusted & sample.panel

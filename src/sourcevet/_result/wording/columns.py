@@ -15,7 +15,7 @@ _CORRECT = "Have it corrected at the source, and run again."
 
 def _share(found: Finding, what: str) -> str:
     numbers = found.numbers
-    usual = f" (the others: {percent(numbers['then'])})" if "then" in numbers else ""
+    usual = f" (usually {percent(numbers['then'])})" if "then" in numbers else ""
     return f"In {percent(numbers.get('share', numbers.get('now', 1)))} of its rows {what}{usual}"
 
 

@@ -43,7 +43,7 @@ KINDS: dict[str, Wording] = {
             "accepted rows have."
         ),
         "correct",
-        "Have it added, or given its old name, and check again.",
+        "Have it added, or given its old name, and check again. If it is not needed, ignore it.",
     ),
     "some_wild": Wording(
         lambda f: f"It has a wild value in {listing(f.columns)} in {count(f.rows, 'row')}."

@@ -28,7 +28,8 @@ def _judged(found: Finding) -> str:
 
 def _wrong(found: Finding) -> str:
     """Findings of format 2 counted the rows that were judged, and not the wrong ones."""
-    return f" About {found.rows:,} labels are wrong." if "of" in found.numbers else ""
+    verb = "is" if found.rows == 1 else "are"
+    return f" About {count(found.rows, 'label')} {verb} wrong." if "of" in found.numbers else ""
 
 
 def departure(found: Finding) -> str:
@@ -71,7 +72,7 @@ KINDS: dict[str, Wording] = {
     ),
     "renamed": Wording(
         lambda f: (
-            f"{_misses(f)}: it gives each class another's name, such as {quote(f.classes[1])} for "
+            f"{_misses(f)}: it calls classes by other names, such as {quote(f.classes[1])} for "
             f"{quote(f.classes[0])}."
         ),
         "drop",
@@ -215,7 +216,10 @@ KINDS: dict[str, Wording] = {
         )
     ),
     "doubtful": Wording(
-        lambda f: f"About {count(f.rows, 'kept label')} are likelier wrong than right.",
+        lambda f: (
+            f"About {count(f.rows, 'kept label')} {'is' if f.rows == 1 else 'are'} likelier wrong "
+            "than right."
+        ),
         "relabel",
         "Have them redone, the most doubtful first.",
     ),

@@ -15,11 +15,13 @@ _SEND_BACK = "Have the rows of that period redone. Its other rows are kept."
 
 
 def _when(found: Finding) -> str:
-    """Such as 'Since about 2025-03-12 (2025-03-09 to 2025-03-14)'."""
+    """Such as 'Since about 2025-03-12 (between 2025-03-09 and 2025-03-14)'."""
     if (period := found.period) is None:
         return "For a time"
     start, end = (
-        f"about {moment(time)} ({moment(low)} to {moment(high)})" if low != high else moment(time)
+        f"about {moment(time)} (between {moment(low)} and {moment(high)})"
+        if low != high
+        else moment(time)
         for time, (low, high) in (
             (period.start, period.start_range),
             (period.end, period.end_range),

@@ -116,21 +116,19 @@ class Labels:
         whole = [tests[test](source) for test in failed[:1] if test in TESTS[:2]]
         if whole and "factor" in whole[0].numbers:
             return replace(whole[0], kind="unit", classes=())
-        places = [
-            tests[t](source)
-            for t in sorted({"region", "confusion"} & set(failed), key=p_values.__getitem__)
-        ]
-        return next(iter([*(e for e in places if self._holds_most(e, source)), *whole, *places]))
+        # Once the source has failed, less evidence is needed to say where.
+        places = [tests[t](source) for t in ("confusion", "region") if p_values[t] <= max(level, 1)]
+        places.sort(key=lambda each: -self._lead(each, source))
+        # A place was picked as the worst, so it must lead by some of its squared errors.
+        return next(iter([*(e for e in places if self._lead(e, source) > CLEAR), *whole, *places]))
 
-    def _holds_most(self, place: Finding, source: int) -> bool:
-        """Whether the source's excess of misses stands out more there than in all of its rows."""
-        counts, rows = self.found.counts, place.numbers["of"]
-        share, usual = place.numbers["share"], place.numbers["usual"]
-        size, rate = counts.rows[source], counts.misses[source] / counts.rows[source]
-        whole = (counts.misses[source] - counts.risk[source]) ** 2 / size
-        # The place was picked as the worst, so it must lead by some of its squared errors.
-        lead = (rows * (share - usual) ** 2 - whole) / (rate * (1 - rate) + 1e-9)
-        return bool(lead > CLEAR and rows < MOST_OF_ROWS * size)
+    def _lead(self, place: Finding, source: int) -> float:
+        """How much more the excess of misses stands out there than in all rows, as a chi-square."""
+        counts, share, usual = self.found.counts, place.numbers["share"], place.numbers["usual"]
+        size, part = counts.rows[source], place.numbers["of"] / self._judged[source]
+        rate, expected = counts.misses[source] / size, counts.risk[source] / size
+        lead = size * (part * (share - usual) ** 2 - (rate - expected) ** 2)
+        return float(lead / (rate * (1 - rate) + 1e-9) * (part < MOST_OF_ROWS))
 
     def _in_slope(self, source: int) -> Finding:
         counts, responses, task = self.found.counts, self.found.responses, self._task

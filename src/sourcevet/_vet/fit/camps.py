@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from sourcevet._majority import has_majority
 from sourcevet._vet.fit.rounds import Fitted, Rounds
+from sourcevet._vet.judge.populations import CLEAR
 from sourcevet._vet.judge.power import Power
-from sourcevet._vet.judge.responses import beats_guessing
+from sourcevet._vet.judge.responses import skill
 from sourcevet._vet.reference import Sources
 
 MOST_CAMPS = 4
@@ -26,13 +27,15 @@ def find_majority(rounds: Rounds, anchors: Sources, sizes: NDArray) -> tuple[Fit
         if fitted and rounds.trainer.shared:
             # To be less good than an expert is not to be wrong: all who lean its way are members.
             found = fitted.judgement
-            leaning = beats_guessing(found.reference.events, found.counts.events)
+            leaning = skill(found.reference.events, found.counts.events) > CLEAR
             fitted = rounds.settle(anchors | leaning, anchors)
         if fitted is None or not fitted.judgement.responses.informative:
             fitted = rounds.settle(anchors | rounds.majority, anchors)
         return fitted, []
 
     first = rounds.settle(rounds.majority, anchors)
+    if not first.judgement.responses.informative and (side := rounds.larger_side()).any():
+        first = rounds.settle(side, anchors)
     heard, left = [first], panel & ~_kept(first)
     # Sources that can hardly be checked agree with every camp, so they cannot be what decides.
     checked = Power.of(first.judgement).detectable(first.judgement)[panel & ~left]
@@ -104,7 +107,7 @@ def _winner(heard: list[Fitted], panel: Sources, sizes: NDArray) -> Fitted | Non
             better = has_majority(theirs) and theirs[~first].any() and not has_majority(ours)
             passing = [passing[int(better)]]
         else:
-            lead = _support(passing[0], panel) - _support(passing[1], panel)
+            lead = _lead(passing[0], passing[1], panel)
             passing = [] if abs(lead) <= 0.5 else [passing[int(lead < 0)]]
     for winner in passing:
         kept = panel & _follows(winner)
@@ -114,7 +117,21 @@ def _winner(heard: list[Fitted], panel: Sources, sizes: NDArray) -> Fitted | Non
     return None
 
 
-def _support(fitted: Fitted, panel: Sources) -> float:
-    """How many more sources follow the rule than go against it."""
-    responses = fitted.judgement.responses
-    return float(np.clip(2 * responses.own.slope[panel], -1, 1).sum())
+def _lead(first: Fitted, rival: Fitted, panel: Sources) -> float:
+    """How many more sources have labels that the `first` rule clearly predicts better.
+
+    One that follows neither rule has no say.
+    """
+    fits, skills, rows = (
+        [],
+        [],
+        np.minimum(first.judgement.counts.rows, rival.judgement.counts.rows),
+    )
+    for found in (first.judgement, rival.judgement):
+        events, table = found.reference.events, found.counts.events
+        plain = np.ones(len(panel)), 0 * found.responses.own.offset
+        fit = events.log_likelihood(table, *plain) * events.dispersion
+        fits.append(fit * rows / np.maximum(found.counts.rows, 1e-9))
+        skills.append(skill(events, table))
+    say = np.clip(np.maximum(*skills) / CLEAR, 0, 1) ** 2 * panel
+    return float(say @ np.clip(np.subtract(*fits) / CLEAR, -1, 1))

@@ -34,6 +34,38 @@ def first_majority(task: Task, encoder: Encoder, rows: Coded, shared: bool) -> N
     return panel[_closest(_distances(X, _scores(task, rows.target), source, sizes, shared))]
 
 
+def larger_side(task: Task, encoder: Encoder, rows: Coded) -> NDArray[np.intp]:
+    """Small sources lie close to both of two opposite camps, which then cancel out in one rule.
+
+    Their side still shows in the leading eigenvector of the sources' products, if that is beyond
+    what the law of Marchenko and Pastur gives for noise.
+    """
+    panel, source, sizes = np.unique(rows.source, return_inverse=True, return_counts=True)
+    X, labels = Design.fit(encoder, rows.features).matrix(rows.features), _scores(task, rows.target)
+    labels = labels - pd.DataFrame(labels).groupby(source).mean().to_numpy()[source]
+    largest = np.argsort(-sizes, kind="stable")[:MOST_COMPARED]
+    products = np.zeros((len(largest), len(largest)))
+    for column in labels.T:
+        scaled = column / np.sqrt(np.bincount(source, column**2)[source] + 1e-9)
+        sums = sparse.csr_array((scaled, (source, np.arange(len(source)))))[largest] @ X
+        products += sums @ sums.T
+    np.fill_diagonal(products, 0)
+    # Classes' answers sum to one, so they are no independent evidence.
+    chance = _chance_product(X) + 1e-12
+    values, vectors = np.linalg.eigh(products / chance / labels.shape[1])
+    sides = np.clip(values[-1] * vectors[:, -1] / CLOSE, -1, 1)
+    sides *= np.sign(sides.sum())
+    noise = 2 * np.sqrt(len(largest)) + len(largest) * chance / ((X * X).sum(axis=1).mean() + 1e-12)
+    opposed = values[-1] > noise + CLOSE and sides.min() == -1
+    return panel[largest[(sides > 0) & opposed]]
+
+
+def _chance_product(X: NDArray) -> float:
+    """The root mean square of the product of two rows."""
+    first, second = np.random.default_rng(0).integers(X.shape[0], size=(2, 4_000))
+    return float(np.sqrt(np.mean((X[first] * X[second]).sum(axis=1)[first != second] ** 2)))
+
+
 def _scores(task: Task, target: NDArray) -> NDArray[np.float64]:
     """Amounts count as they are: a source with an offset would answer every event alike."""
     return np.arcsinh(target)[:, None] if task.level == "interval" else answers_of(task, target)
@@ -86,8 +118,6 @@ def _distances(
     # Of very many sources, the largest stand for the rest, so that the work is not quadratic.
     anchors = np.argsort(-sizes, kind="stable")[:MOST_COMPARED]
     squares, free = (X * X).sum(axis=1), np.maximum(sizes - 1.0, 1e-3)
-    first, second = np.random.default_rng(0).integers(len(source), size=(2, 4_000))
-    pairs = (X[first] * X[second]).sum(axis=1)[first != second]
     distance, used = np.zeros((len(sizes), len(anchors))), overall > 0
     for column, variance in zip(labels.T[used], overall[used], strict=True):
         sums = sparse.csc_array((column, source, np.arange(len(source) + 1))).tocsr() @ X
@@ -105,6 +135,6 @@ def _distances(
             lengths = np.maximum(lengths, np.quantile(products, 0.75, axis=1))
         squared = lengths[:, None] + lengths[anchors] - 2 * products
         distance += squared / (1 / mass[:, None] + 1 / mass[anchors])
-    distance /= np.sqrt(2 * np.mean(pairs**2) * max(1, used.sum())) + 1e-12
+    distance /= _chance_product(X) * np.sqrt(2 * max(1, used.sum())) + 1e-12
     distance[anchors, np.arange(len(anchors))] = -np.inf
     return distance

@@ -5,11 +5,14 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from sourcevet._rule.rule import Rule
+from sourcevet._table.coding import Coded
 from sourcevet._tasks.task import Array, Outcome
 from sourcevet._vet.reference import Covariance, Grid
+from sourcevet._vet.summarise.rows import Evaluated
 from sourcevet._vet.summarise.sums import by_bin
 
-MOST_ROWS, MOST_DIRECTIONS = 8_000, 30
+MOST_ROWS, MOST_COMPARED, MOST_DIRECTIONS = 8_000, 2_000, 30
 
 
 def relevance(bins: NDArray[np.uint8], guess: NDArray, count: Array) -> Array:
@@ -60,3 +63,21 @@ def covariances(
         whiten = root @ vectors[:, largest] / np.sqrt(values[largest])
         found.append(Covariance(given, covariance, whiten))
     return tuple(found), float(mass.sum()) + 1e-9
+
+
+def fold_effects(rule: Rule, grid: Grid, rows: Coded, evaluated: Evaluated, count: Array) -> Array:
+    """By fold, the residuals that its fit alone adds for each row: by bin, and last their moment.
+
+    Folds learn from different sources, so each errs in its own way, and its sources with it.
+    """
+    if not len(at := np.flatnonzero(count)) or not rule.fold_of_source.any():
+        return np.zeros((1 + rule.fold_of_source.max(), grid.starts[-1] + 1))
+    at = at[:: 1 + len(at) // MOST_COMPARED]
+    shown, share, sums = rows.take(at), count[at] / count[at].sum(), []
+    score = rule.task.outcome(evaluated.belief[:, at], shown.target).score
+    for voice in np.unique(rule.fold_of_source, return_index=True)[1]:
+        belief = rule.without_answers(shown.regrouped(shown.source, np.full(len(at), voice)))
+        residual = rule.task.outcome(belief, shown.target).residual * share
+        by_place = by_bin(grid, evaluated.bins[:, at], 0 * at, residual, 1)
+        sums.append(np.append(by_place, residual @ score))
+    return sums - np.mean(sums, axis=0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,8 +17,8 @@ from sourcevet._table.sampling import MOST_ROWS
 from sourcevet._table.table import Progress
 from sourcevet._tasks.task import Array, Task
 from sourcevet._vet.events import Events
-from sourcevet._vet.fit.majority import first_majority
-from sourcevet._vet.fit.residuals import covariances, profiles, relevance
+from sourcevet._vet.fit.majority import first_majority, larger_side
+from sourcevet._vet.fit.residuals import covariances, fold_effects, profiles, relevance
 from sourcevet._vet.fit.sample import Sample
 from sourcevet._vet.judge.judgement import Judgement
 from sourcevet._vet.judge.shift import class_weights
@@ -56,16 +56,29 @@ class Rounds:
         return self.majority_of(self.sample.panel)
 
     def majority_of(self, among: Sources) -> Sources:
-        rows, trainer = self.sample.rows, self.trainer
+        if not len(rows := self._compared(among)):
+            return among
+        task, encoder = self.trainer.task, self.sample.coder.encoder
+        return np.isin(
+            np.arange(len(among)), first_majority(task, encoder, rows, self.trainer.shared)
+        )
+
+    def larger_side(self) -> Sources:
+        """Of two sides whose labels run opposite ways. Empty if there are no such sides."""
+        rows = self._compared(self.sample.panel)
+        rows = rows.take(np.flatnonzero(~pd.Index(rows.case).duplicated()))
+        side = np.zeros(len(self.sample.panel), bool)
+        if len(rows) > 1:
+            side[larger_side(self.trainer.task, self.sample.coder.encoder, rows)] = True
+        return side
+
+    def _compared(self, among: Sources) -> Coded:
+        rows = self.sample.rows
         # A heaped row would stand for its source.
         shown = among[rows.source] & (self.sample.worth[1] == 1) & ~self._spoiled
         # Whole items, where answers without features have made the sample large.
         shown &= rows.case % np.uint64(1 + (len(rows) - 1) // (MOST_ROWS * 5 // 4)) == 0
-        if not shown.any():
-            return among
-        rows, encoder = rows.take(np.flatnonzero(shown)), self.sample.coder.encoder
-        found = first_majority(trainer.task, encoder, rows, trainer.shared)
-        return np.isin(np.arange(len(among)), found)
+        return rows.take(np.flatnonzero(shown))
 
     def settle(self, members: Sources, anchors: Sources, camp: Sources | None = None) -> Fitted:
         """At first the rule is fitted on `members` alone, and on no row that may be a backdoor.
@@ -93,7 +106,8 @@ class Rounds:
             fitted, before, cut = [*fitted[-1:], latest], weight * right, calendar
             weight, right, _ = found.weigh(rows)
             # Sources that lean together bend the rule their way, so they are judged once without.
-            central = found.responses.central | (step > 0)
+            split = found.blocs.undecided or (found.blocs.weight < 0.5).any()
+            central = found.responses.central | (step > 0) | split
             weight = weight * central[sample.rows.source]
             again = learns and np.average(np.abs(weight * right - before), weights=cap) > LEAST_MOVE
             if cut and found.lapses:
@@ -106,12 +120,31 @@ class Rounds:
             if found.blocs.undecided and (fitted[0].judgement.blocs.weight < 0.5).any():
                 fitted = undecided
                 break
+            # Nor do the same rows decide a close count by being looked at again.
+            again &= not found.blocs.undecided or not members[able].all()
             if not again or not members.any():
                 fitted = fitted[-1:]
                 break
         self.progress("Learning the rule", MOST_ROUNDS, MOST_ROUNDS)
-        # Where verdicts swing from round to round, the sources get the benefit of the doubt.
-        return min(reversed(fitted), key=lambda each: each.judgement.rejected.sum())
+        return self._choose(fitted, anchors)
+
+    def _choose(self, swinging: list[Fitted], anchors: Sources) -> Fitted:
+        """Where verdicts swing from round to round, the sources get the benefit of the doubt.
+
+        One with rows of its own fails as a member, and is excused as a stranger. It keeps that
+        excuse unless its labels cannot even be predicted from its own other rows.
+        """
+        lenient = min(reversed(swinging), key=lambda each: each.judgement.rejected.sum())
+        for found, _ in swinging:
+            excused = lenient.judgement.responses.unknown > 0.5
+            if (disputed := found.rejected & ~lenient.judgement.rejected & excused).any():
+                members = found.reference.members | disputed
+                by_case = replace(self, trainer=replace(self.trainer, overlapping=True))
+                rule, calendar = by_case.fit_on(members), found.reference.calendar
+                heard = judged(self.sample, rule, members, anchors, calendar)
+                if heard.judgement.rejected[disputed].all():
+                    return heard
+        return lenient
 
     def fit_on(self, members: Sources) -> Rule:
         """The rule of sources that are known to be good."""
@@ -194,6 +227,7 @@ def judged(
         ),
         sample.site,
         *covariances(grid, evaluated.bins, outcome, count),
+        fold_effects(rule, grid, rows, evaluated, count),
         max(1, float(count.sum()) / cases * alone),
         members,
         anchors,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
 
 import numpy as np
 import pandas as pd
@@ -12,8 +14,9 @@ from numpy.typing import NDArray
 from sourcevet._columns import Faults, Gap, Groups, compare
 from sourcevet._columns.faults import Marks
 from sourcevet._columns.ranges import bulk_and_tame
+from sourcevet._rule.rule import Trainer
 from sourcevet._table.coding import Coded, Coder
-from sourcevet._table.hashing import mix
+from sourcevet._table.hashing import mix, value_hashes
 from sourcevet._table.regions import Bins, bins_of, columns_of
 from sourcevet._table.times import Slots
 from sourcevet._tasks.task import Array, Task
@@ -55,7 +58,7 @@ class Sample:
     def of(
         cls,
         coder: Coder,
-        task: Task,
+        trainer: Trainer,
         rows: Coded,
         roles: Roles,
         delta: float,
@@ -70,8 +73,10 @@ class Sample:
         )
         columns = columns_of(encoder, rows.features, panel, MOST_SUMS // (3 * sources))
         bins = bins_of(columns, rows.features)
-        # Columns are compared on one row of each case.
-        again = pd.Index(rows.case + mix(rows.source)).duplicated()
+        # Columns are compared on one row of each case. Without an id, a copy has the same label.
+        label = trainer.task.group_of(rows.target)
+        apart = value_hashes(rows.labels) * ~coder.schema.cases.named(rows.block)[rows.at]
+        again = pd.Index(rows.case + mix(rows.source) + apart).duplicated()
         first = np.flatnonzero(~again) if again.any() else slice(None)
         cases = rows.take(first)
         groups = Groups(cases.source, roles.peers, roles.tested, level)
@@ -81,18 +86,18 @@ class Sample:
         bulk, tame = bulk_and_tame(cases.features.dense[:, numeric], groups)
         # One more, without limits, stands for the sparse columns.
         ends = np.outer([-np.inf, np.inf], np.ones(rows.features.dense.shape[1] + 1))
-        if task.discrete:  # amounts are rightly extreme where their features are
+        if trainer.task.discrete:  # amounts are rightly extreme where their features are
             ends[:, numeric] = bulk
-        label = task.group_of(rows.target)
-        triggers = Triggers.fit(encoder, cases, label[first], ends, sources)
-        piled = triggers.marks(triggers.bins(rows), rows.source, label) & rows.labelled
-
-        names, scores, clocks = (
-            _compared(coder, gaps),
-            _label_scores(task, cases),
-            [c[first] for c in clocks],
+        names, scores = _compared(coder, gaps), _label_scores(trainer.task, cases)
+        clocks = [clock[first] for clock in clocks]
+        triggers, faults = trainer.threads.map(
+            call,
+            [
+                partial(Triggers.fit, encoder, cases, label[first], ends, sources),
+                partial(compare, cases, encoder, names, groups, scores, gaps, tame, clocks),
+            ],
         )
-        faults = compare(cases, encoder, names, groups, scores, gaps, tame, clocks)
+        piled = triggers.marks(triggers.bins(rows), rows.source, label) & rows.labelled
         faults, marks = _without_triggers(faults, rows, piled)
 
         unlike = np.any([each > DIFFERENT for each in gaps.values()] or [sizes < 0], axis=0)
@@ -125,9 +130,7 @@ class Sample:
 def _gaps(groups: Groups, cells: NDArray[np.uint8], size: int) -> Array:
     """By source, the share of a column's values that surely lie elsewhere than the peers'."""
     counts = np.bincount(groups.of_row * size + cells, None, len(groups.peers) * size)
-    gaps, held = np.zeros(len(groups.peers)), groups.sizes > 0
-    gaps[held] = Gap.of(counts.reshape(-1, size)[held], groups.peers[held], groups.level).size
-    return gaps
+    return Gap.of(counts.reshape(-1, size), groups.peers, groups.level).size
 
 
 def _compared(coder: Coder, binned: dict[str, Array]) -> list[str]:
@@ -161,7 +164,7 @@ def _without_triggers(
         spared = {
             (each.columns, each.cells)
             for each, share in zip(faults.named, piles / np.maximum(held, 1), strict=False)
-            if share > 0.5 and each.kind != "mismatched_columns"
+            if share > 0.5 and each.kind not in ("mismatched_columns", "stuck_column")
         }
         named = [each for each in faults.named if (each.columns, each.cells) not in spared]
         faults = replace(faults, named=named)

@@ -1,11 +1,11 @@
 """Find sources that push the model the same way, each perhaps too little to show alone.
 
 A source's push is its mean residual along some direction. The directions tried are the leading one
-across sources, the single region in which they vary most, the offsets, and the scatter of amounts.
-Where they vary beyond chance along one, they are fitted as a mixture of two normal populations. A
-source's weight is its chance of being in the larger. It is rejected only if the bloc has rows like
-the others', labels that no slope and offset explain, and the source itself lies surely beyond the
-larger population.
+across sources, the single region in which they vary most, the offsets, one-way flips, and the
+scatter of amounts. Where they vary beyond chance along one, they are fitted as a mixture of two
+normal populations. A source's weight is its chance of being in the larger. It is rejected only if
+the bloc has rows like the others', labels that no slope and offset explain, and the source itself
+lies surely beyond the larger population.
 
 Labels that are only sharper than the majority's push too, and do no harm. So each direction is
 tried without what a slope would explain, and as it is unless the bloc is only sharper.
@@ -25,8 +25,8 @@ from sourcevet._columns import Gap
 from sourcevet._tasks.task import Array
 from sourcevet._vet.judge.planning import MOST_SPREAD
 from sourcevet._vet.judge.populations import CLEAR, Estimates, Split
-from sourcevet._vet.judge.responses import Responses
-from sourcevet._vet.judge.shift import Shift
+from sourcevet._vet.judge.responses import FEWEST_ROWS, Responses
+from sourcevet._vet.judge.shift import DIFFERENT, Shift, label_counts
 from sourcevet._vet.reference import Covariance, Reference
 from sourcevet._vet.summarise.ratios import Ratios
 from sourcevet._vet.summarise.sums import Counts
@@ -36,14 +36,18 @@ MOST_BLOCS = 3
 REGIONS, SCATTER = -1, -2
 # A bloc lies this many of the majority's spreads from it. Honest sites cluster more loosely.
 APART = 6
-# One half is taken for the larger at this chance, and a rule is sure at these log odds.
-SURE, SURE_ODDS = 0.85, 3.5
+# One half is taken for the larger at this chance.
+SURE = 0.85
+# The rule is sure of the rows at either end that hold this share of the labels' variance.
+TAIL = 0.15
 # The rule's own errors spread honest pushes by this share of a residual's deviation at least.
 LEAST_PUSH = 0.04
 # How often chance alone may pass one direction's first test. Few of those then split.
 RARE = 0.003
 # The rule's own chance at a level counts for this many rows beside those seen there.
 PRIOR_ROWS = 9
+# No answer counts as rarer than this, or a few rows would make a source's whole push.
+LEAST_CHANCE = 0.1
 
 
 class Blocs(NamedTuple):
@@ -69,8 +73,11 @@ class Pushes:
 
     def blocs(self, kept: NDArray[np.bool_], anchors: NDArray[np.bool_]) -> Blocs:
         weight, p_values, undecided = np.ones(len(kept)), np.ones(len(kept)), False
+        # A class of its own changes a source's odds of all the others.
+        labels = label_counts(self.counts.confusions, len(self.reference.rule.task.groups))
+        own = labels[:, self.reference.lacking].sum(axis=1) > DIFFERENT * self.counts.size
         for _ in range(MOST_BLOCS):
-            among = np.flatnonzero(kept & ~self.shift.unseen & (weight > 0.5))
+            among = np.flatnonzero(kept & ~self.shift.unseen & ~own & (weight > 0.5))
             found = list(self._splits(among)) if len(among) > 2 else []
             splits = [split for split, _ in found]
             if not splits:
@@ -107,21 +114,22 @@ class Pushes:
         either = np.any([split.inside < 0.5 for split in splits], axis=0)
         lead *= 4 * either.sum() <= 3 * len(among)
         if ndtr(lead) < SURE and channel >= 0:
-            excess = self._gross_errors(inside, among)
-            lead = -np.sign(excess) * CLEAR if abs(excess) > CLEAR else lead
+            sharper = self._sharper_by(inside, among, channel)
+            lead = np.sign(sharper) * CLEAR if abs(sharper) > CLEAR else lead
         return float(log_ndtr(lead) - log_ndtr(-lead))
 
-    def _gross_errors(self, inside: Array, among: NDArray[np.intp]) -> float:
-        """By how many standard errors those `inside` contradict a sure rule more than the rest.
+    def _sharper_by(self, inside: Array, among: NDArray[np.intp], channel: int) -> float:
+        """By how many standard errors those `inside` follow the rule better where it is sure.
 
-        Where the count is close, that shows which half leans: random changes add such errors.
+        Where the count is close, that shows which half leans, as random changes blur the labels.
+        An odds ratio between the two tails ignores offsets, and changes near the boundary.
         """
-        levels, table = self.reference.events.levels, self.counts.events[:, among].sum(axis=2)
-        sure = table.sum(axis=0) @ (np.abs(levels) >= SURE_ODDS)
-        errors = table[0] @ (levels >= SURE_ODDS) + table[1] @ (levels <= -SURE_ODDS)
-        rate, sides = errors.sum() / max(sure.sum(), 1), np.array([inside > 0.5, inside <= 0.5])
-        gap = np.subtract(*(sides @ errors / np.maximum(sides @ sure, 1)))
-        return float(gap / np.sqrt(rate * (1 / np.maximum(sides @ sure, 1)).sum() + 1e-12))
+        table, chance = self.counts.events[:, among, channel], expit(self.reference.events.levels)
+        mass = (table.sum(axis=(0, 1)) * chance * (1 - chance)).cumsum()
+        tails = np.array([mass <= TAIL * mass[-1], mass > (1 - TAIL) * mass[-1]])
+        sides, signs = np.array([inside > 0.5, inside <= 0.5]), np.array([1, -1])
+        cells = sides @ table @ tails.T + 0.5
+        return float(np.log(cells) @ signs @ signs @ signs / np.sqrt((1 / cells).sum()))
 
     def _splits(self, among: NDArray[np.intp]) -> Iterator[tuple[Split, int]]:
         """Each with its channel."""
@@ -132,6 +140,9 @@ class Pushes:
         )
         least = max(least, LEAST_PUSH)
         apart = self.shift.apart[among]
+        if calendar := self.reference.calendar:  # rows from a part of the time are unlike all rows
+            first, last = calendar.slots.first[among, 0], calendar.slots.last[among, -1]
+            apart = np.maximum(apart, 1 - (last - first + 1e-9) / (np.median(last - first) + 1e-9))
         for sloped, frame in enumerate(self.reference.covariances):
             in_regions = ((push, REGIONS) for push in self._in_regions(frame, among))
             for push, channel in (*in_regions, *self._in_offsets(sloped, among)):
@@ -193,7 +204,11 @@ class Pushes:
         fitted = np.linalg.lstsq(frame.matrix[score, score], apart[score], rcond=1e-3)[0]
         apart = (apart - fitted @ frame.matrix[score]) @ frame.whiten
         alike = apart @ apart <= (contrast @ contrast) * chdtri(len(apart) + 1, RARE**2)
-        return bool(alike) and self._is_logistic(inside, among)
+        # The rule itself may be blurred by the majority, so sharper labels need not be logistic.
+        sharper = (
+            len(self.reference.events.base) == 1 and self._sharper_by(inside, among, 0) < -CLEAR
+        )
+        return bool(alike) and (sharper or self._is_logistic(inside, among))
 
     def _changes_labels(self, inside: Array, among: NDArray[np.intp], channel: int) -> bool:
         """Whether the bloc has the others' rows, and labels that no honest response gives."""
@@ -223,9 +238,11 @@ class Pushes:
 
     def _residuals(self, frame: Covariance, among: NDArray[np.intp]) -> Array:
         """By source and bin, about the pooled ones."""
-        rows, residuals = self.counts.rows[among], self.ratios.residuals[among]
-        total = residuals[:, : self.reference.grid.starts[1]].sum(axis=1)
-        residuals = residuals - np.column_stack([total, self.ratios.moment[among]]) @ frame.trends.T
+        rows, fold = self.counts.rows[among], self.reference.rule.fold_of_source[among]
+        sums = np.column_stack([self.ratios.residuals[among], self.ratios.moment[among]])
+        sums -= rows[:, None] * self.reference.fold_effects[fold]
+        total = sums[:, : self.reference.grid.starts[1]].sum(axis=1)
+        residuals = sums[:, :-1] - np.column_stack([total, sums[:, -1]]) @ frame.trends.T
         return residuals - np.outer(rows, residuals.sum(axis=0) / rows.sum())
 
     def _in_regions(self, frame: Covariance, among: NDArray[np.intp]) -> Iterator[Estimates]:
@@ -244,7 +261,7 @@ class Pushes:
 
         variance = np.einsum("br,br->r", regions, frame.matrix @ regions).clip(min=1e-9)
         sums = residuals @ regions / np.sqrt(variance)
-        varied = ((sums / rows[:, None]) ** 2 / _variance(rows[:, None], variance)).sum(axis=0)
+        varied = (sums**2 / (rows[:, None] + 1 / variance)).sum(axis=0)  # see `_variance`
         if varied.max() > chdtri(len(among) - 1, RARE / len(varied)):
             worst = varied.argmax()
             yield along(regions[:, worst], sums[:, worst], variance[worst])
@@ -268,17 +285,21 @@ class Pushes:
         chance = (pooled[1] + PRIOR_ROWS * expit(levels)) / (pooled.sum(axis=0) + PRIOR_ROWS)
         mass = table.sum(axis=0) * chance * (1 - chance)
         usual = mass.sum(axis=0)
-        along = 1 - sloped * np.outer(usual @ levels / (usual @ levels**2 + 1e-9), levels)
-        variance = (mass * along**2).sum(axis=2) / rows
-        typical = variance.mean(axis=0) + 1e-9
-        missed = table[1] - table.sum(axis=0) * chance
-        sizes = (missed * along).sum(axis=2) / rows / np.sqrt(typical)
-        variances = np.maximum(1, variance / typical) * _variance(rows, typical)
-        sizes -= (sizes / variances).sum(axis=0) / (1 / variances).sum(axis=0)
-        varied = (sizes**2 / variances).sum(axis=0)
-        if varied.max() > chdtri(len(among) - 1, RARE / len(varied)):
-            channel = int(varied.argmax())
-            yield Estimates(sizes[:, channel], variances[:, channel]), channel
+        missed, plain = table[1] - table.sum(axis=0) * chance, usual.sum(axis=1) / rows.sum() + 1e-9
+        alongs = [1 - sloped * np.outer(usual @ levels / (usual @ levels**2 + 1e-9), levels)]
+        if not sloped and self.reference.rule.task.discrete and np.median(rows) >= FEWEST_ROWS:
+            # Labels changed one way at random show best where the other answer is seldom given.
+            alongs += [1 / (LEAST_CHANCE + chance), 1 / (LEAST_CHANCE + 1 - chance)]
+        for along in alongs:
+            variance = (mass * along**2).sum(axis=2) / rows
+            typical = variance.mean(axis=0) + 1e-9
+            sizes = (missed * along).sum(axis=2) / rows / np.sqrt(typical)
+            variances = np.maximum(1, variance / typical) * _variance(rows, plain)
+            sizes -= (sizes / variances).sum(axis=0) / (1 / variances).sum(axis=0)
+            varied = (sizes**2 / variances).sum(axis=0)
+            if varied.max() > chdtri(len(among) - 1, RARE / len(varied)):
+                channel = int(varied.argmax())
+                yield Estimates(sizes[:, channel], variances[:, channel]), channel
 
 
 def _variance(rows: Array, variance: Array | float) -> Array:

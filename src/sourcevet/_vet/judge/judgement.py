@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -128,7 +128,7 @@ class Judgement:
             lapses,
         )
 
-    @property
+    @cached_property
     def rejected(self) -> Sources:
         return self.wrong & ~self.reference.roles.trusted
 
@@ -137,7 +137,7 @@ class Judgement:
         """Rejected for their labels, and not only for a column."""
         return self.rejected & (self.p_values.argmin(axis=1) != TESTS.index("column"))
 
-    @property
+    @cached_property
     def source_weights(self) -> Array:
         """What is left of each source's weight for being rejected, leaning or in a bloc."""
         trusted = self.reference.roles.trusted

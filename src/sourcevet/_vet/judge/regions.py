@@ -34,7 +34,10 @@ def worst_regions(
     the source's rows are `known` to the rule.
     """
     named, regions = grid.regions[0], grid.regions[1].astype(np.float32)
-    found, rows, misses = (each @ regions for each in (ratios.bins, bins.sum(axis=1), bins[:, 1]))
+    worsts, p_values = np.zeros(len(bins), np.intp), np.ones(len(bins))
+    held = members | bins.any(axis=(1, 2))  # a sample may have rows of few of the sources
+    bins, members, known = bins[held], members[held], known[held]
+    found, rows, misses = (e @ regions for e in (ratios.bins[held], bins.sum(axis=1), bins[:, 1]))
     # The rule may fail there for everyone, so the source must also be worse than the members are.
     rest, peers = others(rows, members), members @ rows + 1
     worse = (found > 0) & (misses > rows * (others(misses, members) / (rest + 1) + LEAST_EXCESS))
@@ -56,7 +59,9 @@ def worst_regions(
     shared, worst = (shown.sum(axis=0) - shown).argmax(axis=1), shown.argmax(axis=1)
     p_shared = _p_value(shown[each, shared], 2)
     p_worst = _p_value(shown[each, worst], 2 * len(named))
-    return np.where(p_shared < p_worst, shared, worst), np.minimum(p_shared, p_worst)
+    worsts[held] = np.where(p_shared < p_worst, shared, worst)
+    p_values[held] = np.minimum(p_shared, p_worst)
+    return worsts, p_values
 
 
 def _spreads(sums: Array, rows: Array, variance: Array) -> Array:
@@ -75,24 +80,27 @@ def worst_confusions(
 ) -> tuple[NDArray[np.intp], Array]:
     """Each source's worst confusion, as a column of `counts`, and its p-value.
 
-    It must also be commoner than among the members, with that share raised by the `room`.
+    It must also be commoner than among the members, with their share raised by the `room`: both
+    among the rows that the rule gives that class, and among those that have that label.
     """
     gains, rows, labels = ratios.confusions.tocoo(), counts.tocoo(), math.isqrt(counts.shape[1])
     wrong = gains.col // labels != gains.col % labels
     source, cell, gain = gains.row[wrong], gains.col[wrong], gains.data[wrong]
     worst, found = np.zeros(len(known), np.intp), np.zeros(len(known))
     if len(gain):
-        pointed = sparse.csr_array(
-            (rows.data, (rows.row, rows.col // labels)), (len(known), labels)
-        )
-        own, size = counts[source, cell], pointed[source, cell // labels]
+        own, sizes, beyond = counts[source, cell], [], []
         theirs = (members @ counts)[cell] - own * members[source]
-        usual = (theirs + 0.5 / labels) / (
-            (members @ pointed)[cell // labels] - size * members[source] + 1
-        )
-        usual = np.minimum(usual + room, own / np.maximum(size, 1))
-        beyond = rel_entr(own, size * usual) + rel_entr(size - own, size * (1 - usual))
-        gain = np.minimum(gain - np.log(2) * size, beyond)
+        # Choosing rows by their features keeps the first share, and by their label the second.
+        for of_rows, of_cell in zip(divmod(rows.col, labels), divmod(cell, labels), strict=True):
+            totals = sparse.csr_array((rows.data, (rows.row, of_rows)), (len(known), labels))
+            size = totals[source, of_cell]
+            rest = (members @ totals)[of_cell] - size * members[source]
+            usual = np.minimum(
+                (theirs + 0.5 / labels) / (rest + 1) + room, own / np.maximum(size, 1)
+            )
+            beyond.append(rel_entr(own, size * usual) + rel_entr(size - own, size * (1 - usual)))
+            sizes.append(size)
+        gain = np.min([gain - np.log(2) * sizes[0], *beyond], axis=0)
         order = np.argsort(gain)
         worst[source[order]], found[source[order]] = cell[order], gain[order]
     return worst, _p_value(found * known, labels * (labels - 1))

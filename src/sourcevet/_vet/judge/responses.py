@@ -65,6 +65,8 @@ class Responses:
         unknown = shift.novelty * _loss_rate(slopes, usual, shift.apart * members)
         # The members show how the rule fares only as far out as they lie themselves.
         unknown = np.maximum(unknown, shift.beyond)
+        # A rule fails less on a known source's next season than on another site.
+        unknown = unknown / (1 + reference.roles.familiar)
         asked, scale = usual * (1 - unknown), max(usual, 0.1)
         _, at_asked, precision = events.fit_responses(table, asked)
         fit = events.log_likelihood(table, asked, at_asked)
@@ -76,10 +78,12 @@ class Responses:
         following = members & (slopes.value > -CLEAR * np.sqrt(slopes.variance))
         pooled = table[:, following if 2 * following.sum() > members.sum() else members]
         pooled = pooled.sum(axis=1, keepdims=True)
-        informative = bool(beats_guessing(events, pooled / reference.copies)[0])
+        informative = bool(skill(events, pooled / reference.copies)[0] > CLEAR)
         explained = _explained(events, table, np.maximum(asked, scale / 2), at_asked)
         matters = (explained <= 1 - LEAST_LOSS) & informative
 
+        # Where all sources are unlike each other, the rule fails on some more than most show.
+        between = spread**2 + (MOST_SPREAD * scale * (shift.apart - shift.novelty)) ** 2
         shrunk = np.where(slope < asked, spread**2 / (spread**2 + variance), 1)
         fair_slope = asked + (slope - asked) * shrunk
         fair_slope = np.clip(fair_slope, np.maximum(asked - CLEAR * spread, 0), usual)
@@ -119,7 +123,7 @@ class Responses:
             offsets,
             chosen,
             central,
-            np.where(matters, ndtr((slope - asked) / np.sqrt(variance + spread**2)), 1),
+            np.where(matters, ndtr((slope - asked) / np.sqrt(variance + between)), 1),
             p_offset,
             p_lean,
             np.where(matters, ndtr((slope - asked) / np.sqrt(variance)), 1),
@@ -131,12 +135,12 @@ def implied_variance(gap: Array, gain: Array) -> Array:
     return (np.abs(gap) + 1e-3) ** 2 / (2 * np.maximum(gain, 0) + 1e-6)
 
 
-def beats_guessing(events: Events, table: Array) -> Sources:
-    """By source, whether its slope is clearly above 0."""
+def skill(events: Events, table: Array) -> Array:
+    """By source, how many standard errors its slope lies above 0."""
     slopes = None, np.zeros(table.shape[1])
     own, guessed = (events.fit_responses(table, slope)[:2] for slope in slopes)
     gain = events.log_likelihood(table, *own) - events.log_likelihood(table, *guessed)
-    return (own[0] > 0) & (2 * gain > CLEAR**2)
+    return np.sign(own[0]) * np.sqrt(2 * gain.clip(min=0))
 
 
 def _selection(

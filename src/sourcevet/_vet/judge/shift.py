@@ -22,6 +22,8 @@ DIFFERENT = 0.1
 DECAY = 4.0
 # A column about the site explains an offset once this many other members share its value.
 FEWEST_PEERS = 2
+# The members show how the rule fares as far out as this many of them lie, or a tenth of them.
+FEWEST_BEYOND = 5
 # A class mix is honest within this factor on the odds, or this many of the sources' own spreads.
 MIX_ODDS, MIX_SPREADS = 30, 4
 
@@ -32,7 +34,7 @@ class Shift:
 
     `apart` is 1 - exp(-DECAY * D), where D sums the columns' divergences by their relevance to the
     rule. `novelty` leaves out twice the members' typical D, whose effect their own slopes show,
-    and the columns about the site. `beyond` leaves out the D that nine members in ten stay within.
+    and the columns about the site. `beyond` leaves out the D that nearly all members stay within.
     `levels` has each source's bin in each column about the site, the most relevant last, and a
     source is `unseen` where too few members share one.
     """
@@ -78,8 +80,9 @@ class Shift:
         relevant = divergence * grid.triggers.spare(grid.columns) * reference.relevance
         far = relevant @ ~reference.site
         weights = np.sqrt(counts[members].sum(axis=1)) + 1e-9
+        most = 1 - min(0.1, FEWEST_BEYOND / members.sum())
         typical, reach = np.quantile(
-            far[members], [0.5, 0.9], weights=weights, method="inverted_cdf"
+            far[members], [0.5, most], weights=weights, method="inverted_cdf"
         )
         site = np.flatnonzero(reference.site)
         site = site[np.argsort(reference.relevance[site], kind="stable")]

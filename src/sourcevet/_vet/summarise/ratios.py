@@ -60,25 +60,30 @@ class Ratios(Sums):
         source, target = rows.source, rows.target
         # Only its offset can show that a class which no peer has was made up.
         count = rows.count * ~np.isin(target, reference.lacking)
-        ratio, right = odds_of_wrong(task, fair.belief(reference, source, rows.belief), target)
+        belief = rows.belief
+        if len(reference.lacking) and task.outputs > 1:  # the other rows are known not to be of it
+            ruled_out = np.isin(np.arange(task.outputs), reference.lacking)[:, None]
+            belief = task.adjusted(belief, 1, np.float32(-30) * ruled_out)
+        ratio, right = odds_of_wrong(task, fair.belief(reference, source, belief), target)
         honest = 1 - law.allowed(task) + law.allowed(task) * ratio
         evidence = np.log((1 + ratio) / honest / 2)
         squared = count * evidence**2 * reference.members[source]
         confusions = sparse.csr_array((sources, len(task.groups) ** 2))
-        plain = task.outcome(rows.belief, target)
+        plain = task.outcome(belief, target)
         if task.discrete:
             # Here q is 1 for one label, and each row that points to the class pays log 2 later.
             gain = count * np.log((np.exp(-right.clip(min=-30)) + 1) / honest)
             confusions = by_confusion(task, rows, plain.expected, gain, sources)
-        shifted = fair.offset_only().belief(reference, source, rows.belief)
+        shifted = fair.offset_only().belief(reference, source, belief)
         outcome = task.outcome(shifted, target)
         residual = outcome.residual * count
+        both = by_bin(grid, rows.bins, source, count * evidence + 1j * residual, sources)
         return cls(
-            by_bin(grid, rows.bins, source, count * evidence, sources),
-            by_bin(grid, rows.bins, np.zeros_like(source), squared, 1)[0],
+            both.real,
+            by_bin(grid, rows.bins, source & 15, squared, 16).sum(axis=0),  # quicker than one sum
             confusions,
             log_likelihoods(law.odds(task, shifted, target), source, count, sources),
-            by_bin(grid, rows.bins, source, residual, sources),
+            both.imag,
             np.bincount(source, residual * plain.score, sources),
             np.bincount(source, outcome.variance * count, sources),
         )

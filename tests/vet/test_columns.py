@@ -1,0 +1,104 @@
+"""Faults in a source's columns, and differences that only look like them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulated import finding, kinds, some
+
+from sourcevet import audit, check
+
+DAY, SITE = np.divmod(np.arange(6 * 730), 6)
+ONE = SITE == 1
+
+
+def weather(seed=0, warmer=0.0):
+    """A year of six sensors. Humidity goes with the season, and the label with three columns."""
+    rng = np.random.default_rng(seed)
+    temp = 12 + rng.normal(0, 2, 6)[SITE] - 9 * np.cos(DAY / 116) + rng.normal(0, 3, len(DAY))
+    X = pd.DataFrame({"temp": temp + warmer * ONE, "humidity": rng.normal(80 - 1.2 * temp, 8)})
+    X["wind"], X["pressure"] = rng.gamma(3, 1.3, len(X)), rng.normal(1013, 7, len(X))
+    return X.round(1), rng.normal(50 + X @ [1.5, -0.2, -2, 0], 4)
+
+
+def parcels(seed=0):
+    """Shops differ in how heavy their parcels are. The length and the price follow the weight."""
+    rng = np.random.default_rng(seed)
+    weight = rng.lognormal(0.5 + rng.normal(0, 0.15, 6)[SITE], 0.5)
+    X = pd.DataFrame({"weight": weight, "length": 20 * weight**0.33 * rng.lognormal(0, 0.12, 4380)})
+    return X.round(2), (10 + 12 * weight) * rng.lognormal(0, 0.1, len(X))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("warmer", [10, 14])
+def test_a_warmer_site_that_follows_the_same_law_keeps_its_weight(seed, warmer):
+    assert audit(*weather(seed, warmer), SITE, times=DAY)[1].weight > 0.95
+
+
+def test_fahrenheit_all_year_is_a_faulty_column_and_no_lapse():
+    X, y = weather()
+    X.loc[ONE, "temp"] = 1.8 * X["temp"] + 32
+    result = audit(X, y, SITE, times=DAY)
+    assert (result.rejected, result[1].columns) == ([1], ("temp",))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pounds_are_blamed_on_the_column_and_not_on_the_prices(seed):
+    X, y = parcels(seed)
+    X.loc[ONE, "weight"] = (2.2046 * X["weight"]).round(2)
+    result = audit(X, y, SITE)
+    assert finding(result[1], "unit").columns == ("weight",)
+    assert not result.weights[ONE].any()
+
+
+def test_zero_for_a_missing_value_is_a_stand_in():
+    X, y = parcels()
+    X.loc[zero := some(ONE, 0.2), "length"] = 0
+    result = audit(X, y, SITE)
+    assert (finding(result[1], "stand_in").rows, finding(result[1], "stand_in").value) == (
+        zero.sum(),
+        0,
+    )
+    assert (result.weights == ~zero).all()
+
+
+def test_a_sensor_stuck_on_an_ordinary_value_loses_just_that_month():
+    X, y = weather()
+    X.loc[stuck := ONE & (DAY >= 300) & (DAY < 360), "temp"] = 17.3
+    result = audit(X, y, SITE, times=DAY)
+    assert kinds(result[1]) == ["stuck_period"]
+    assert not result.weights[stuck].any()
+    assert result.weights[ONE & ~stuck].mean() > 0.98
+
+
+def test_answers_that_are_mostly_blank_together_are_not_swapped():
+    X, y = weather()
+    answers = np.random.default_rng(1).choice(["no", "yes"], (len(X), 2), p=[0.85, 0.15])
+    X[["iced", "serviced"]] = pd.DataFrame(answers).mask(np.tile(some(ONE, 0.7)[:, None], 2))
+    result = audit(X, y, SITE)
+    assert kinds(result[1])[:2] == ["empty_column"] * 2
+    assert result.weights.all()
+
+
+def test_the_gate_judges_the_labels_of_a_new_season_from_known_sources():
+    X, y = weather()
+    old, new = DAY < 360, (DAY >= 360) & (DAY < 420)
+    accepted = X[old], y[old], SITE[old]
+    assert check(X[new], y[new], SITE[new], against=accepted).passed
+    shuffled = np.random.default_rng(0).permutation(y[new])
+    assert not check(X[new], shuffled, SITE[new], against=accepted).passed
+
+
+def test_one_large_source_of_a_single_row_makes_nobody_else_look_swapped():
+    rng = np.random.default_rng(0)
+    X = (rng.random((8000, 12)) < 0.1).astype(int)
+    y = X[:, :4].sum(axis=1) > rng.random(8000)
+    X[4000:], y[4000:] = 1, True
+    result = audit(X, y, np.append(np.arange(4000) % 4, np.full(4000, 4)))
+    assert result.weights[:4000].all()
+
+
+def test_a_column_that_is_nearly_always_zero_is_not_stuck_in_the_one_large_source():
+    X, y = weather()
+    X["hail"] = 1.0 * some(SITE >= 0, 0.004)
+    source = np.where(SITE < 2, -1, np.arange(len(X)) % 700)
+    assert audit(X, y, source, times=DAY + SITE / 6).keep.all()
