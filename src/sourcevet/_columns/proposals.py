@@ -142,7 +142,8 @@ class Proposer:
         if not len(order := self.in_time):
             return
         cells, group = self.cells[order], self.groups.of_row[order]
-        fresh = np.append(True, (np.diff(cells) != 0) | (np.diff(group) != 0))
+        followed = np.diff(group) == 0
+        fresh = np.append(True, (np.diff(cells) != 0) | ~followed)
         starts, longest = np.flatnonzero(fresh), np.zeros(len(self.groups.peers))
         lengths = np.diff(starts, append=len(order))
         np.maximum.at(longest, group[starts], lengths)
@@ -151,9 +152,7 @@ class Proposer:
         for start, length in zip(starts[long], lengths[long], strict=True):
             own, same = group == group[start], cells == cells[start]
             theirs = same & ~own
-            stays = (np.sum(theirs & ~fresh) + 1) / (
-                np.sum(theirs[:-1] & (np.diff(group) == 0)) + 2
-            )
+            stays = (np.sum(theirs & ~fresh) + 1) / (np.sum(theirs[:-1] & followed) + 2)
             # If it is all of the group's rows, or common at other times too, it is no episode.
             episode = np.sum(own & same) / 2 <= length < own.sum() * (1 - 1 / NEARLY_ALL)
             if episode and own.sum() * stays**length < self.groups.level:

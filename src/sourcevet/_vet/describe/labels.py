@@ -118,9 +118,11 @@ class Labels:
             return replace(whole[0], kind="unit", classes=())
         # Once the source has failed, less evidence is needed to say where.
         places = [tests[t](source) for t in ("confusion", "region") if p_values[t] <= max(level, 1)]
-        places.sort(key=lambda each: -self._lead(each, source))
+        leads = [self._lead(each, source) for each in places]
         # A place was picked as the worst, so it must lead by some of its squared errors.
-        return next(iter([*(e for e in places if self._lead(e, source) > CLEAR), *whole, *places]))
+        if whole and max(leads, default=0) <= CLEAR:
+            return whole[0]
+        return places[int(np.argmax(leads))]
 
     def _lead(self, place: Finding, source: int) -> float:
         """How much more the excess of misses stands out there than in all rows, as a chi-square."""

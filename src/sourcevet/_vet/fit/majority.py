@@ -42,7 +42,7 @@ def larger_side(task: Task, encoder: Encoder, rows: Coded) -> NDArray[np.intp]:
     """
     panel, source, sizes = np.unique(rows.source, return_inverse=True, return_counts=True)
     X, labels = Design.fit(encoder, rows.features).matrix(rows.features), _scores(task, rows.target)
-    labels = labels - pd.DataFrame(labels).groupby(source).mean().to_numpy()[source]
+    labels = _within(labels, source)
     largest = np.argsort(-sizes, kind="stable")[:MOST_COMPARED]
     products = np.zeros((len(largest), len(largest)))
     for column in labels.T:
@@ -50,14 +50,19 @@ def larger_side(task: Task, encoder: Encoder, rows: Coded) -> NDArray[np.intp]:
         sums = sparse.csr_array((scaled, (source, np.arange(len(source)))))[largest] @ X
         products += sums @ sums.T
     np.fill_diagonal(products, 0)
-    # Classes' answers sum to one, so they are no independent evidence.
     chance = _chance_product(X) + 1e-12
+    # Classes' answers sum to one, so they are no independent evidence.
     values, vectors = np.linalg.eigh(products / chance / labels.shape[1])
     sides = np.clip(values[-1] * vectors[:, -1] / CLOSE, -1, 1)
     sides *= np.sign(sides.sum())
     noise = 2 * np.sqrt(len(largest)) + len(largest) * chance / ((X * X).sum(axis=1).mean() + 1e-12)
     opposed = values[-1] > noise + CLOSE and sides.min() == -1
     return panel[largest[(sides > 0) & opposed]]
+
+
+def _within(labels: NDArray, source: NDArray) -> NDArray:
+    """Less their source's mean."""
+    return labels - pd.DataFrame(labels).groupby(source).mean().to_numpy()[source]
 
 
 def _chance_product(X: NDArray) -> float:
@@ -114,7 +119,7 @@ def _distances(
 ) -> NDArray:
     """How far apart two sources' slopes of `X` on the `labels` lie, in standard errors."""
     overall = labels.var(axis=0)
-    labels = labels - pd.DataFrame(labels).groupby(source).mean().to_numpy()[source]
+    labels = _within(labels, source)
     # Of very many sources, the largest stand for the rest, so that the work is not quadratic.
     anchors = np.argsort(-sizes, kind="stable")[:MOST_COMPARED]
     squares, free = (X * X).sum(axis=1), np.maximum(sizes - 1.0, 1e-3)

@@ -21,7 +21,7 @@ from sourcevet._vet.fit.majority import first_majority, larger_side
 from sourcevet._vet.fit.residuals import covariances, fold_effects, profiles, relevance
 from sourcevet._vet.fit.sample import Sample
 from sourcevet._vet.judge.judgement import Judgement
-from sourcevet._vet.judge.shift import class_weights
+from sourcevet._vet.judge.shift import MOST_LABELS, class_weights
 from sourcevet._vet.noise import NoiseLaw
 from sourcevet._vet.reference import Calendar, Grid, Reference, Sources
 from sourcevet._vet.summarise.ratios import Response
@@ -35,7 +35,6 @@ LEAST_MOVE = 0.02
 LEAST_CAP = 50
 # The members lack a class if they have less than this part of its share among all sources.
 LACKING = 0.1
-MOST_LABELS = 50
 
 
 class Fitted(NamedTuple):
@@ -135,9 +134,9 @@ class Rounds:
         excuse unless its labels cannot even be predicted from its own other rows.
         """
         lenient = min(reversed(swinging), key=lambda each: each.judgement.rejected.sum())
+        excused = ~lenient.judgement.rejected & (lenient.judgement.responses.unknown > 0.5)
         for found, _ in swinging:
-            excused = lenient.judgement.responses.unknown > 0.5
-            if (disputed := found.rejected & ~lenient.judgement.rejected & excused).any():
+            if (disputed := found.rejected & excused).any():
                 members = found.reference.members | disputed
                 by_case = replace(self, trainer=replace(self.trainer, overlapping=True))
                 rule, calendar = by_case.fit_on(members), found.reference.calendar
@@ -164,7 +163,7 @@ class Rounds:
         rows, task = self.sample.rows, self.trainer.task
         weight = 1.0 * members[rows.source]
         if task.discrete:
-            counts = label_counts(rows, len(members), len(task.groups))
+            counts = _rows_by_label(rows, len(members), len(task.groups))
             by_class = np.where(anchors[:, None], 1, class_weights(counts, self.sample.panel))
             weight *= by_class[rows.source, np.minimum(rows.target, MOST_LABELS)]
         return weight * self.sample.worth[1] * ~self._spoiled
@@ -180,7 +179,7 @@ class Rounds:
         return np.minimum(1, most / np.maximum(sizes, 1))[self.sample.rows.source]
 
 
-def label_counts(rows: Coded, sources: int, labels: int) -> Array:
+def _rows_by_label(rows: Coded, sources: int, labels: int) -> Array:
     """By source and class. Those beyond the first MOST_LABELS count as one."""
     labels = min(labels, MOST_LABELS) + 1
     cells = rows.source * labels + np.minimum(rows.target, MOST_LABELS)
@@ -191,7 +190,7 @@ def lacking(sample: Sample, task: Task, members: Sources, anchors: Sources) -> N
     """The classes that the members lack, but for the one who has most of each."""
     if not task.discrete or anchors.any() or members.sum() < 2:
         return np.empty(0, np.intp)
-    counts = label_counts(sample.rows, len(members), len(task.groups))
+    counts = _rows_by_label(sample.rows, len(members), len(task.groups))
     held, overall = counts[members], counts.sum(axis=0) / counts.sum()
     others = (held.sum(axis=0) - held.max(axis=0)) / np.maximum(
         held.sum() - held.sum(axis=1)[held.argmax(axis=0)], 1

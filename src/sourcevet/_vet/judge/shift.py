@@ -26,6 +26,8 @@ FEWEST_PEERS = 2
 FEWEST_BEYOND = 5
 # A class mix is honest within this factor on the odds, or this many of the sources' own spreads.
 MIX_ODDS, MIX_SPREADS = 30, 4
+# Only so many classes, the commonest, are counted one by one.
+MOST_LABELS = 50
 
 
 @dataclass(frozen=True)
@@ -127,9 +129,9 @@ def class_weights(counts: Array, peers: Sources) -> Array:
     return np.where(beyond, np.minimum(1, allowed / np.maximum(counts, 1)), weights)
 
 
-def label_counts(confusions: sparse.csr_array, labels: int, most: int = 50) -> Array:
+def label_counts(confusions: sparse.csr_array, labels: int) -> Array:
     """By source, its rows with each of the commoner labels, from its confusions."""
-    cells, own = confusions.tocoo(), np.zeros((confusions.shape[0], min(labels, most)))
+    cells, own = confusions.tocoo(), np.zeros((confusions.shape[0], min(labels, MOST_LABELS)))
     common = cells.col % labels < own.shape[1]
     np.add.at(own, (cells.row[common], cells.col[common] % labels), cells.data[common])
     return own
