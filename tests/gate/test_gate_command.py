@@ -25,12 +25,20 @@ def run(new, *options, **writing):
     return CliRunner().invoke(main, ["check", "new.csv", "--against", "old.csv", *options])
 
 
+def rewritten(plain, *options):
+    new = plain.assign(label=plain.label.str.upper(), city=plain.city.str.lower())
+    return run(new.rename(columns=str.title).iloc[:, ::-1], *NAMED, *options, sep=";", decimal=",")
+
+
+def test_another_way_of_writing_the_same_rows_passes():
+    outcome = rewritten(delivery(150, seed=3))
+    assert outcome.exit_code == 0, outcome.output
+
+
 @pytest.mark.parametrize("seed", [2, 3])
 def test_another_way_of_writing_the_same_rows_changes_nothing(seed):
     plain = delivery(150, seed)
-    new = plain.assign(label=plain.label.str.upper(), city=plain.city.str.lower())
-    new = new.rename(columns=str.title).iloc[:, ::-1]
-    found = Check.from_json(run(new, *NAMED, "--json", sep=";", decimal=",").stdout)
+    found = Check.from_json(rewritten(plain, "--json").stdout)
     assert found.findings == Check.from_json(run(plain, *NAMED, "--json").stdout).findings
     assert not any(each.columns for each in found.findings)
 

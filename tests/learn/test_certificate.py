@@ -111,6 +111,12 @@ def test_the_worst_set_gives_the_bound_where_no_risk_fits_a_majority():
     assert len(certificate.assumptions) == 3
 
 
+def test_no_number_but_a_reason_where_too_few_are_left_and_no_risk_fits_a_majority():
+    certificate = certify(*held_out([10, 150, 300], 400), rejected=[1, 2])
+    assert certificate.risk_bound is None
+    assert certificate.reason in repr(certificate)
+
+
 def test_sources_without_held_out_rows_may_be_the_good_ones():
     certificate = certify(*held_out([0, 0], 400), all_sources=range(5))
     assert (certificate.risk_bound, certificate.sources) == (1, 5)

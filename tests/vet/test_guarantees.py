@@ -124,6 +124,9 @@ def test_neither_the_blocks_nor_the_cores_change_anything(monkeypatch):
     assert verdicts(many) == verdicts(one)
     np.testing.assert_allclose(many.weights, one.weights, atol=1e-3)
     np.testing.assert_allclose(many.doubt, one.doubt, atol=1e-3)
+    for source in one.sources:
+        assert source.examples
+        assert many[source.source].examples == source.examples
 
 
 def test_audits_that_overlap_give_back_the_blas_threads():
