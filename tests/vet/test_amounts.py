@@ -94,3 +94,33 @@ def test_one_wild_value_does_not_ruin_the_users_own_model():
     spoiled = np.append(1e9, y[1:])
     model = VettedRegressor(LinearRegression()).fit(X, spoiled, sources=source)
     assert model.score(X, y) == pytest.approx(LinearRegression().fit(X, y).score(X, y), abs=1e-3)
+
+
+def noisy_line(seed, sources):
+    rng, source = np.random.default_rng(seed), np.arange(400 * sources) % sources
+    X = rng.normal(size=(len(source), 3))
+    return X, rng.normal(size=len(source)), source
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_that_score_a_little_higher_excuse_no_large_offset(seed):
+    X, errors, source = noisy_line(seed, 7)
+    X[source == 0, 0] += 0.7
+    y = X[:, 0] + errors + 3.5 * (source == 0)
+    assert np.array_equal(audit(X, y, source).weights > 0, source > 0)
+
+
+@pytest.mark.parametrize("cut", [0, 1, 2])
+def test_a_source_that_chooses_rows_by_their_amount_keeps_its_weight(cut):
+    X, errors, source = noisy_line(cut, 30)
+    y = X[:, 0] + errors
+    sent = (source < 6) | (y > cut)
+    result = audit(X[sent], y[sent], source[sent].clip(max=6))
+    assert result[6].weight > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_of_five_with_opposite_offsets_make_no_camp(seed):
+    X, errors, source = noisy_line(seed, 5)
+    y = 3 * X[:, 0] + errors + np.array([8, -8, 0, 0, 0])[source]
+    assert sorted(audit(X, y, source).rejected) == [0, 1]

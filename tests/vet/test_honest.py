@@ -133,3 +133,14 @@ def test_shops_that_a_column_marks_as_dearer_keep_their_weight(urban):
     result = audit(table, y + 6 * table["urban"], source)
     assert result.columns["urban"] != "ignored"
     assert min(each.weight for each in result.sources) > 0.9
+
+
+def test_sites_that_differ_in_every_column_are_seldom_blamed_for_one():
+    blamed, site = 0, np.arange(4000) % 16
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(4000, 5)) + rng.normal(size=(16, 5))[site]
+        y = X[:, 0] + X[:, 1] * X[:, 2] + rng.logistic(size=4000) > 0
+        found = {each.kind for source in audit(X, y, site).sources for each in source.findings}
+        blamed += bool(found & {"swapped_columns", "mismatched_columns", "unit"})
+    assert blamed <= 1

@@ -78,3 +78,12 @@ def test_tiny_sources_that_share_one_mistake_lose_their_weight():
     assert result.weights[~bad].mean() > 0.97
     assert all(each % 3 == 0 for each in result.rejected)
     assert audit(X, y, source).weights.mean() > 0.99
+
+
+def test_noise_that_makes_a_rare_class_commoner_is_not_taken_for_a_base_rate():
+    found = []
+    for seed in range(4):
+        X, y, source = logistic(20, 300, seed, intercepts=-2.5)
+        wrong = some(source >= 0, source / 50, seed)
+        found.append(audit(X, y ^ wrong, source).doubt.mean() / wrong.mean())
+    assert np.mean(found) == pytest.approx(1, abs=0.2)

@@ -76,11 +76,14 @@ class Association:
         m, z = (second @ weights)[sound], target[1::2][sound]
         middle, centre = m.mean(), z.mean()
         m, z = m - middle, z - centre
-        if m @ z <= 3 * np.sqrt((m @ m) * (z @ z) / max(1, len(z))):
+        # Between a few groups, means go together by chance, so the slope is that within them.
+        group = group[sound]
+        u, v = (e - (np.bincount(group, e) / (np.bincount(group) + 1))[group] for e in (m, z))
+        if u @ v <= 3 * np.sqrt((u @ u) * (v @ v) / len(v)):
             return Likelihoods()
-        slope = m @ z / (z @ z)
+        slope = u @ v / (v @ v)
         noise = np.var(m - slope * z)
-        shift = _shift(group[sound], m - slope * z, noise)
+        shift = _shift(group, m - slope * z, noise)
         thinned = slice(None, None, 1 + len(at) // MOST_OWN_ROWS)
         own = self.scores(at[thinned])[:, used] @ weights - middle
 
@@ -104,17 +107,19 @@ class Association:
         for column in among:
             own = owners == column.name
             errors = precision[:, own] @ np.linalg.inv(precision[np.ix_(own, own)])
-            usual = 1 - (peers @ errors * peers[:, own]).sum() / ((peers[:, own] ** 2).sum() + 1e-9)
-            if usual < needed or not peers[:, own].any():
+            unexplained = (peers @ errors * peers[:, own]).sum()
+            if unexplained >= (1 - needed) * (peers[:, own] ** 2).sum():
                 continue
             z = self._all_scores[:, used][:, own]
             m = z - self._all_scores[:, used] @ errors
             lost = self.groups.tested & (self.groups.sizes >= FULL_VOTE)
             # Another population flattens the slope within it or about the peers' mean, not both.
-            for centred in (True, False):
-                first, second = (self._within(each) if centred else each for each in (m, z))
-                kept, error = self._slopes(first, second, usual)
-                lost &= kept + 2 * error < LEAST_KEPT
+            # Nor is there one to lose, where only the groups' means go together.
+            for first, second in ((self._within(m), self._within(z)), (m, z)):
+                shown = second[self.peer_rows]
+                usual = (first[self.peer_rows] * shown).sum() / ((shown**2).sum() + 1e-9)
+                kept, error = self._slopes(first, second, max(usual, needed))
+                lost &= (kept + 2 * error < LEAST_KEPT) & (usual >= needed)
             if not (self.groups.without(lost, self.groups.sizes) & lost).any():
                 for group in np.flatnonzero(lost).tolist():
                     if kept[group] < found.get(group, (np.inf,))[0]:

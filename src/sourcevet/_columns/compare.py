@@ -16,12 +16,13 @@ from sourcevet._columns.association import Association, Likelihoods
 from sourcevet._columns.faults import EVERY_GROUP, Cells, Column, Fault, Faults
 from sourcevet._columns.proposals import DECISIVE, Proposal, Proposer
 from sourcevet._columns.ranges import LEAST_FACTOR, NEAR, WILD_GAP, Range, normal_scores
-from sourcevet._columns.shares import FULL_VOTE, Groups, Values
+from sourcevet._columns.shares import FULL_VOTE, MEDIAN_GAPS, Groups, Values
 from sourcevet._table.coding import Coded
 from sourcevet._table.encoding import Encoder
 from sourcevet._table.regions import shown
 
-# Two columns are tried in each other's place if this share of each lies elsewhere than usual.
+# Two columns are tried in each other's place if this share of each lies elsewhere than usual,
+# beyond what the peers' own gaps explain.
 MOVED = 0.2
 TESTS_A_COLUMN, MOST_SWAPPED = 4, 4
 _CALENDAR = re.compile(r"(?i)(^|(?<!per)[\W_])(year|quarter|month|week|weekday)$")
@@ -149,11 +150,12 @@ class _Decider:
         """Two columns that have both moved far, and that fit each other's place."""
         columns = [c for c, p in self.proposers.items() if p.steady and c.name in gaps]
         groups, sizes = self.association.groups, np.array([gaps[c.name] for c in columns])
-        twice = (sizes > MOVED).sum(axis=0) > 1
-        for group in np.flatnonzero(groups.tested & twice).tolist():
+        for each in sizes:
+            each *= each > 1 - (1 - MOVED) * (1 - groups.median(each, groups.sizes)) ** MEDIAN_GAPS
+        for group in np.flatnonzero(groups.tested & (np.count_nonzero(sizes, axis=0) > 1)).tolist():
             at, taken = groups.rows_of(group), set[Column]()
             moved = np.argsort(-sizes[:, group], kind="stable")[:MOST_SWAPPED]
-            for pair in combinations([columns[c] for c in moved if sizes[c, group] > MOVED], 2):
+            for pair in combinations([columns[c] for c in moved if sizes[c, group]], 2):
                 if pair[0].kind != pair[1].kind or taken & set(pair):
                     continue
                 if (evidence := self._exchange(pair, group, at)) is not None:

@@ -14,7 +14,14 @@ from scipy.special import expit, logit
 
 from sourcevet._columns.faults import Cells, Column
 from sourcevet._columns.ranges import FAR, LEAST_FACTOR, LEAVING, NEAR, Range, log_sizes
-from sourcevet._columns.shares import FULL_VOTE, NEARLY_ALL, POPULATION_FACTOR, Groups, Values
+from sourcevet._columns.shares import (
+    FULL_VOTE,
+    MEDIAN_GAPS,
+    NEARLY_ALL,
+    POPULATION_FACTOR,
+    Groups,
+    Values,
+)
 from sourcevet._table.cells import NO_AMOUNT
 from sourcevet._table.encoding import MOST_LEVELS
 
@@ -249,9 +256,9 @@ class Proposer:
             return
         sizes, beyond = log_sizes(self.cells), span.beyond(self.cells, NEAR)
         rows, odd = groups.count(~np.isnan(sizes)), groups.count(beyond | self._negated)
-        gaps = np.abs(groups.count(np.nan_to_num(sizes - usual.mean()))) / np.maximum(rows, 1)
+        means = groups.count(np.nan_to_num(sizes - usual.mean())) / np.maximum(rows, 1)
         error = usual.std() * np.sqrt(1 / np.maximum(rows, 1) + 1 / len(usual))
-        resized = (gaps > 0.8 * np.log(LEAST_FACTOR)) & (gaps > 4 * error)
+        resized = np.abs(means) > np.maximum(0.8 * np.log(LEAST_FACTOR), 4 * error)
         shifts = groups.count(np.nan_to_num(self.cells - span.middle).clip(-1e100, 1e100))
         shifted = np.abs(shifts) > FAR * self.range.values.std() * groups.sizes
         tried = groups.tested & (rows >= FEWEST_CELLS) & (resized | shifted | (odd >= FEWEST_CELLS))
@@ -261,6 +268,8 @@ class Proposer:
         if span.positive:
             far = far._replace(high=span.limits(FAR)[1])
         partly: dict[int, Proposal] = {}
+        excess = np.maximum(0, (means - groups.median(means, rows)) ** 2 - error**2)
+        least = MEDIAN_GAPS * np.sqrt(groups.median(excess, rows))
         sound = self.range.usual & groups.without(resized, rows)[groups.of_row] & ~np.isnan(sizes)
         quantiles = np.quantile(sizes[sound] if sound.any() else usual, PLACES)
         for cells in (Cells(low=0, high=np.inf) if self._negated.any() else far, far):
@@ -270,12 +279,15 @@ class Proposer:
             novel = self._is_novel(self.cells[at]) or self.is_converted(group)
             at = at[~np.isnan(sizes[at])]
             if not novel and odd[group] < FEWEST_CELLS:
-                if found := self._one_unit(group, sizes[at], quantiles, 0):
+                if found := self._one_unit(group, sizes[at], quantiles, least, 0):
                     yield found._replace(plain=False)
                 continue
             if group not in partly or not self._negated[at].any():
                 found = self._mixed_units(group, sizes[at], beyond[at])
-                if found := found or self._one_unit(group, sizes[at], quantiles, beyond[at].mean()):
+                found = found or self._one_unit(
+                    group, sizes[at], quantiles, least, beyond[at].mean()
+                )
+                if found:
                     yield found
                     continue
             leaving = beyond[at].sum() / groups.sizes[group]
@@ -298,15 +310,20 @@ class Proposer:
         return bool((gaps > FAR * self.range.values.std()).mean() <= 0.5)
 
     def _one_unit(
-        self, group: int, sizes: Values, quantiles: Values, beyond: float
+        self, group: int, sizes: Values, quantiles: Values, least: float, beyond: float
     ) -> Proposal | None:
-        """Under another unit, low and high values alike grow by one factor."""
+        """Under another unit, low and high values alike grow by one factor.
+
+        Up to the `least` gap, in which peers differ too, only the cells themselves can show it.
+        """
         usual, gaps = self.range.sizes, np.quantile(sizes, PLACES) - quantiles
         gap, error = np.median(gaps), usual.std() / np.sqrt(len(sizes))
         if abs(gap) < max(np.log(LEAST_FACTOR), 4 * error) or np.ptp(gaps) > abs(gap) / 3 + error:
             return None
         plain = (beyond > 0.25 or abs(gap) > 3 * usual.std()) and not self._is_banded
         plain |= self.is_converted(group)
+        if not plain and abs(gap) < least:
+            return None
         return self._unit(group, Cells(), sizes, float(np.exp(gap)), plain)
 
     def _mixed_units(self, group: int, sizes: Values, beyond: NDArray) -> Proposal | None:

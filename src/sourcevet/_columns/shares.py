@@ -19,6 +19,8 @@ POPULATION_FACTOR = 3
 NEARLY_ALL = 20
 # A group has a full vote on what is usual once it has this many values.
 FULL_VOTE = 20
+# Another population may lie this many times as far from the others as the median peer does.
+MEDIAN_GAPS = 4
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-from sourcevet._linear import Linear
+from sourcevet._linear import Linear, Matrix
 from sourcevet._rule.folds import Folds
 from sourcevet._rule.trees import Trees
 from sourcevet._table.coding import Coded
@@ -81,11 +81,14 @@ class BuiltIn:
         narrow = task.outputs <= 30 and 0 < len(encoder.dense_names) <= 100
         return cls(encoder, narrow and rows >= 200 * task.outputs, seed)
 
-    def fit(self, task: Task, rows: Coded, weight: Array) -> Scorer:
+    def design(self, rows: Coded) -> tuple[_Tails, Design, Matrix]:
         tails = _Tails.fit(rows.features.dense[:, : len(self.encoder.numbers)])
         # A site with a wider range is judged by the trend, and not by the value at the edge.
         design = Design.fit(self.encoder, features := tails(rows.features), reach=1.0)
-        matrix = design.matrix(features)
+        return tails, design, design.matrix(features)
+
+    def fit(self, task: Task, rows: Coded, weight: Array) -> Scorer:
+        tails, design, matrix = self.design(rows)
         linear, trees = Linear.fit(task, matrix, rows.target, weight), None
         if self.with_trees:
             trees = Trees.fit(

@@ -14,6 +14,7 @@ from sourcevet._crowd.answers import Answers, Crowd, Inference, Target
 from sourcevet._rule.blend import Blend
 from sourcevet._rule.folds import Folds
 from sourcevet._rule.learners import BuiltIn, CrossFitted, Given, Learner, Scorer
+from sourcevet._rule.offsets import large_offsets
 from sourcevet._table.coding import Coded
 from sourcevet._table.hashing import mix, uniform
 from sourcevet._table.table import Threads
@@ -61,7 +62,13 @@ class Trainer:
         item = pd.factorize(rows.case)[0]
         worth = worth / np.maximum(1, np.bincount(item, worth) / MOST_COPIES)[item]
         chosen, weight = _drawn(rows, worth * right, MOST_TRAINING_ROWS)
-        training = rows.take(chosen)
+        training, offsets = rows.take(chosen), np.zeros(len(members))
+        if self.task.level == "interval" and isinstance(self.learner, BuiltIn) and not self.shared:
+            X = self.learner.design(training)[-1]
+            offsets = large_offsets(self.task, X, training, weight, len(members))
+            rows, training = (
+                replace(e, target=e.target - offsets[e.source]) for e in (rows, training)
+            )
         folds = Folds.by_case(self.task, training)
         if not (self.shared or self.overlapping):
             folds = Folds.by_source(self.task, training, weight, len(members), self.site)
@@ -79,7 +86,7 @@ class Trainer:
         fold_of_source = np.zeros(len(members), np.intp)
         if isinstance(scorer, CrossFitted) and folds.of_source is not None:
             fold_of_source = folds.of_source
-        rule = Rule(self.task, self.gold, scorer, alone, fold_of_source)
+        rule = Rule(self.task, self.gold, scorer, alone, fold_of_source, offsets)
         if not self.shared:
             return self._with_scatter(rule, shown, terms, weight, folds)
 
@@ -138,6 +145,7 @@ class Rule:
     scorer: Scorer | None
     alone: _Calibration
     fold_of_source: NDArray[np.intp]  # all 0, unless folds go by source
+    offsets: Array  # by source, what was taken out of its amounts
     crowd: Crowd | None = None
     together: _Calibration | None = None
     scatter: Scorer | None = None

@@ -143,8 +143,9 @@ class Amounts(Task):
 
     def outcome(self, belief: Array, target: NDArray) -> Outcome:
         errors, risk = (target - belief[0]) / belief[1], np.full(len(target), 0.25)
-        residual = np.clip(errors, -2, 2)
-        return Outcome(belief[0], np.abs(errors) > USUAL, risk, belief[0], residual, residual**2)
+        residual, miss = np.clip(errors, -2, 2), np.abs(errors) > USUAL
+        offset = STEEPNESS * np.clip(errors, -2 * SELDOM, 2 * SELDOM)
+        return Outcome(belief[0], miss, risk, belief[0], residual, residual**2, offset)
 
     def prior(self, belief: Array) -> Array:
         return belief.T * np.array([1, np.sqrt(2)])

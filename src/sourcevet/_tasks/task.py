@@ -32,7 +32,8 @@ SITE_ODDS = float(np.log(12))
 class Outcome(NamedTuple):
     """The likeliest label, whether the given one `miss`es it, and the `risk` that it would.
 
-    `residual` is the label less its expectation, along the `score`, and has the `variance`.
+    `residual` is the label less its expectation, along the `score`, and has the `variance`. An
+    amount lies above the expected one by an `offset`, in the log odds of its events.
     """
 
     expected: NDArray
@@ -41,6 +42,7 @@ class Outcome(NamedTuple):
     score: Array
     residual: Array
     variance: Array
+    offset: Array | float = 0.0
 
 
 class Task(ABC):

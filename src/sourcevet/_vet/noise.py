@@ -1,7 +1,7 @@
 """Each source's share of wrong labels, and from it each row's weight and doubt.
 
 A source with the share e gives a label with the chance (1 - e) p + e q, where p is the rule's at
-the source's fair offsets, sharpened by a temperature, and q is that of a wrong label. The
+the source's clean offsets, sharpened by a temperature, and q is that of a wrong label. The
 temperature and the population of shares, on a grid, are fitted by marginal likelihood. A label is
 then wrong with the chance
 

@@ -100,7 +100,8 @@ class Calendar(NamedTuple):
 class Reference:
     """What the majority's rows and labels look like.
 
-    `members` are the sources that the rule was fitted on, and `anchors` those known to be good.
+    `members` are the sources that the rule was fitted on, the `levelled` ones without their
+    offsets, and `anchors` are those known to be good.
     The members cannot speak for the `lacking` classes, which at most one of them has.
     `relevance` is how much each column of the grid has to do with the rule, and `site` marks those
     that describe the source. `profiles` has, for each of three or more classes, the share of the
@@ -121,6 +122,7 @@ class Reference:
     fold_effects: Array
     copies: float
     members: Sources
+    levelled: Sources
     anchors: Sources
     lacking: NDArray[np.intp]
     roles: Roles

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from sourcevet._majority import has_majority
 from sourcevet._vet.fit.rounds import Fitted, Rounds
@@ -69,12 +70,21 @@ def _follows(fitted: Fitted) -> Sources:
 
 
 def _side(fitted: Fitted) -> Sources:
-    """The sources that are more like the members than like those rejected or weighed out."""
-    found = fitted.judgement
-    against = found.responses.own.slope[found.contradicting]
-    low = np.median(against) if len(against) else -np.inf
-    nearer = found.responses.own.slope > (found.responses.usual + low) / 2
-    return _kept(fitted) & nearer & (found.source_weights > 0.5)
+    """The sources that are more like the members than like those rejected or weighed out.
+
+    Those differ in their slope or, failing that, in their offsets.
+    """
+    found, responses = fitted.judgement, fitted.judgement.responses
+    slope, offsets = responses.own.slope, responses.offsets.value
+    side = _kept(fitted) & (found.source_weights > 0.5)
+    against = found.contradicting | (~side & ~found.rejected)
+    if (blurred := against & (responses.p_alike < ndtr(-CLEAR))).any():
+        side &= slope > (responses.usual + np.median(slope[blurred])) / 2
+    if (leaning := against & ~blurred).any():
+        ours = np.median(offsets[found.reference.members], axis=0)
+        theirs = offsets[np.argmax(found.counts.rows * leaning)]
+        side &= (offsets - (ours + theirs) / 2) @ (ours - theirs) >= 0
+    return side
 
 
 def _give_a_rule(rounds: Rounds, anchors: Sources) -> bool:

@@ -104,9 +104,9 @@ class Rounds:
             found, rows = latest = judged(sample, rule, members, anchors, calendar)
             fitted, before, cut = [*fitted[-1:], latest], weight * right, calendar
             weight, right, _ = found.weigh(rows)
-            # Sources that lean together bend the rule their way, so they are judged once without.
+            # Sources that lean together bend the rule their way, so it is fitted without them.
             split = found.blocs.undecided or (found.blocs.weight < 0.5).any()
-            central = found.responses.central | (step > 0) | split
+            central = found.responses.central | split
             weight = weight * central[sample.rows.source]
             again = learns and np.average(np.abs(weight * right - before), weights=cap) > LEAST_MOVE
             if cut and found.lapses:
@@ -210,8 +210,10 @@ def judged(
     evaluated = evaluate(grid, sample.faults, calendar, rows, *known)
     count = members[rows.source] * evaluated.count
 
+    offsets = rule.offsets[rows.voice]
+    levelled = rows.target - offsets if offsets.any() else rows.target
     shown = slice(None, None, 1 + len(rows) * task.outputs // 1_000_000)
-    answers = task.events(prediction.belief[:, shown], rows.target[shown])
+    answers = task.events(prediction.belief[:, shown], levelled[shown])
     guess = task.group_of(outcome.expected) if task.outputs > 1 else evaluated.bins[-2]
     alone = rule.crowd is None  # other sources' answers to an item are no stranger to it
     cases = max(1, len(pd.unique(rows.case[count > 0])))
@@ -229,6 +231,7 @@ def judged(
         fold_effects(rule, grid, rows, evaluated, count),
         max(1, float(count.sum()) / cases * alone),
         members,
+        np.bincount(rows.source, offsets != 0, len(members)) > 0,
         anchors,
         lacking(sample, task, members, anchors),
         sample.roles,

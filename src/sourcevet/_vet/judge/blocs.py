@@ -110,8 +110,9 @@ class Pushes:
     ) -> float:
         """The log odds that those `inside` are the majority, and not the others."""
         lead = (inside.sum() - len(among) / 2) / np.sqrt(2 * inside @ (1 - inside) + 0.01)
-        # The count says nothing where other directions would leave out the other half.
-        either = np.any([split.inside < 0.5 for split in splits], axis=0)
+        # The count says nothing where directions about as likely would leave out the other half.
+        least = max(split.gain for split in splits) - CLEAR**2 / 2
+        either = np.any([split.inside < 0.5 for split in splits if split.gain > least], axis=0)
         lead *= 4 * either.sum() <= 3 * len(among)
         if ndtr(lead) < SURE and channel >= 0:
             sharper = self._sharper_by(inside, among, channel)

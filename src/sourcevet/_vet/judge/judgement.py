@@ -58,14 +58,14 @@ class Judgement:
     def of(
         cls, reference: Reference, read: Read, law_of: Callable[[Response, Sources], NoiseLaw]
     ) -> Judgement:
-        """`law_of` gives the law of wrong labels, from the fair offsets and the sound sources."""
+        """`law_of` gives the law of wrong labels, from the clean response and the sound sources."""
         task, grid, members = reference.rule.task, reference.grid, reference.members
         roles, counts = reference.roles, read(partial(Counts.of, reference))
         shift = Shift.of(reference, counts)
-        responses = Responses.fit(reference, counts.events, shift)
+        responses = Responses.fit(reference, counts, shift)
         present, known = counts.rows > 0, 1 - responses.unknown
-        law = law_of(responses.fair.offset_only(), present & (responses.p_slope > reference.level))
-        ratios: Ratios = read(partial(Ratios.of, reference, responses.fair, law))
+        law = law_of(responses.clean, present & (responses.p_slope > reference.level))
+        ratios: Ratios = read(partial(Ratios.of, reference, responses.fair, responses.clean, law))
         region, p_region = worst_regions(grid, ratios, counts.bins, members, known)
         confusion, p_confusion = worst_confusions(
             ratios, counts.confusions, members, known, MOST_SPREAD * reference.people
@@ -146,7 +146,7 @@ class Judgement:
     def weigh(self, rows: Evaluated) -> tuple[Array, Array, Array]:
         """For each row: its weight but for its label, its label's weight, and its doubt."""
         task, source, roles = self.reference.rule.task, rows.source, self.reference.roles
-        belief = self.responses.fair.offset_only().belief(self.reference, source, rows.belief)
+        belief = self.responses.clean.belief(self.reference, source, rows.belief)
         right, doubt = self.noise.weigh(task, source, belief, rows.target)
         # No evidence, no action: the rule may simply fail on rows that are unlike its own.
         unknown = (self.responses.unknown > 0.5) | (not self.responses.informative)

@@ -20,6 +20,7 @@ from sourcevet._vet.judge.populations import CLEAR, Estimates, spread_of
 from sourcevet._vet.judge.shift import FEWEST_PEERS, Shift, lacks_peers
 from sourcevet._vet.reference import Reference, Sources
 from sourcevet._vet.summarise.ratios import Response
+from sourcevet._vet.summarise.sums import Counts
 
 # How far a source's log odds may move between deliveries, beyond what its rows explain.
 DRIFT = float(np.log(3))
@@ -31,12 +32,13 @@ FEWEST_ROWS = 20
 class Responses:
     """By source: its `own` response, the slope `asked` of it, and the `fair` response.
 
-    That is the nearest to its own that an honest source could have. `explained` is the share of
-    the rule's signal that its labels keep, and `unknown` the share that the rule may lose on rows
-    like its own. `offsets` are at the fair slope, and `chosen` are those that its choice of rows
-    implies. Members are `central` unless their offsets form a lesser population. The p-values are
-    of honesty in the slope and the offset, of having no `lean` beyond the members', and of having
-    just the usual slope. An `informative` rule beats guessing.
+    That is the nearest to its own that an honest source could have. Its right labels follow the
+    `clean` response. `explained` is the share of the rule's signal that its labels keep, and
+    `unknown` the share that the rule may lose on rows like its own. `offsets` are at the fair
+    slope, and `chosen` are those that its choice of rows implies. Members are `central` unless
+    their offsets form a lesser population. The p-values are of honesty in the slope and the offset,
+    of having no `lean` beyond the members', and of having just the usual slope. An `informative`
+    rule beats guessing.
     """
 
     usual: float
@@ -44,6 +46,7 @@ class Responses:
     informative: bool
     own: Response
     fair: Response
+    clean: Response
     asked: Array
     explained: Array
     unknown: Array
@@ -56,7 +59,8 @@ class Responses:
     p_alike: Array
 
     @classmethod
-    def fit(cls, reference: Reference, table: Array, shift: Shift) -> Responses:
+    def fit(cls, reference: Reference, counts: Counts, shift: Shift) -> Responses:
+        table = counts.events
         events, members, task = reference.events, reference.members, reference.rule.task
         slope, offset, _ = events.fit_responses(table)
         best = events.log_likelihood(table, slope, offset)
@@ -74,8 +78,9 @@ class Responses:
         # The usual slope is itself an estimate.
         found = np.sqrt(found**2 + 1 / (1 / slopes.variance[members]).sum())
         spread = scale * least_spread(members.sum(), found / scale + reference.people)
-        # A member that clearly goes against the rule does not show that the rule has no skill.
+        # A member that goes against the rule, or lies far off, does not show it to have no skill.
         following = members & (slopes.value > -CLEAR * np.sqrt(slopes.variance))
+        following &= ~reference.levelled
         pooled = table[:, following if 2 * following.sum() > members.sum() else members]
         pooled = pooled.sum(axis=1, keepdims=True)
         informative = bool(skill(events, pooled / reference.copies)[0] > CLEAR)
@@ -88,18 +93,22 @@ class Responses:
         fair_slope = asked + (slope - asked) * shrunk
         fair_slope = np.clip(fair_slope, np.maximum(asked - CLEAR * spread, 0), usual)
         offsets = Estimates(events.fit_responses(table, fair_slope)[1], 1 / precision)
-        least, most, chosen = _selection(reference, table, shift, offsets.value)
+        least, most, chosen = _selection(reference, counts, shift, offsets.value)
         peers = reference.roles.peers & table.any(axis=(0, 2, 3))
         alone = lacks_peers(shift.levels, peers)
         low, high, room, central = _honest_offsets(reference, shift, peers, offsets, chosen)
-        low, high = low + np.minimum(least, 0), high + np.maximum(most, 0)
         known = reference.roles.earlier[:, None] >= 0
         at_free = events.log_likelihood(table, fair_slope, offsets.value)
 
         def within(least_room: float, unlike: Array) -> tuple[Array, Array]:
-            wider = np.where(alone, np.inf, 1 + 2 * unlike)[:, None]
-            margin = np.where(known, DRIFT, wider * np.maximum(least_room, room))
-            nearest = np.clip(offsets.value, low - margin, high + margin)
+            # Unlike rows may be chosen ones, or the rule may be off on them, but not for both.
+            margin = np.where(known, DRIFT, np.maximum(least_room, room))
+            wider = np.where(known, 0, np.where(alone, np.inf, 2 * unlike)[:, None] * margin)
+            nearest = np.clip(
+                offsets.value,
+                low - margin - np.maximum(-least, wider),
+                high + margin + np.maximum(most, wider),
+            )
             beyond = np.maximum(0, at_free - events.log_likelihood(table, fair_slope, nearest))
             return nearest, np.minimum(1, 2 * offset.shape[1] * ndtr(-np.sqrt(2 * beyond)))
 
@@ -111,12 +120,18 @@ class Responses:
         shown = np.maximum(
             1 - 4 / (precision * fair**2 + 1e-9), 1 - 1 / (1 + precision * varied**2)
         )
+        clean = fair = fair * np.maximum(shown, shift.novelty[:, None])
+        if task.level == "nominal":  # wrong labels even out the classes, which is no offset
+            evened = -np.log(len(task.groups) - 1) - events.base
+            by_noise = np.outer(1 - np.clip(slope / np.maximum(asked, 0.1), 0, 2), evened)
+            clean = fair - np.clip(by_noise, np.minimum(fair, 0), np.maximum(fair, 0))
         return cls(
             usual,
             spread,
             informative,
             Response(slope, offset),
-            Response(fair_slope, fair * np.maximum(shown, shift.novelty[:, None])),
+            Response(fair_slope, fair),
+            Response(np.ones(len(fair)), clean),
             asked,
             explained,
             unknown,
@@ -144,18 +159,18 @@ def skill(events: Events, table: Array) -> Array:
 
 
 def _selection(
-    reference: Reference, table: Array, shift: Shift, offsets: Array
+    reference: Reference, counts: Counts, shift: Shift, offsets: Array
 ) -> tuple[Array, Array, Estimates]:
     """The least and the greatest offsets that choosing rows explains, and the likeliest."""
-    events, members = reference.events, reference.members
-    least, most = events.selection(table, table[:, members].sum(axis=(0, 1)))
+    events, members, table = reference.events, reference.members, counts.events
     # A kind of site has scores of its own, which are no sign that rows were chosen.
-    for level in shift.levels[-1:]:
-        for kind in np.flatnonzero(np.bincount(level, members) > FEWEST_PEERS):
-            usual = table[:, members & (level == kind)].sum(axis=(0, 1))
-            least[level == kind], most[level == kind] = events.selection(
-                table[:, level == kind], usual
-            )
+    kinds = shift.levels[-1] if shift.levels else np.zeros(len(members), np.intp)
+    least, most, implied = np.empty((3, *offsets.shape))
+    for kind in np.unique(kinds):
+        own = kinds == kind
+        like = members & (own | (np.count_nonzero(members & own) < FEWEST_PEERS))
+        usual = table[:, like].sum(axis=(0, 1))
+        least[own], most[own], implied[own] = events.selection(table[:, own], usual)
     middle, variance = (least + most) / 2, ((most - least) / 4) ** 2 + events.resolution
     if reference.rule.task.level == "nominal" and len(events.base) > 1:
         # Choosing more of one class also lowers the odds of those that resemble it.
@@ -163,8 +178,13 @@ def _selection(
         least, most = least - lower, most + higher
         middle = np.clip(offsets, middle - lower, middle + higher)
     elif reference.rule.task.level == "interval":
-        # Rows are seldom chosen by an amount, so that excuses only as much as is shown.
-        least = most = np.clip(0, least, most)
+        # Choosing by an amount can give a cut any offset, but the mean only the implied one.
+        rest = counts.offsets / (counts.rows + 1e-9) - implied[:, len(events.base) // 2]
+        low = np.minimum(0, offsets - np.minimum(0, rest)[:, None])
+        high = np.maximum(0, offsets - np.maximum(0, rest)[:, None])
+        # It is seldom done, so it excuses nothing unless the scores show it.
+        least = most = low * (most < 0) + high * (least > 0)
+        middle = np.clip(middle, low, high)
     return least, most, Estimates(middle, variance)
 
 
@@ -187,9 +207,10 @@ def _honest_offsets(
     centres = _centres(values, members, peers, shift)
     if (reference.rule.task.level != "nominal" or values.shape[1] == 1) and not reference.people:
         # A lesser population that leans one way must not pass for the others' spread.
-        means = (each[members].mean(axis=1) for each in (values - centres[-1], offsets.variance))
+        means = [each[members].mean(axis=1) for each in (values - centres[-1], offsets.variance)]
         if split := Estimates(*means).split(LEAST_SPREAD, CLEAR):
-            members[members] = split.inside > 0.5
+            gap = np.abs(means[0] - np.average(means[0], weights=split.inside))
+            members[members] = (split.inside > 0.5) | (gap < reference.rule.task.site_effect)
             centres = _centres(values, members, peers & (members == reference.members), shift)
     centred = values - centres[-1]
     gaps = Estimates(centred - chosen.value, offsets.variance + chosen.variance)

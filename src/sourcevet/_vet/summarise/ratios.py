@@ -34,9 +34,6 @@ class Response(NamedTuple):
         slope = self.slope.astype(np.float32)
         return reference.rule.task.adjusted(belief, slope[source], shift[:, source])
 
-    def offset_only(self) -> Response:
-        return self._replace(slope=np.ones(len(self.slope)))
-
 
 @dataclass(frozen=True)
 class Ratios(Sums):
@@ -55,7 +52,9 @@ class Ratios(Sums):
     variance: Array
 
     @classmethod
-    def of(cls, reference: Reference, fair: Response, law: NoiseLaw, rows: Evaluated) -> Ratios:
+    def of(
+        cls, reference: Reference, fair: Response, clean: Response, law: NoiseLaw, rows: Evaluated
+    ) -> Ratios:
         task, grid, sources = reference.rule.task, reference.grid, len(fair.slope)
         source, target = rows.source, rows.target
         # Only its offset can show that a class which no peer has was made up.
@@ -74,7 +73,7 @@ class Ratios(Sums):
             # Here q is 1 for one label, and each row that points to the class pays log 2 later.
             gain = count * np.log((np.exp(-right.clip(min=-30)) + 1) / honest)
             confusions = by_confusion(task, rows, plain.expected, gain, sources)
-        shifted = fair.offset_only().belief(reference, source, belief)
+        shifted = clean.belief(reference, source, belief)
         outcome = task.outcome(shifted, target)
         residual = outcome.residual * count
         both = by_bin(grid, rows.bins, source, count * evidence + 1j * residual, sources)

@@ -34,7 +34,8 @@ class Counts(Sums):
     counts the noes and the yeses by channel and level, and `bins` the hits and the misses in each
     bin of the grid. `confusions` has a column for each expected and each given label, and `faults`
     one for each fault in the cells. `credit` sums the chance that a label is right. Where other
-    answers outvote a source, `backing` sums the features' log odds in its favour.
+    answers outvote a source, `backing` sums the features' log odds in its favour. `offsets` sums
+    those of amounts.
     """
 
     size: Array
@@ -43,6 +44,7 @@ class Counts(Sums):
     misses: Array
     credit: Array
     backing: Array
+    offsets: Array
     events: Array
     bins: Array
     confusions: sparse.csr_array
@@ -66,6 +68,7 @@ class Counts(Sums):
             total(outcome.miss * count),
             total((~outcome.miss if inference is None else inference.credit) * count),
             backing,
+            total(outcome.offset * count),
             reference.events.table(*task.events(belief, rows.target), source, count, sources),
             bins.reshape(sources, 2, -1),
             by_confusion(task, rows, outcome.expected, 1.0 * ~rows.unjudged, sources),
