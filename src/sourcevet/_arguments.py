@@ -41,3 +41,8 @@ def as_ids(given: Any) -> list[Any]:
     if given is None:
         return []
     return list(given) if pd.api.types.is_list_like(given) else [given]
+
+
+def drawn_seed(random_state: Any) -> int:
+    """A whole number, with room for the few that are added to it."""
+    return int(np.random.RandomState(as_seed(random_state)).randint(2**31 - 10))

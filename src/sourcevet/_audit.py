@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sourcevet._arguments import as_ids, as_seed, check_share
+from sourcevet._arguments import as_ids, check_share, drawn_seed
 from sourcevet._errors import InputError, option
 from sourcevet._result import Audit
 from sourcevet._rule.given import UserRule
@@ -115,7 +115,7 @@ def audit(
             gold=known_answers(gold, items, task),
             reference=UserRule(reference, form, census.given_rows),
             delta=float(delta),
-            seed=int(np.random.RandomState(as_seed(random_state)).randint(2**31 - 10)),
+            seed=drawn_seed(random_state),
             kinds=kinds,
             schema=schema,
             threads=threads,

@@ -1,6 +1,13 @@
 """Small pieces of English, and making strangers' text safe to print."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+# A likely slip is sought among this many names, by this many characters of each.
+MOST_NAMES, MOST_CHARACTERS = 10_000, 100
 
 
 def printable(text: object) -> str:
@@ -36,3 +43,21 @@ def either(choices: Iterable[str]) -> str:
     """Two or more choices, as "a, b or c"."""
     *others, last = choices
     return f"{', '.join(others)} or {last}"
+
+
+def closest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The one of `names` that is most like `name`, in any case, if it is like enough."""
+    keys = {each.casefold()[:MOST_CHARACTERS]: each for each in islice(names, MOST_NAMES)}
+    close = get_close_matches(name.casefold()[:MOST_CHARACTERS], keys, 1, cutoff)
+    return keys[close[0]] if close else None
+
+
+def did_you_mean(name: str, names: Collection[str]) -> str:
+    """A question to append to a message, or nothing."""
+    close = closest(name, names) or next((each for each in names if name in each), None)
+    return "" if close is None else f" Did you mean {quote(close)}?"
+
+
+def no_such_file(path: Path) -> str:
+    beside = os.listdir(path.parent) if path.parent.is_dir() else []
+    return f"There is no file {path}.{did_you_mean(path.name, beside)}"

@@ -148,3 +148,12 @@ def test_at_most_delta_of_honest_deliveries_are_stopped(gate):
     sizes = np.geomspace(4, 1_000, 40).astype(int)
     stopped = sum(not gate(delivery(rows, 10 + n)).passed for n, rows in enumerate(sizes))
     assert stopped <= 2
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_a_few_new_sources_are_judged_against_many_accepted_ones(task):
+    old = people(2400, task=task).assign(vendor=np.arange(2400) % 20)
+    new = delivery(600, task=task).assign(vendor=20 + np.arange(600) % 3)
+    assert checked(new, old).passed
+    new.loc[new["vendor"] == 20, "label"] = new["label"].to_numpy()[:200]
+    assert [finding.sources for finding, _ in checked(new, old).reasons] == [(20,)]

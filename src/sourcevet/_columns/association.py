@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sourcevet._chance import CLEAR
 from sourcevet._columns.faults import Cells, Column
 from sourcevet._columns.ranges import normal_scores
 from sourcevet._columns.shares import FULL_VOTE, Groups, Mask, Values
@@ -79,7 +80,7 @@ class Association:
         # Between a few groups, means go together by chance, so the slope is that within them.
         group = group[sound]
         u, v = (e - (np.bincount(group, e) / (np.bincount(group) + 1))[group] for e in (m, z))
-        if u @ v <= 3 * np.sqrt((u @ u) * (v @ v) / len(v)):
+        if u @ v <= CLEAR * np.sqrt((u @ u) * (v @ v) / len(v)):
             return Likelihoods()
         slope = u @ v / (v @ v)
         noise = np.var(m - slope * z)

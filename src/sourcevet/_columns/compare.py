@@ -12,9 +12,10 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from sourcevet._chance import DECISIVE
 from sourcevet._columns.association import Association, Likelihoods
 from sourcevet._columns.faults import EVERY_GROUP, Cells, Column, Fault, Faults
-from sourcevet._columns.proposals import DECISIVE, Proposal, Proposer
+from sourcevet._columns.proposals import Proposal, Proposer
 from sourcevet._columns.ranges import LEAST_FACTOR, NEAR, WILD_GAP, Range, normal_scores
 from sourcevet._columns.shares import FULL_VOTE, MEDIAN_GAPS, Groups, Values
 from sourcevet._table.coding import Coded

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from sourcevet._chance import DECISIVE
 from sourcevet._columns.faults import Cells, Column
 from sourcevet._columns.ranges import FAR, LEAST_FACTOR, LEAVING, NEAR, Range, log_sizes
 from sourcevet._columns.shares import (
@@ -29,8 +30,6 @@ from sourcevet._table.encoding import MOST_LEVELS
 LEAST_SHARE = 0.1
 # Fewer odd cells than this are slips, and show no pattern.
 FEWEST_CELLS = 4
-# The log likelihood ratio, as of three standard errors, that settles what some cells are.
-DECISIVE = 4.5
 MOST_PILES = 6
 # The quantiles at which a group's sizes are set against the usual ones.
 PLACES = (0.25, 0.5, 0.9)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from sourcevet._errors import InputError
 from sourcevet._gate.accepted import Accepted
-from sourcevet._table.cells import MISSING, is_number, spell, spelling_key
+from sourcevet._table.cells import MISSING, is_number, respelling, spell, spelling_key
 from sourcevet._table.kinds import as_days, as_number
 from sourcevet._table.labels import LabelDoubt, as_tags, no_labels
 from sourcevet._table.rows import Features, Rows
@@ -55,12 +55,11 @@ def _labels(y: pd.Series, accepted: Accepted) -> pd.Series:
     if accepted.task is None:
         return y
     classes = accepted.labels.tolist()
-    known = {spelling_key(spell(each)): each for each in reversed(classes)}
-    exact = {spell(each): each for each in classes}
+    known = respelling(classes)
 
     def respelled(label: Any) -> Any:
-        key = spelling_key(spell(label))
-        return exact.get(spell(label), known.get(key, None if key in MISSING else label))
+        meant = known(label)
+        return label if meant is None and spelling_key(spell(label)) not in MISSING else meant
 
     def tags(held: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(tag for tag in map(respelled, held) if tag is not None)

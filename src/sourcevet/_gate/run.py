@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sourcevet._arguments import as_ids, as_seed
+from sourcevet._arguments import as_ids, drawn_seed
 from sourcevet._audit import check_options, known_answers
 from sourcevet._columns.shares import FULL_VOTE
 from sourcevet._errors import InputError
@@ -111,7 +111,7 @@ def check(
         gold=known_answers(None if y is None else gold, items, task),
         reference=UserRule(reference, Form.of(old_X, old.X), len(old)),
         delta=float(delta),
-        seed=int(np.random.RandomState(as_seed(random_state)).randint(2**31 - 10)),
+        seed=drawn_seed(random_state),
         kinds=kinds,
         schema=None,
         threads=Threads(n_jobs),

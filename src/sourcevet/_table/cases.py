@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from sourcevet._chance import CLEAR
 from sourcevet._table.counts import CellCounts
 from sourcevet._table.hashing import Hashes, column_hashes, mix, occurrences, value_hashes
 from sourcevet._table.kinds import Kind, as_number
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from sourcevet._table.coding import Coded
 
 DEPENDENCE = 10  # Dependent columns may match this many times as often as independent ones.
-CLEARLY = 3  # A count is clearly above another at this many times it, or standard errors.
+CLEARLY = 3  # A count is clearly above another at this many times it.
 ROWS_A_PANEL, MOST_PANELS = 40, 100  # Smaller sources are pooled, as they show too few pairs.
 COMMON_SHARE, COMMON_TIMES = 0.005, 5  # Of most sources' rows, and times the usual row's count.
 FEWEST_COPIED, COPIED_SHARE = 10, 0.2  # The rows of the smaller source that the other holds.
@@ -164,7 +165,7 @@ class Cases:
         cells = CellCounts.of(pd.factorize(_pattern(keys, named))[0], source, sizes)
         copies, chance = cells.rows[cells.of_row], cells.expected[cells.of_row] * ~named
         cases, expected = copies / self.multiple, chance / self.multiple
-        explained = np.minimum(cases, 1 + expected + CLEARLY * np.sqrt(expected))
+        explained = np.minimum(cases, 1 + expected + CLEAR * np.sqrt(expected))
         evidence = np.where(keys.separate, explained, 1) / copies
         if self.id is not None:
             of_case = pd.factorize(keys.case + mix(source))[0]

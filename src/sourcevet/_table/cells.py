@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
+from collections.abc import Callable, Sequence
 from datetime import datetime, time
 from typing import Any
 
@@ -118,6 +119,15 @@ def spelling_key(text: str) -> str:
         sign, whole, fraction = number.groups("")
         return f"{sign}{whole}.{fraction}".removesuffix(".")
     return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
+
+
+def respelling(known: Sequence[Any]) -> Callable[[Any], Any]:
+    """From a value to the `known` one that it is, or the first that it differs from only in its
+    spelling, or else None.
+    """
+    exact = {spell(each): each for each in known}
+    alike = {spelling_key(spell(each)): each for each in reversed(known)}
+    return lambda value: exact.get(spell(value), alike.get(spelling_key(spell(value))))
 
 
 def strays(column: pd.Series, read: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -31,7 +31,10 @@ class Encoded(NamedTuple):
     sparse: sparse.csr_array
 
     def take(self, rows: NDArray | slice) -> Encoded:
-        dense = self.dense[rows]
+        if isinstance(rows, slice) or rows.dtype == bool or not self.dense.flags.c_contiguous:
+            dense = self.dense[rows]
+        else:  # several times quicker
+            dense = self.dense.take(rows, axis=0)
         if not self.sparse.shape[1]:  # indexing a sparse array is slow even where it is empty
             return Encoded(dense, sparse.csr_array((len(dense), 0)))
         return Encoded(dense, self.sparse[rows])

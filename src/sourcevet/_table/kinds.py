@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -17,7 +16,7 @@ from sourcevet._table.dates import may_hold_dates
 from sourcevet._table.notation import Notation, Reading, Writers, read_dates, read_numbers
 from sourcevet._table.numbers import plain_numbers
 from sourcevet._table.rows import Features
-from sourcevet._wording import listing, quote
+from sourcevet._wording import did_you_mean, listing, quote
 
 Kind = Literal["number", "category", "date", "text", "ignored"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -43,9 +42,8 @@ def column_kinds(
     given = {str(name): kind for name, kind in (given or {}).items()}
     for name, kind in given.items():
         if name not in X.columns:
-            close = get_close_matches(name, list(X.columns), 1)
-            hint = f"Did you mean {quote(close[0])}?" if close else f"Use {listing(X.columns)}."
-            raise InputError(f"`kinds` names {quote(name)}, which is not a feature. {hint}")
+            hint = did_you_mean(name, X.columns) or f" Use {listing(X.columns)}."
+            raise InputError(f"`kinds` names {quote(name)}, which is not a feature.{hint}")
         check_kind(kind)
     return {name: given.get(name) or infer_kind(X[name], sources) for name in X.columns}
 

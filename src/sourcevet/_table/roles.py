@@ -16,6 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtri
 
+from sourcevet._chance import CLEAR, DECISIVE
 from sourcevet._table.cases import Cases
 from sourcevet._table.cells import as_words
 from sourcevet._table.hashing import mix, occurrences, row_hashes
@@ -52,7 +53,7 @@ DOUBTS = ("column_runs_with_label", "column_decides_label", "column_last_resort"
 MANY = 30  # Fewer rows, or distinct values, than this show no pattern.
 FEWEST_BATCHES = 8
 MOST_EXAMINED = 60
-CLEAR = 3.0  # Standard errors beyond which something is not taken for chance.
+
 
 _TIME_NAME = re.compile(r"(?i)timestamp|created|epoch|(^|[\W_])(ts|date|at)$")
 _BIRTH_NAME = re.compile(r"(?i)birth|born|(^|[\W_])dob($|[\W_])")
@@ -355,7 +356,7 @@ class _Column:
             splits = [np.append(_centred(y[:at]), _centred(y[at:])) for at in range(1, len(y))]
             residuals = np.array([off_line, _centred(y), *splits])
             line, flat, *steps = np.minimum((residuals / error) ** 2, CLEAR**2).sum(axis=1)
-            if line + CLEAR**2 / 2 < flat and line < min(steps) + CLEAR:
+            if line + DECISIVE < flat and line < min(steps) + CLEAR:
                 return True
         return False
 

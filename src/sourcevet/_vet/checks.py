@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from sourcevet._errors import InputError, option
 from sourcevet._table.census import Census
 from sourcevet._table.task import MOST_CLASSES, MOST_GRADES, task_from_counts
 from sourcevet._tasks import TASKS
-from sourcevet._wording import count, listing, quote
+from sourcevet._wording import closest, count, listing, quote
 
 MOST_SOURCES = 1_000_000
 
@@ -38,10 +37,8 @@ def trusted_sources(census: Census, trusted: Sequence[Hashable], items: bool) ->
     for name in trusted:
         if name not in known:
             spelled = {str(each): each for each in known}
-            close = get_close_matches(str(name), list(spelled)[:10_000], 1)
-            hint = (
-                f"Did you mean {spelled[close[0]]!r}?" if close else f"They are {listing(names)}."
-            )
+            close = closest(str(name), spelled)
+            hint = f"Did you mean {spelled[close]!r}?" if close else f"They are {listing(names)}."
             raise InputError(f"The trusted source {name!r} is not among the sources. {hint}")
     if len(names) > MOST_SOURCES:
         raise InputError(

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
+from sourcevet._chance import DECISIVE
 from sourcevet._tasks.task import Array, Task
 
 # The share of wrong labels that any source is allowed, since no rule is ever quite sure.
@@ -24,9 +25,9 @@ LEAST_NOISE = 0.01
 SHARES = np.array([LEAST_NOISE, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1 - LEAST_NOISE])
 # So many of the shares, up to a tenth, may be a flaw of the rule if all sources have them.
 SLIGHT = 3
-# Noise must be shown by this much log likelihood, and by this much more for each row, so that a
-# large clean table, in which any flaw of the rule is clear, keeps weights of 1.
-LEAST_GAIN, GAIN_A_ROW = 4.5, 1e-3
+# Noise must be shown by this much more log likelihood for each row, so that a large clean table,
+# in which any flaw of the rule is clear, keeps weights of 1.
+GAIN_A_ROW = 1e-3
 TEMPERATURES = 1.2 ** np.arange(10)
 MOST_CELLS, MOST_CLASSES = 100_000, 100
 
@@ -96,7 +97,7 @@ class NoiseLaw(NamedTuple):
             fits = log_likelihoods(ratios, source, count, len(panel))
             even.append(fits[:, SHARES < 0.5].sum(axis=0) + count @ right)
             uneven.append(_population(fits)[1] + count @ right)
-            if uneven[-1] < max(uneven) - 2 * LEAST_GAIN:
+            if uneven[-1] < max(uneven) - 2 * DECISIVE:
                 break
         best = np.max(even, axis=0)
         # Amounts, grades and tags have laws of their own, from which no even noise can be told.
@@ -190,7 +191,7 @@ def _shared_mistakes(
 
 
 def _earned(gain: float, rows: float) -> bool:
-    return bool(gain > LEAST_GAIN + GAIN_A_ROW * rows)
+    return bool(gain > DECISIVE + GAIN_A_ROW * rows)
 
 
 def _population(fits: Array) -> tuple[Array, float]:

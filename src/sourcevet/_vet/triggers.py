@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import kl_div
 
+from sourcevet._chance import DECISIVE
 from sourcevet._result.finding import Region
 from sourcevet._table.coding import Coded
 from sourcevet._table.counts import CellCounts
@@ -20,8 +21,6 @@ from sourcevet._table.encoding import Encoded, Encoder
 from sourcevet._table.regions import Bins, cells_of
 
 MOST_TRIGGERS, FEWEST_ROWS = 24, 4
-# The log likelihood ratio at which a value is taken to settle the label of a pile.
-LEAST_PURITY = 4.5
 # A value that more of a source's rows hold than this is its population, and is in plain sight.
 THIN = 2 / 3
 
@@ -66,12 +65,12 @@ class Triggers:
         purity = piles.rows * np.log(0.25 + 0.75 / own) + (holding - piles.rows) * np.log(0.25)
         pure = np.bincount(piles.cell, purity * piled, len(cells))
 
-        found = (heaped > np.log(len(cells) + 1)) & (pure > LEAST_PURITY)
+        found = (heaped > np.log(len(cells) + 1)) & (pure > DECISIVE)
         covered = np.unique(row[(found[piles.cell] & piled)[piles.of_row]])
         thin = np.bincount(rows.source[covered], minlength=sources) <= THIN * sizes
         score = np.bincount(piles.cell, purity * piled * thin[piles.source], len(cells)) * found
         best = np.argsort(-score, kind="stable")[:MOST_TRIGGERS]
-        best = best[score[best] > LEAST_PURITY]
+        best = best[score[best] > DECISIVE]
         # A row counts for the first trigger that it holds, so those seldom seen elsewhere lead.
         inside = (
             np.bincount(piles.cell, piles.rows * piled)[best]

@@ -6,7 +6,6 @@ import os
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from difflib import get_close_matches
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -16,7 +15,7 @@ import click
 import sourcevet
 from sourcevet._errors import InputError
 from sourcevet._task_list import TASK_LIST
-from sourcevet._wording import either, listing, quote
+from sourcevet._wording import did_you_mean, either, listing, no_such_file, quote
 from sourcevet.cli import _terminal
 
 if TYPE_CHECKING:
@@ -45,8 +44,7 @@ class Existing(click.Path):
     def convert(self, value: Any, *context: Any) -> Path:
         path = Path(value)
         if not path.exists():
-            beside = os.listdir(path.parent) if path.parent.is_dir() else []
-            raise InputError(f"There is no file {path}.{_suggestion(path.name, beside[:5000])}")
+            raise InputError(no_such_file(path))
         return path
 
 
@@ -183,14 +181,9 @@ def check_sources(option: str, ids: Sequence[str], data: Dataset | Partitioned) 
     known = data.source_ids if ids else []
     for unknown in sorted(set(ids) - set(known)):
         raise InputError(
-            f"There is no source {quote(unknown)} ({option}).{_suggestion(unknown, known)} "
+            f"There is no source {quote(unknown)} ({option}).{did_you_mean(unknown, known)} "
             f"The sources are: {listing(known, 10)}."
         )
-
-
-def _suggestion(name: str, known: Sequence[str]) -> str:
-    close = [each for each in known if name in each] or get_close_matches(name, known, 1)
-    return f" Did you mean {quote(close[0])}?" if close else ""
 
 
 def _parse_kinds(

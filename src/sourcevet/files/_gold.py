@@ -11,14 +11,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._errors import InputError, option
-from sourcevet._table.cells import MISSING, as_written, is_among, spell, spelling_key
+from sourcevet._table.cells import MISSING, as_written, is_among, respelling, spell
 from sourcevet._table.labels import as_tags
 from sourcevet._table.notation import read_numbers
-from sourcevet._wording import count, listing, quote
+from sourcevet._wording import count, did_you_mean, listing, quote
 from sourcevet.files._context import Context
 from sourcevet.files._dataset import Dataset
 from sourcevet.files._labels import map_labels
-from sourcevet.files._names import did_you_mean, find
+from sourcevet.files._names import find
 from sourcevet.files._paths import PathLike
 from sourcevet.files._spellings import as_ids
 from sourcevet.files._stack import Stack, read_stack
@@ -131,11 +131,9 @@ def _like_labels(written: pd.Series, data: Dataset, context: Context) -> pd.Seri
 
 def _as_classes(written: pd.Series, y: pd.Series, as_given: bool) -> pd.Series:
     exact = {spell(each): each for each in y.dropna().unique().tolist()}
-    alike = {spelling_key(text): each for text, each in exact.items()}
     text = as_written(written).str.strip()
-    meant: dict[str, Any] = {
-        cell: exact.get(cell, alike.get(spelling_key(cell))) for cell in text.unique()
-    }
+    respell = respelling(list(exact.values()))
+    meant: dict[str, Any] = {cell: respell(cell) for cell in text.unique()}
     new = [cell for cell in text[~is_among(text, MISSING)].unique() if meant[cell] is None]
     numbered = all(isinstance(each, int) for each in exact.values())
     if new and not (as_given and (not numbered or all(map(str.isdecimal, new)))):

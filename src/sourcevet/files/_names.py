@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from difflib import get_close_matches
 
 from sourcevet._table.cells import tidy
-from sourcevet._wording import quote
 
 
 def name_key(name: str) -> str:
@@ -22,18 +20,6 @@ def find(name: str, names: Collection[str]) -> str | None:
     key = name_key(name)
     alike = [each for each in names if name_key(each) == key]
     return alike[0] if len(alike) == 1 else None
-
-
-def closest(name: str, names: Collection[str], cutoff: float = 0.6) -> str | None:
-    keys = {name_key(each)[:100]: each for each in names}
-    close = get_close_matches(name_key(name)[:100], keys, 1, cutoff)
-    return keys[close[0]] if close else None
-
-
-def did_you_mean(name: str, names: Collection[str]) -> str:
-    """A question to append to a message, or nothing."""
-    close = closest(name, names)
-    return "" if close is None else f" Did you mean {quote(close)}?"
 
 
 def unused(name: str, names: Collection[str]) -> str:

@@ -11,9 +11,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from sourcevet._errors import InputError
-from sourcevet._wording import listing
+from sourcevet._wording import listing, no_such_file
 from sourcevet.files import _limits
-from sourcevet.files._names import did_you_mean
 
 PathLike = str | os.PathLike[str]
 
@@ -72,8 +71,7 @@ def find_deliveries(paths: PathLike | Iterable[PathLike]) -> tuple[list[Delivery
         elif path.exists():
             found.setdefault(os.path.realpath(path), Delivery(path))
         else:
-            beside = os.listdir(path.parent) if path.parent.is_dir() else []
-            raise InputError(f"There is no file {path}.{did_you_mean(path.name, beside[:5000])}")
+            raise InputError(no_such_file(path))
         if len(found) > _limits.MOST_FILES:
             raise InputError(
                 f"There are more than the limit of {_limits.MOST_FILES:,} files. Join them, with "

@@ -13,14 +13,14 @@ from sourcevet._errors import InputError, option
 from sourcevet._table.kinds import Kind, check_kind
 from sourcevet._table.notation import Notation
 from sourcevet._table.schema import GuessedKinds
-from sourcevet._wording import listing, quote
+from sourcevet._wording import closest, did_you_mean, listing, quote
 from sourcevet.files._context import Context
 from sourcevet.files._dataset import Dataset
 from sourcevet.files._exports import Export, read_export, read_wide
 from sourcevet.files._features import read_features, spread
 from sourcevet.files._gold import gold_column, gold_file, read_gold
 from sourcevet.files._labels import Labels, read_labels
-from sourcevet.files._names import closest, did_you_mean, find, unused
+from sourcevet.files._names import find, unused
 from sourcevet.files._options import Format, Options
 from sourcevet.files._overlaps import counted_once, delivered_again
 from sourcevet.files._paths import PathLike, source_names

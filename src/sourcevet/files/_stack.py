@@ -15,9 +15,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sourcevet._errors import InputError, option
-from sourcevet._wording import count, listing, quote
+from sourcevet._wording import count, did_you_mean, listing, quote
 from sourcevet.files import _limits
-from sourcevet.files._names import did_you_mean, find, name_key, unused
+from sourcevet.files._names import find, name_key, unused
 from sourcevet.files._options import Format
 from sourcevet.files._paths import Delivery, PathLike, as_unicode, find_deliveries, left_out
 from sourcevet.files._reading import read_sheet

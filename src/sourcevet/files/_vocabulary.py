@@ -15,8 +15,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from sourcevet._errors import InputError, option
-from sourcevet._wording import count, listing, quote
-from sourcevet.files._names import closest
+from sourcevet._wording import closest, count, listing, quote
 
 _FEWEST_ROWS = 5
 _CHANCE = 1e-4

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from pandas.api import types
 
-from sourcevet._table.cells import spelling_key
+from sourcevet._table.cells import respelling
 from sourcevet._table.kinds import Kind, as_text, read_column
 from sourcevet._table.notation import Notation
 
@@ -59,8 +59,7 @@ def respelled(X: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> pd.DataFr
     for name, known in levels.items():
         text = as_text(X[name])
         if unknown := set(text.dropna().unique().tolist()).difference(known):
-            usual = {spelling_key(each): each for each in reversed(known)}
-            meant = {each: usual.get(spelling_key(each)) for each in unknown}
+            meant = dict(zip(unknown, map(respelling(known), unknown), strict=True))
             if any(meant.values()):
                 changed[name] = text.map(meant).astype("str").fillna(text)
     return X.assign(**changed) if changed else X

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from sourcevet._table.encoding import Design, Encoder
 from sourcevet._table.kinds import as_text
 from sourcevet._table.notation import Notation
 from sourcevet._table.rows import Features, as_features, take
-from sourcevet._wording import listing, quote
+from sourcevet._wording import closest, listing, quote
 from sourcevet.model._cells import read_cells, respelled
 from sourcevet.model._targets import log_probabilities, outputs
 from sourcevet.model._trees import Trees
@@ -108,8 +107,8 @@ class Predictor:
                 return features
             if names != position_names(len(names)):
                 spare = [name for name in features.columns if name not in self.encoder.kinds]
-                close = get_close_matches(missing[0], spare, 1)
-                hint = f" Is {quote(close[0])} meant to be {quote(missing[0])}?" if close else ""
+                close = closest(missing[0], spare)
+                hint = f" Is {quote(close)} meant to be {quote(missing[0])}?" if close else ""
                 raise InputError(
                     f"The model needs columns that this table lacks: {listing(missing)}.{hint} "
                     "Add or rename them. Their cells may be empty."

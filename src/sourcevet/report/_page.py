@@ -10,7 +10,6 @@ import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date
-from difflib import get_close_matches
 from functools import cache
 from importlib import resources
 from importlib.metadata import version
@@ -25,7 +24,7 @@ from sourcevet._result import Audit, Check, actions
 from sourcevet._result.check import then_and_now
 from sourcevet._result.wording import phrases
 from sourcevet._result.wording.phrases import figure
-from sourcevet._wording import count, listing, printable, quote, shorten
+from sourcevet._wording import count, did_you_mean, listing, printable, quote, shorten
 from sourcevet.report import _charts, _numbers, _summary, _timeline
 from sourcevet.report._cases import build_case
 from sourcevet.report._readers import Names, Owner, Supplier
@@ -213,12 +212,10 @@ def _several(given: Any) -> list[str]:
 def _no_such_source(audit: Audit, source: Hashable) -> str:
     ids = {str(found.source): found.source for found in audit.sources}
     if str(source) in ids:
-        hint = f"Give the id with its type, as {printable(repr(ids[str(source)]))}."
-    elif close := get_close_matches(str(source), ids, 1):
-        hint = f"Did you mean {quote(close[0])}?"
+        hint = f" Give the id with its type, as {printable(repr(ids[str(source)]))}."
     else:
-        hint = f"The sources are {listing(ids)}."
-    return f"The audit has no source {quote(source)}. {hint}"
+        hint = did_you_mean(str(source), ids) or f" The sources are {listing(ids)}."
+    return f"The audit has no source {quote(source)}.{hint}"
 
 
 def _fill(template: str, **values: object) -> str:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sourcevet._chance import CLEAR
 from sourcevet._columns import Gap, others
 from sourcevet._result import Finding
 from sourcevet._tasks.task import Array, Task
 from sourcevet._vet.describe.row_sets import ALL, LEAN, NOTHING, SHARE, Scopes
 from sourcevet._vet.judge.judgement import TESTS, Judgement
-from sourcevet._vet.judge.populations import CLEAR
 from sourcevet._vet.judge.shift import DIFFERENT, label_counts
 from sourcevet._vet.summarise.rows import Evaluated
 

@@ -152,6 +152,11 @@ def _best(rows: pd.DataFrame) -> pd.DataFrame:
     """The few of highest rank, for each source and cause."""
     source, cause, rank, row = (rows[n].to_numpy() for n in ("source", "cause", "rank", "row"))
     key = source * (cause.max(initial=0) - LABELS + 1) + cause
-    order = np.lexsort([row, -rank, key])
+    order, key = np.arange(len(rows)), pd.factorize(key)[0]
+    for _ in range(2):  # most rows can be set aside without a sort
+        group = key[order]
+        above = rank[order] >= (np.bincount(group, rank[order]) / np.bincount(group))[group]
+        order = order[above | (np.bincount(group, above) < MOST_EXAMPLES)[group]]
+    order = order[np.lexsort([row[order], -rank[order], key[order]])]
     place = np.arange(len(order)) - np.searchsorted(key[order], key[order])
     return rows.iloc[order[place < MOST_EXAMPLES]].copy()

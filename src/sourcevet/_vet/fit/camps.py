@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from sourcevet._chance import CLEAR
 from sourcevet._majority import has_majority
 from sourcevet._vet.fit.rounds import Fitted, Rounds
-from sourcevet._vet.judge.populations import CLEAR
 from sourcevet._vet.judge.power import Power
 from sourcevet._vet.judge.responses import skill
 from sourcevet._vet.reference import Sources

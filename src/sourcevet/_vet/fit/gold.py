@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sourcevet._chance import CLEAR
 from sourcevet._tasks.task import Array
 from sourcevet._vet.fit.rounds import Rounds
-from sourcevet._vet.judge.populations import CLEAR
 from sourcevet._vet.reference import Sources
 
 

@@ -21,10 +21,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri, expit, log_ndtr, logit, ndtr
 
+from sourcevet._chance import CLEAR, DECISIVE
 from sourcevet._columns import Gap
 from sourcevet._tasks.task import Array
 from sourcevet._vet.judge.planning import MOST_SPREAD
-from sourcevet._vet.judge.populations import CLEAR, Estimates, Split
+from sourcevet._vet.judge.populations import Estimates, Split
 from sourcevet._vet.judge.responses import FEWEST_ROWS, Responses
 from sourcevet._vet.judge.shift import DIFFERENT, Shift, label_counts
 from sourcevet._vet.reference import Covariance, Reference
@@ -109,10 +110,14 @@ class Pushes:
         self, inside: Array, among: NDArray[np.intp], channel: int, splits: list[Split]
     ) -> float:
         """The log odds that those `inside` are the majority, and not the others."""
-        lead = (inside.sum() - len(among) / 2) / np.sqrt(2 * inside @ (1 - inside) + 0.01)
+        least = max(split.gain for split in splits) - DECISIVE
+        likely = np.array([split.inside for split in splits if split.gain > least])
+        alike = likely[(likely - 0.5) @ (inside - 0.5) > (inside - 0.5) @ (inside - 0.5) / 2]
+        lead = (alike.sum(axis=1).mean() - len(among) / 2) / np.sqrt(
+            2 * inside @ (1 - inside) + 0.01
+        )
         # The count says nothing where directions about as likely would leave out the other half.
-        least = max(split.gain for split in splits) - CLEAR**2 / 2
-        either = np.any([split.inside < 0.5 for split in splits if split.gain > least], axis=0)
+        either = (likely < 0.5).any(axis=0)
         lead *= 4 * either.sum() <= 3 * len(among)
         if ndtr(lead) < SURE and channel >= 0:
             sharper = self._sharper_by(inside, among, channel)

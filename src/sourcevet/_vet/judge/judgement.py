@@ -9,12 +9,12 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from sourcevet._chance import DECISIVE
 from sourcevet._columns.faults import EVERY_GROUP
 from sourcevet._tasks.task import Array
 from sourcevet._vet.judge.blocs import Blocs, Pushes
 from sourcevet._vet.judge.periods import Lapses
 from sourcevet._vet.judge.planning import MOST_SPREAD, SLOPE_BUDGET
-from sourcevet._vet.judge.populations import CLEAR
 from sourcevet._vet.judge.regions import worst_confusions, worst_regions
 from sourcevet._vet.judge.responses import Responses
 from sourcevet._vet.judge.shift import Shift, class_weights, label_counts
@@ -123,7 +123,7 @@ class Judgement:
             leaning,
             region,
             confusion,
-            (piled.sum(axis=1) > CLEAR**2 / 2 * ~grid.triggers.exclusive) & responses.informative,
+            (piled.sum(axis=1) > DECISIVE * ~grid.triggers.exclusive) & responses.informative,
             by_class,
             lapses,
         )
@@ -194,7 +194,7 @@ def _p_column(reference: Reference, counts: Counts) -> Array:
 def _excused(counts: Counts, people: bool) -> Sources:
     """Sources that differ from the others' answers for a reason that is no fault."""
     # Others can outvote a source with relabelled copies of its items, as the features show.
-    framed = counts.backing > CLEAR**2 / 2
+    framed = counts.backing > DECISIVE
     # Where a third of the sources give one label only, those are rules that else abstain.
     rules = (counts.events.sum(axis=3) == 0).any(axis=0).all(axis=1)
     rules &= counts.rows >= FEWEST_FIRINGS

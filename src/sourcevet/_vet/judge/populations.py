@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sourcevet._chance import CLEAR
 from sourcevet._tasks.task import Array
 
-# Standard errors that settle a choice on which no accusation rests.
-CLEAR = 3.0
 # The median gap of a normal value from its mean, in standard deviations.
 MEDIAN_GAP = 0.6745
 

@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
+from sourcevet._chance import CLEAR
 from sourcevet._tasks.task import Array
 from sourcevet._vet.events import Events
 from sourcevet._vet.judge.planning import LEAST_LOSS, LEAST_SPREAD, MOST_SPREAD, least_spread
-from sourcevet._vet.judge.populations import CLEAR, Estimates, spread_of
+from sourcevet._vet.judge.populations import Estimates, spread_of
 from sourcevet._vet.judge.shift import FEWEST_PEERS, Shift, lacks_peers
 from sourcevet._vet.reference import Reference, Sources
 from sourcevet._vet.summarise.ratios import Response

@@ -85,10 +85,10 @@ def by_bin(grid: Grid, bins: NDArray, owner: NDArray, values: Array, owners: int
     values = values.astype(np.result_type(values, float), copy=False)
     sums = np.empty((owners, grid.starts[-1]), np.csingle if np.iscomplexobj(values) else np.single)
     total = np.empty((owners, np.diff(grid.starts).max()), values.dtype)
-    first, cell = owner * total.shape[1], np.empty(len(owner), np.intp)
+    owner = owner.astype(np.int32)
     for cells, (start, end) in zip(bins, pairwise(grid.starts), strict=True):
-        total.fill(0)
-        np.add.at(total.ravel(), np.add(first, cells, out=cell), values)
+        # Unlike NumPy's sums by index, SciPy's lets other threads run.
+        sparse.coo_array((values, (owner, cells.astype(np.int32))), total.shape).toarray(out=total)
         sums[:, start:end] = total[:, : end - start]
     return sums
 
