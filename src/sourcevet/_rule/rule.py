@@ -185,7 +185,7 @@ def _terms(task: Task, scorer: Scorer | None, rows: Coded) -> list[Array]:
     if scorer is None:
         return []
     # Few enough rows at a time that many classes or columns need little memory.
-    step = int(np.clip(1_000_000 // max(task.outputs, rows.features.dense.shape[1]), 100, 64_000))
+    step = int(np.clip(1_300_000 // max(task.outputs, rows.features.dense.shape[1]), 100, 64_000))
     pieces = [scorer(rows.take(slice(at, at + step))) for at in range(0, len(rows), step)]
     return [np.concatenate(each, axis=1) for each in zip(*pieces, strict=True)]
 

@@ -82,20 +82,20 @@ def _edges(column: NDArray) -> NDArray[np.float64]:
 def _questions(cells: NDArray, slope: NDArray, curvature: NDArray) -> list[tuple[int, int]]:
     """Level by level, the column and edge whose split of every leaf lowers the loss most."""
     width = len(cells)
-    start = cells.astype(np.intp) * width + np.arange(width)[:, None]
+    place = cells.astype(np.intp) * width + np.arange(width)[:, None]
     # As one complex number, both are summed in one pass, which takes half of the time.
     both = np.tile(slope + 1j * curvature, width)
-    leaf, found = np.zeros(cells.shape[1], dtype=np.intp), []
+    found: list[tuple[int, int]] = []
     for level in range(DEPTH):
         sums = np.zeros((2**level, BINS, width), complex)
-        np.add.at(sums.ravel(), (start + leaf * (BINS * width)).ravel(), both)
+        np.add.at(sums.ravel(), place.ravel(), both)
         sums = sums.cumsum(axis=1)
         pull, mass = sums.real, sums.imag
         gain = pull**2 / (mass + DAMPING) + (pull[:, -1:] - pull) ** 2 / (
             mass[:, -1:] - mass + DAMPING
         )
         edge, column = divmod(int(gain.sum(axis=0).argmax()), width)
-        leaf = 2 * leaf + (cells[column] > edge)
+        place += sums.size * (cells[column] > edge)
         found.append((column, edge))
     return found
 

@@ -100,8 +100,9 @@ def spread(
     columns = {name: np.full(len(positions), value) for name, value in fill.items()}
     for frame in frames:
         if frame is not None and len(frame):
+            at = frame.index.to_numpy() - positions.start
             for name, column in columns.items():
-                column[frame.index - positions.start] = frame[name].to_numpy(column.dtype)
+                column[at] = frame[name].to_numpy(column.dtype)
     return columns
 
 

@@ -78,10 +78,11 @@ class Findings:
     @cached_property
     def doubtful(self) -> dict[int, float]:
         """By source, its kept rows that are likelier wrong than right, where noise was shown."""
-        found, sizes = self.labels.found, self.sets.sizes
+        found = self.labels.found
         if not (found.noise.present or found.reference.people):
             return {}
-        return sizes[sizes.index.get_level_values(1) == row_sets.DOUBTFUL].droplevel(1).to_dict()
+        sizes = self.sets.sizes_of(lambda cause: cause == row_sets.DOUBTFUL)
+        return {source: rows for (source, _), rows in sizes.items()}
 
     @cached_property
     def _differing(self) -> list[bool]:
@@ -90,9 +91,10 @@ class Findings:
     @cached_property
     def _faults(self) -> dict[tuple[int, int], Finding]:
         """By source and cause."""
-        sizes, tested = self.sets.sizes, self.labels.found.reference.roles.tested
-        causes = sizes.index.get_level_values(1)
-        sizes = sizes[~causes.isin([row_sets.MISSES, row_sets.DOUBTFUL])].to_dict()
+        tested = self.labels.found.reference.roles.tested
+        sizes = self.sets.sizes_of(
+            lambda each: ~np.isin(each, [row_sets.MISSES, row_sets.DOUBTFUL])
+        )
         # A source may be shown to be wrong though no single label is.
         sizes = {(source, row_sets.LABELS): 0 for source in self.labels.faults} | sizes
         each = {
@@ -154,12 +156,12 @@ class Findings:
     @cached_property
     def _examples(self) -> dict[tuple[int, int], tuple[Example, ...]]:
         rows, task = self.sets.examples, self.labels.found.reference.rule.task
-        given, expected = (task.shown(rows[name].to_numpy()) for name in ("given", "expected"))
-        source, cause = rows["source"].to_numpy(), rows["cause"].to_numpy()
+        given, expected = task.shown(rows.given), task.shown(rows.expected)
+        source, cause = rows.source, rows.cause
         # The rule cannot speak for a row with a faulty cell.
         for at in np.flatnonzero((cause >= 0) & (cause < len(self.labels.found.reference.faults))):
             expected[at] = given[at]
-        every = tuple(map(Example._make, zip(rows["row"].tolist(), given, expected, strict=True)))
+        every = tuple(map(Example._make, zip(rows.row.tolist(), given, expected, strict=True)))
         starts = np.flatnonzero(np.diff(source, prepend=-1) | np.diff(cause, prepend=cause[:1]))
         keys = zip(source[starts].tolist(), cause[starts].tolist(), strict=True)
         spans = pairwise([*starts.tolist(), len(every)])

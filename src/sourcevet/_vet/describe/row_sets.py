@@ -6,13 +6,14 @@ cell or a bad period, and for wrong labels the chance that this one is wrong.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from sourcevet._tasks.task import Array
 from sourcevet._vet.describe.weights import weights_and_doubts
@@ -116,47 +117,63 @@ def _inside(found: Judgement, rows: Evaluated, at: NDArray, region: NDArray) -> 
     return inside
 
 
+class Examples(NamedTuple):
+    """Rows by their position, each with its `given` label and the `expected` one."""
+
+    source: NDArray[np.intp]
+    cause: NDArray[np.intp]
+    rank: Array
+    row: NDArray[np.int64]
+    given: NDArray
+    expected: NDArray
+
+
 @dataclass(frozen=True)
 class RowSets:
-    """`sizes` is indexed by source and cause. `weights` sums each source's training weights."""
+    """`sizes` is by source, and by cause from LABELS on. `weights` sums each source's weights."""
 
-    sizes: pd.Series
-    examples: pd.DataFrame
+    sizes: sparse.csr_array
+    examples: Examples
     weights: Array
 
     @classmethod
     def of(cls, found: Judgement, scopes: Scopes, rows: Evaluated) -> RowSets:
         parts = [np.broadcast_arrays(*each) for each in members(found, scopes, rows)]
         cause, at, chance, rank = map(np.concatenate, zip(*parts, strict=True))
-        source, task = rows.source[at], found.reference.rule.task
-        pairs = pd.DataFrame({"source": source, "cause": cause, "rank": rank, "at": at}, copy=False)
-        best = _best(pairs.assign(row=rows.position[at]))
-        at = best.pop("at").to_numpy()
-        expected = task.outcome(rows.belief[:, at], rows.target[at]).expected
-        weights = weights_and_doubts(found, rows)[0]
+        source, reference = rows.source[at], found.reference
+        periods = reference.calendar.cut.shape[1] if reference.calendar else 0
+        shape = len(found.wrong), len(reference.faults) + periods - LABELS
+        sizes = sparse.csr_array((chance, (source, cause - LABELS)), shape)
+        best = _best(source, cause, rank, rows.position[at])
+        at, given = at[best], rows.target[at[best]]
+        expected = reference.rule.task.outcome(rows.belief[:, at], given).expected
         return cls(
-            pd.Series(chance).groupby([source, cause]).sum(),
-            best.assign(given=rows.target[at], expected=expected),
-            np.bincount(rows.source, weights, len(found.wrong)),
+            sizes,
+            Examples(source[best], cause[best], rank[best], rows.position[at], given, expected),
+            np.bincount(rows.source, weights_and_doubts(found, rows)[0], len(found.wrong)),
         )
 
     def merge(self, other: RowSets) -> RowSets:
-        return RowSets(
-            pd.concat([self.sizes, other.sizes]).groupby(level=[0, 1]).sum(),
-            _best(pd.concat([self.examples, other.examples])),
-            self.weights + other.weights,
-        )
+        both = [np.concatenate(each) for each in zip(self.examples, other.examples, strict=True)]
+        best = _best(*both[:4])
+        examples = Examples(*(each[best] for each in both))
+        return RowSets(self.sizes + other.sizes, examples, self.weights + other.weights)
+
+    def sizes_of(self, wanted: Callable[[NDArray], NDArray]) -> dict[tuple[int, int], float]:
+        """By source and cause, for the `wanted` causes."""
+        cells = self.sizes.tocoo()
+        at = wanted(cause := cells.col + LABELS)
+        keys = zip(cells.row[at].tolist(), cause[at].tolist(), strict=True)
+        return dict(zip(keys, cells.data[at].tolist(), strict=True))
 
 
-def _best(rows: pd.DataFrame) -> pd.DataFrame:
-    """The few of highest rank, for each source and cause."""
-    source, cause, rank, row = (rows[n].to_numpy() for n in ("source", "cause", "rank", "row"))
-    key = source * (cause.max(initial=0) - LABELS + 1) + cause
-    order, key = np.arange(len(rows)), pd.factorize(key)[0]
+def _best(source: NDArray, cause: NDArray, rank: Array, row: NDArray) -> NDArray[np.intp]:
+    """The places of the few of highest rank, for each source and cause in turn."""
+    order = np.arange(len(row))
+    key = pd.factorize(source * (cause.max(initial=0) - LABELS + 1) + cause)[0]
     for _ in range(2):  # most rows can be set aside without a sort
         group = key[order]
         above = rank[order] >= (np.bincount(group, rank[order]) / np.bincount(group))[group]
         order = order[above | (np.bincount(group, above) < MOST_EXAMPLES)[group]]
     order = order[np.lexsort([row[order], -rank[order], key[order]])]
-    place = np.arange(len(order)) - np.searchsorted(key[order], key[order])
-    return rows.iloc[order[place < MOST_EXAMPLES]].copy()
+    return order[np.arange(len(order)) - np.searchsorted(key[order], key[order]) < MOST_EXAMPLES]
