@@ -157,3 +157,11 @@ def test_a_few_new_sources_are_judged_against_many_accepted_ones(task):
     assert checked(new, old).passed
     new.loc[new["vendor"] == 20, "label"] = new["label"].to_numpy()[:200]
     assert [finding.sources for finding, _ in checked(new, old).reasons] == [(20,)]
+
+
+def test_one_source_whose_labels_are_in_another_unit_is_one_fault():
+    old, new = people(1600, task="regression"), delivery(600, task="regression")
+    new["vendor"] = np.array(["a", "b", "c"]).repeat(200)
+    new.loc[:199, "label"] *= 100
+    [(finding, _)] = checked(new, old).reasons
+    assert (finding.kind, finding.sources) == ("unit", ("a",))

@@ -105,8 +105,8 @@ def noisy_line(seed, sources):
 @pytest.mark.parametrize("seed", range(3))
 def test_rows_that_score_a_little_higher_excuse_no_large_offset(seed):
     X, errors, source = noisy_line(seed, 7)
-    X[source == 0, 0] += 0.7
-    y = X[:, 0] + errors + 3.5 * (source == 0)
+    X[source == 0, 0] += 1
+    y = 0.8 * X[:, 0] + errors + 4 * (source == 0)
     assert np.array_equal(audit(X, y, source).weights > 0, source > 0)
 
 
@@ -119,8 +119,19 @@ def test_a_source_that_chooses_rows_by_their_amount_keeps_its_weight(cut):
     assert result[6].weight > 0.9
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_two_of_five_with_opposite_offsets_make_no_camp(seed):
+@pytest.mark.parametrize("seed", range(8))
+def test_offsets_are_not_learned_as_a_trend_in_the_features_of_their_sources(seed):
     X, errors, source = noisy_line(seed, 5)
+    X += np.random.default_rng(seed).normal(0, 0.6, (5, 3))[source]
     y = 3 * X[:, 0] + errors + np.array([8, -8, 0, 0, 0])[source]
     assert sorted(audit(X, y, source).rejected) == [0, 1]
+
+
+@pytest.mark.parametrize("factor", [10, 100])
+@pytest.mark.parametrize("seed", range(3))
+def test_another_unit_shows_where_most_amounts_are_zero(factor, seed):
+    X, errors, source = (each[:1600] for each in noisy_line(seed, 8))
+    claimed = X[:, 0] + 1.2 * X[:, 1] > 0.7
+    y = claimed * np.exp(6 + X[:, 0] / 2 + errors / 2) * np.where(source == 0, factor, 1)
+    result = audit(X[:, [0, 2]], y, source)
+    assert [result[each].weight > 0.5 for each in range(8)] == [False] + [True] * 7

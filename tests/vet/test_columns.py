@@ -102,3 +102,14 @@ def test_a_column_that_is_nearly_always_zero_is_not_stuck_in_the_one_large_sourc
     X["hail"] = 1.0 * some(SITE >= 0, 0.004)
     source = np.where(SITE < 2, -1, np.arange(len(X)) % 700)
     assert audit(X, y, source, times=DAY + SITE / 6).keep.all()
+
+
+@pytest.mark.parametrize(("sources", "bad"), [(3, 1), (5, 2), (10, 4)])
+def test_a_swap_is_named_however_many_of_the_peers_share_it(sources, bad):
+    rng, source = np.random.default_rng(0), np.arange(300 * sources) % sources
+    X = pd.DataFrame(rng.normal([40, 90], [8, 12], (len(source), 2)), columns=["age", "area"])
+    y = 3 * X["area"] - X["age"] + rng.normal(0, 10, len(source))
+    X[source < bad] = X[source < bad].to_numpy()[:, ::-1]
+    result = audit(X, y, source)
+    assert all(finding(result[each], "swapped_columns") for each in range(bad))
+    assert np.array_equal(result.weights > 0, source >= bad)

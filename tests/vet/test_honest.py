@@ -144,3 +144,13 @@ def test_sites_that_differ_in_every_column_are_seldom_blamed_for_one():
         found = {each.kind for source in audit(X, y, site).sources for each in source.findings}
         blamed += bool(found & {"swapped_columns", "mismatched_columns", "unit"})
     assert blamed <= 1
+
+
+@pytest.mark.parametrize("sites", [5, 8])
+def test_a_few_sites_with_levels_of_their_own_seldom_lose_their_weight(sites):
+    harmed = 0
+    for seed in range(30):
+        X, y, site = quantities(sites, 250, seed)
+        y += np.random.default_rng(seed).normal(0, 0.5, sites)[site]
+        harmed += min(each.weight for each in audit(X, y, site).sources) < 0.5
+    assert harmed <= 3

@@ -37,7 +37,8 @@ class Reason(NamedTuple):
 
     @property
     def of_labels(self) -> bool:
-        return self.finding.kind in _OF_LABELS
+        kind = self.finding.kind
+        return kind in _OF_LABELS or (kind == "unit" and not self.finding.columns)
 
     @classmethod
     def of(cls, kind: str, rows: Positions, then: float, now: float, **where: Any) -> Reason:

@@ -67,7 +67,11 @@ class Amounts(Task):
     classes = pd.Index([])
 
     def __init__(self, scale: Scale, values: Array) -> None:
-        ordered, cuts = np.unique(values), np.quantile(values, np.arange(1, 6) / 6, method="lower")
+        ordered, counts = np.unique(values, return_counts=True)
+        if counts.max() > (most := max(1, (len(values) - counts.max()) // 5)):
+            # A pile, such as of zeros, fills one sixth only, or the rest would have too few cuts.
+            values = np.repeat(ordered, np.minimum(counts, most))
+        cuts = np.quantile(values, np.arange(1, 6) / 6, method="lower")
         # A cut lies midway to the next value, so that many equal labels are clearly on one side.
         cuts = np.unique(np.minimum(cuts, ordered[max(0, len(ordered) - 2)]))
         following = ordered[np.minimum(np.searchsorted(ordered, cuts) + 1, len(ordered) - 1)]

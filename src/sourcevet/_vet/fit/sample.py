@@ -130,7 +130,13 @@ class Sample:
 def _gaps(groups: Groups, cells: NDArray[np.uint8], size: int) -> Array:
     """By source, the share of a column's values that surely lie elsewhere than the peers'."""
     counts = np.bincount(groups.of_row * size + cells, None, len(groups.peers) * size)
-    return Gap.of(counts.reshape(-1, size), groups.peers, groups.level).size
+    counts, peers = counts.reshape(-1, size), groups.peers
+    gaps = Gap.of(counts, peers, groups.level).size
+    if (gaps[peers] > DIFFERENT).any():  # odd peers make the others look odd
+        gaps = Gap.of(
+            counts, peers & (gaps <= groups.median(gaps, groups.sizes)), groups.level
+        ).size
+    return gaps
 
 
 def _compared(coder: Coder, binned: dict[str, Array]) -> list[str]:

@@ -25,7 +25,7 @@ from sourcevet._chance import CLEAR, DECISIVE
 from sourcevet._columns import Gap
 from sourcevet._tasks.task import Array
 from sourcevet._vet.judge.planning import MOST_SPREAD
-from sourcevet._vet.judge.populations import Estimates, Split
+from sourcevet._vet.judge.populations import Estimates, Split, clear_of
 from sourcevet._vet.judge.responses import FEWEST_ROWS, Responses
 from sourcevet._vet.judge.shift import DIFFERENT, Shift, label_counts
 from sourcevet._vet.reference import Covariance, Reference
@@ -155,6 +155,9 @@ class Pushes:
                 # The rule's own error adds to that of a source whose rows are unlike the others'.
                 push = push._replace(variance=push.variance + (MOST_SPREAD * apart) ** 2)
                 split = push.split(least, APART)
+                if split and channel >= 0:  # a few sites' own effects may cluster by chance
+                    apart_by = max(APART, clear_of(split.inside.sum()))
+                    split = push.split(least, apart_by) if split.gain > DECISIVE else None
                 if not split:
                     continue
                 # Any one source can stand out, above all where its rows are its own.

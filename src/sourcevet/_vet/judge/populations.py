@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from sourcevet._chance import CLEAR
 from sourcevet._tasks.task import Array
@@ -87,3 +88,8 @@ class Estimates(NamedTuple):
 def spread_of(gaps: Array, variance: Array) -> float:
     """The spread that, beside the sampling `variance`, makes the median gap a normal one."""
     return float(np.sqrt(np.maximum(0, np.median((gaps / MEDIAN_GAP) ** 2 - variance))))
+
+
+def clear_of(members: float) -> float:
+    """How many of their own spreads lie clearly beyond so many members, by Student's law."""
+    return float(stdtrit(max(members - 1, 1), ndtr(CLEAR)) * np.sqrt(1 + 1 / max(members, 1)))

@@ -8,6 +8,7 @@ What choosing cannot explain is the source's *lean*, and it counts only beyond t
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from sourcevet._chance import CLEAR
 from sourcevet._tasks.task import Array
 from sourcevet._vet.events import Events
 from sourcevet._vet.judge.planning import LEAST_LOSS, LEAST_SPREAD, MOST_SPREAD, least_spread
-from sourcevet._vet.judge.populations import Estimates, spread_of
+from sourcevet._vet.judge.populations import Estimates, clear_of, spread_of
 from sourcevet._vet.judge.shift import FEWEST_PEERS, Shift, lacks_peers
 from sourcevet._vet.reference import Reference, Sources
 from sourcevet._vet.summarise.ratios import Response
@@ -117,7 +118,7 @@ class Responses:
         p_lean = p_offset if reference.people else within(task.site_effect, shift.apart)[1]
         # An offset excuses a region only as far as the source shows it, or the others have one.
         large = members & (table.sum(axis=(0, 3))[:, 0] >= FEWEST_ROWS)
-        varied = _spread(offsets, large) if large.any() else 0
+        varied = _spread(offsets, large, large) if large.any() else 0
         shown = np.maximum(
             1 - 4 / (precision * fair**2 + 1e-9), 1 - 1 / (1 + precision * varied**2)
         )
@@ -215,7 +216,13 @@ def _honest_offsets(
             centres = _centres(values, members, peers & (members == reference.members), shift)
     centred = values - centres[-1]
     gaps = Estimates(centred - chosen.value, offsets.variance + chosen.variance)
-    room = CLEAR * min(_spread(offsets._replace(value=centred), members), _spread(gaps, members))
+    # Of all peers, or leaving out the farthest would make the next ones look far. Bad peers move
+    # their median, and the members' is no better where a minority is being heard.
+    peers = peers | members
+    readings = product((offsets._replace(value=centred), gaps), (members, peers))
+    spread = min(_spread(each, centre, peers) for each, centre in readings)
+    # A few peers show their spread poorly, which gives up to the leeway in more room.
+    room = min(clear_of(peers.sum()) * spread, CLEAR * spread + reference.rule.task.leeway)
     # A known source keeps its own.
     usual = np.where(earlier[:, None] >= 0, values[earlier], centres)
     return (
@@ -236,9 +243,10 @@ def _centres(offsets: Array, members: Sources, peers: Sources, shift: Shift) -> 
     return centres
 
 
-def _spread(estimates: Estimates, members: Sources) -> float:
-    values = estimates.value[members]
-    return spread_of(values - np.median(values, axis=0), estimates.variance[members])
+def _spread(estimates: Estimates, centre: Sources, among: Sources) -> float:
+    """Of the sources `among`, about the median of those at the `centre`."""
+    gaps = estimates.value[among] - np.median(estimates.value[centre], axis=0)
+    return spread_of(gaps, estimates.variance[among])
 
 
 def _evened(events: Events, table: Array, slope: Array, best: Array, members: Sources) -> Estimates:
