@@ -54,7 +54,9 @@ def closest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 def did_you_mean(name: str, names: Collection[str]) -> str:
     """A question to append to a message, or nothing."""
-    close = closest(name, names) or next((each for each in names if name in each), None)
+    # A single name that holds this one may be a whole header, read with the wrong separator.
+    holding = (each for each in names if name in each and len(names) > 1)
+    close = closest(name, names) or next(holding, None)
     return "" if close is None else f" Did you mean {quote(close)}?"
 
 
