@@ -154,3 +154,12 @@ def test_a_few_sites_with_levels_of_their_own_seldom_lose_their_weight(sites):
         y += np.random.default_rng(seed).normal(0, 0.5, sites)[site]
         harmed += min(each.weight for each in audit(X, y, site).sources) < 0.5
     assert harmed <= 3
+
+
+def test_one_of_three_sites_is_not_accused_because_the_other_two_happen_to_agree():
+    accused = 0
+    for seed in range(30):
+        X, y, site = quantities(3, 250, seed)
+        y += np.random.default_rng(seed).normal(0, 1, 3)[site]
+        accused += bool(audit(X, y, site).rejected)
+    assert accused <= 1
