@@ -79,7 +79,7 @@ class Association:
         m, z = m - middle, z - centre
         # Between a few groups, means go together by chance, so the slope is that within them.
         group = group[sound]
-        u, v = (e - (np.bincount(group, e) / (np.bincount(group) + 1))[group] for e in (m, z))
+        u, v = _within(group, np.column_stack([m, z])).T
         if u @ v <= CLEAR * np.sqrt((u @ u) * (v @ v) / len(v)):
             return Likelihoods()
         slope = u @ v / (v @ v)
@@ -116,7 +116,7 @@ class Association:
             lost = self.groups.tested & (self.groups.sizes >= FULL_VOTE)
             # Another population flattens the slope within it or about the peers' mean, not both.
             # Nor is there one to lose, where only the groups' means go together.
-            for first, second in ((self._within(m), self._within(z)), (m, z)):
+            for first, second in ([_within(self.groups.of_row, each) for each in (m, z)], (m, z)):
                 shown = second[self.peer_rows]
                 usual = (first[self.peer_rows] * shown).sum() / ((shown**2).sum() + 1e-9)
                 kept, error = self._slopes(first, second, max(usual, needed))
@@ -197,9 +197,11 @@ class Association:
         varied = total > usual * self.groups.sizes * squares.mean() / 4
         return self.groups.count(products) / total, np.where(varied, error, np.inf)
 
-    def _within(self, values: Values) -> Values:
-        sums = np.column_stack([self.groups.count(each) for each in values.T])
-        return values - (sums / np.maximum(self.groups.sizes, 1)[:, None])[self.groups.of_row]
+
+def _within(group: Positions, values: Values) -> Values:
+    """Each column, less its mean in the row's group."""
+    sums = np.column_stack([np.bincount(group, each) for each in values.T])
+    return values - sums[group] / np.bincount(group)[group, None]
 
 
 def _shift(group: Positions, errors: Values, noise: float) -> float:

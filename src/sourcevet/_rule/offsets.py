@@ -15,23 +15,23 @@ from sourcevet._table.coding import Coded
 from sourcevet._tasks.task import Array, Task
 
 # k: the variance of an error over that of an offset.
-PRIOR_ROWS = 4
+VARIANCE_RATIO = 4
 # In the labels' spreads. One wild label is no offset.
-REACH = 6
+LARGEST_LABEL = 6
 # Centring makes a table dense.
-MOST_COLUMNS = 200
+MOST_DENSE_COLUMNS = 200
 
 
 def large_offsets(task: Task, X: Matrix, rows: Coded, weight: Array, sources: int) -> Array:
     """By source, from the median one. Those within the size of one error are 0."""
-    if X.shape[1] > MOST_COLUMNS:
+    if X.shape[1] > MOST_DENSE_COLUMNS:
         return np.zeros(sources)
     X = X.toarray() if isinstance(X, sparse.csr_array) else X
     source, sizes = rows.source, np.bincount(rows.source, weight, sources)
     shares = weight / sizes[source]
     mean_of = sparse.csr_array((shares, (source, np.arange(len(rows)))), (sources, len(rows)))
-    both = np.column_stack([np.ones(len(rows)), X, rows.target.clip(-REACH, REACH)])
-    pooling = PRIOR_ROWS / (sizes + PRIOR_ROWS)
+    both = np.column_stack([np.ones(len(rows)), X, rows.target.clip(-LARGEST_LABEL, LARGEST_LABEL)])
+    pooling = VARIANCE_RATIO / (sizes + VARIANCE_RATIO)
     centred = both - ((1 - np.sqrt(pooling))[:, None] * (mean_of @ both))[source]
     trend = Linear.fit(task, centred[:, :-1], centred[:, -1], weight).weights[:, 0]
     errors = both[:, -1] - both[:, :-1] @ trend

@@ -127,7 +127,7 @@ def respelling(known: Sequence[Any]) -> Callable[[Any], Any]:
     """
     exact = {spell(each): each for each in known}
     alike = {spelling_key(spell(each)): each for each in reversed(known)}
-    return lambda value: exact.get(spell(value), alike.get(spelling_key(spell(value))))
+    return lambda value: exact.get(text := spell(value), alike.get(spelling_key(text)))
 
 
 def strays(column: pd.Series, read: NDArray[np.bool_]) -> NDArray[np.bool_]:

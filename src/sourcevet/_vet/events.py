@@ -134,13 +134,11 @@ class Events:
             np.einsum("scl,cl->s", mass, self.centred**2) - shared, 0
         ) + PRECISION
 
-    def selection(self, table: Array, usual: Array) -> tuple[Array, Array, Array]:
+    def selection(self, table: Array, usual: Array) -> tuple[Array, Array]:
         """The least and the greatest offset that choosing rows by their label could explain.
 
         Keeping e^b times more yeses gives the offset b, but also tilts the rows' own levels from
         the `usual` ones by p e^b + 1 - p. So the levels alone, without the labels, bound b.
-        Last comes the offset implied if a normal amount is behind the events, and rows are chosen
-        by it: that moves the scores and the errors in proportion to their variances.
         """
         offsets = np.arange(-REACH, REACH + STEP, STEP, dtype=np.float32)
         tilt = 1 + expit(self.levels)[:, None] * np.expm1(offsets)
@@ -148,11 +146,15 @@ class Events:
         total = np.log(usual @ tilt / usual.sum(axis=1, keepdims=True))
         fit = rows @ np.log(tilt) - rows.sum(axis=2, keepdims=True) * total
         plausible = fit >= fit.max(axis=2, keepdims=True) - 2
-        least, most = (
-            offsets[plausible.argmax(axis=2)],
-            -offsets[plausible[..., ::-1].argmax(axis=2)],
-        )
-        usual = usual / usual.sum(axis=1, keepdims=True)
-        gaps = self.levels - (usual @ self.levels)[:, None]
-        moved = (rows * gaps).sum(axis=2) / (rows.sum(axis=2) + 1e-9)
-        return least, most, moved * LOGISTIC_VARIANCE / (usual * gaps**2).sum(axis=1)
+        return offsets[plausible.argmax(axis=2)], -offsets[plausible[..., ::-1].argmax(axis=2)]
+
+    def implied_offset(self, table: Array, usual: Array) -> Array:
+        """By source, if a normal amount is behind the events and rows are chosen by it.
+
+        That moves the scores and the errors in proportion to their variances.
+        """
+        middle = len(self.base) // 2
+        rows, usual = table[:, :, middle].sum(axis=0), usual[middle] + 1e-6
+        gaps = self.levels - np.average(self.levels, weights=usual)
+        moved = rows @ gaps / (rows.sum(axis=1) + 1e-9)
+        return moved * LOGISTIC_VARIANCE / np.average(gaps**2, weights=usual)

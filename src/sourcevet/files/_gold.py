@@ -130,17 +130,18 @@ def _like_labels(written: pd.Series, data: Dataset, context: Context) -> pd.Seri
 
 
 def _as_classes(written: pd.Series, y: pd.Series, as_given: bool) -> pd.Series:
-    exact = {spell(each): each for each in y.dropna().unique().tolist()}
+    classes = y.dropna().unique().tolist()
     text = as_written(written).str.strip()
-    respell = respelling(list(exact.values()))
+    respell = respelling(classes)
     meant: dict[str, Any] = {cell: respell(cell) for cell in text.unique()}
     new = [cell for cell in text[~is_among(text, MISSING)].unique() if meant[cell] is None]
-    numbered = all(isinstance(each, int) for each in exact.values())
+    numbered = all(isinstance(each, int) for each in classes)
     if new and not (as_given and (not numbered or all(map(str.isdecimal, new)))):
         raise InputError(
             f"No source gives the gold label {listing(map(quote, new))}: theirs are "
-            f"{listing(map(quote, exact), 10)}. Rename it with {option('map_labels')}, or add "
-            f"{option('labels_as_given', True)} if it is a class of its own."
+            f"{listing(map(quote, map(spell, classes)), 10)}. Rename it with "
+            f"{option('map_labels')}, or add {option('labels_as_given', True)} if it is a class of "
+            "its own."
         )
     meant |= {cell: int(cell) if numbered else cell for cell in new}
     return text.map(pd.Series(meant, dtype=object)).infer_objects()

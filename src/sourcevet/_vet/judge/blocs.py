@@ -83,7 +83,7 @@ class Pushes:
             splits = [split for split, _ in found]
             if not splits:
                 break
-            (_, inside, distance), channel = max(found, key=lambda each: each[0].gain)
+            (_, inside, _, distance), channel = max(found, key=lambda each: each[0].gain)
             odds = self._odds_of_honest(inside, among, channel, splits)
             known = logit(inside[anchors[among]].clip(RARE, 1 - RARE)).sum()
             if odds + known < 0:
@@ -154,11 +154,11 @@ class Pushes:
             for push, channel in (*in_regions, *self._in_offsets(sloped, among)):
                 # The rule's own error adds to that of a source whose rows are unlike the others'.
                 push = push._replace(variance=push.variance + (MOST_SPREAD * apart) ** 2)
-                split = push.split(least, APART)
-                if split and channel >= 0:  # a few sites' own effects may cluster by chance
-                    apart_by = max(APART, clear_of(split.inside.sum()))
-                    split = push.split(least, apart_by) if split.gain > DECISIVE else None
-                if not split:
+                if not (split := push.split(least, APART)):
+                    continue
+                # A few sites' own effects may cluster by chance.
+                clear = split.gain > DECISIVE and split.apart > clear_of(split.inside.sum())
+                if channel >= 0 and not clear:
                     continue
                 # Any one source can stand out, above all where its rows are its own.
                 own = apart[split.inside < 0.5]

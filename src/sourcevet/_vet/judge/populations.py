@@ -17,11 +17,13 @@ MEDIAN_GAP = 0.6745
 class Split(NamedTuple):
     """The log likelihood of two populations over one, and each source's chance of the larger.
 
-    `distance` is from the larger towards the smaller, in standard deviations of the larger.
+    The two lie `apart` by so many spreads of the larger. A source's `distance` is from the larger
+    towards the smaller, in its own standard deviations.
     """
 
     gain: float
     inside: Array
+    apart: float
     distance: Array
 
 
@@ -49,15 +51,14 @@ class Estimates(NamedTuple):
         two = max((self._mixture(least, start) for start in starts), key=lambda each: each.fit)
         price = 1.5 * np.log(max(3, len(ordered) - 2))  # by Schwarz, for three more numbers
         larger = two.chances.sum(axis=1).argmax()
-        if two.fit - one.fit < price or np.ptp(two.centres) <= max(
-            apart * two.spreads[larger], CLEAR * two.spreads.max()
-        ):
+        between, spread = np.ptp(two.centres), two.spreads[larger]
+        if two.fit - one.fit < price or between <= max(apart * spread, CLEAR * two.spreads.max()):
             return None
         gap = (self.value - two.centres[larger]) * np.sign(
             two.centres[1 - larger] - two.centres[larger]
         )
-        distance = gap / np.sqrt(self.variance + two.spreads[larger] ** 2)
-        return Split(two.fit - one.fit, two.chances[larger], distance)
+        distance = gap / np.sqrt(self.variance + spread**2)
+        return Split(two.fit - one.fit, two.chances[larger], between / spread, distance)
 
     def population(self, inside: Array) -> tuple[float, float]:
         """The centre and the spread of the sources that are `inside`, each by some chance."""

@@ -117,7 +117,9 @@ class Responses:
         # A few sources may agree by chance, which can cost another its weight but is no proof.
         few = 1 + 2 / max(1, peers.sum() - 1)
         fair, p_offset = within(few * max(task.leeway, room), shift.novelty)
-        p_lean = p_offset if reference.people else within(max(task.site_effect, room), shift.apart)[1]
+        p_lean = (
+            p_offset if reference.people else within(max(task.site_effect, room), shift.apart)[1]
+        )
         # An offset excuses a region only as far as the source shows it, or the others have one.
         large = members & (table.sum(axis=(0, 3))[:, 0] >= FEWEST_ROWS)
         varied = _spread(offsets, large, large) if large.any() else 0
@@ -169,21 +171,23 @@ def _selection(
     events, members, table = reference.events, reference.members, counts.events
     # A kind of site has scores of its own, which are no sign that rows were chosen.
     kinds = shift.levels[-1] if shift.levels else np.zeros(len(members), np.intp)
-    least, most, implied = np.empty((3, *offsets.shape))
+    least, most = np.empty((2, *offsets.shape))
+    level, rest = reference.rule.task.level, counts.offsets / (counts.rows + 1e-9)
     for kind in np.unique(kinds):
         own = kinds == kind
         like = members & (own | (np.count_nonzero(members & own) < FEWEST_PEERS))
         usual = table[:, like].sum(axis=(0, 1))
-        least[own], most[own], implied[own] = events.selection(table[:, own], usual)
+        least[own], most[own] = events.selection(table[:, own], usual)
+        if level == "interval":
+            rest[own] -= events.implied_offset(table[:, own], usual)
     middle, variance = (least + most) / 2, ((most - least) / 4) ** 2 + events.resolution
-    if reference.rule.task.level == "nominal" and len(events.base) > 1:
+    if level == "nominal" and len(events.base) > 1:
         # Choosing more of one class also lowers the odds of those that resemble it.
         lower, higher = _largest_other(least.clip(min=0)), _largest_other(-most.clip(max=0))
         least, most = least - lower, most + higher
         middle = np.clip(offsets, middle - lower, middle + higher)
-    elif reference.rule.task.level == "interval":
+    elif level == "interval":
         # Choosing by an amount can give a cut any offset, but the mean only the implied one.
-        rest = counts.offsets / (counts.rows + 1e-9) - implied[:, len(events.base) // 2]
         low = np.minimum(0, offsets - np.minimum(0, rest)[:, None])
         high = np.maximum(0, offsets - np.maximum(0, rest)[:, None])
         # It is seldom done, so it excuses nothing unless the scores show it.
