@@ -80,7 +80,7 @@ class Coded:
     @property
     def position(self) -> NDArray[np.int64]:
         """In the whole table."""
-        return self.block.y.index.to_numpy()[self.at]
+        return self.block.y.index.take(self.at).to_numpy()
 
     @cached_property
     def items(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
