@@ -135,3 +135,13 @@ def test_another_unit_shows_where_most_amounts_are_zero(factor, seed):
     y = claimed * np.exp(6 + X[:, 0] / 2 + errors / 2) * np.where(source == 0, factor, 1)
     result = audit(X[:, [0, 2]], y, source)
     assert [result[each].weight > 0.5 for each in range(8)] == [False] + [True] * 7
+    assert result[0].findings[0].numbers["range"] == pytest.approx(factor, rel=0.35)
+
+
+def test_a_period_in_another_unit_states_the_factor():
+    X, errors, source = noisy_line(0, 8)
+    day, y = np.arange(len(X)) % 365, np.exp(6 + X[:, 0] / 2 + errors / 4) * (X[:, 1] > 0)
+    y[(source == 0) & (day > 200)] *= 100
+    (lapse,) = audit(X, y, source, times=day)[0].findings
+    assert lapse.numbers["factor"] == pytest.approx(100, rel=0.15)
+    assert "another unit" in lapse.text

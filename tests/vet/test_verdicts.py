@@ -137,3 +137,10 @@ def test_a_backdoor_is_named_and_weighed_out_whatever_the_verdict():
     assert not result.weights[hit].any()
     for bad in range(4):
         assert ("x4",) in [each.columns for each in result[bad].findings]
+
+
+def test_an_unknown_source_is_named_beside_the_likely_one():
+    X, y, source = logistic()
+    result = audit(X, y, np.char.add("clinic ", source.astype(str)))
+    with pytest.raises(KeyError, match=r"no source 'Clinic 3'\. Did you mean 'clinic 3'"):
+        result["Clinic 3"]

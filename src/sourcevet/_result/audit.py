@@ -16,7 +16,7 @@ from sourcevet._notebook import ShownAsHtml
 from sourcevet._result import stored
 from sourcevet._result.agreement import Agreement
 from sourcevet._result.finding import Finding
-from sourcevet._wording import count, listing, shorten
+from sourcevet._wording import count, did_you_mean, listing, shorten
 
 Verdict = Literal["rejected", "lapsed", "different", "unchecked", "trusted"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -210,6 +210,9 @@ class Audit(ShownAsHtml):
         return {found.source: found for found in self.sources}
 
     def __getitem__(self, source: Hashable) -> SourceAudit:
+        if source not in self:
+            hint = did_you_mean(str(source), list(map(str, self._by_source)))
+            raise KeyError(f"There is no source {source!r}.{hint}")
         return self._by_source[source]
 
     def __contains__(self, source: Hashable) -> bool:

@@ -176,25 +176,33 @@ class Amounts(Task):
     def errors(self, belief: Array, target: NDArray) -> Array:
         return self.decode(target) - self.decode(belief[0])
 
-    def pattern(self, belief: Array, target: NDArray) -> dict[str, float]:
-        own, usual = (np.ptp(np.quantile(each, [0.1, 0.9])) for each in (target, belief[0]))
-        honest = np.hypot(usual, 3 * np.median(belief[1]))
+    def pattern(self, belief: Array, target: NDArray, like: NDArray) -> dict[str, float]:
         ranks = pd.DataFrame([target, belief[0]]).T.rank()
-        order = float(np.nan_to_num(ranks.corr().iloc[0, 1]))
-        found = super().pattern(belief, target) | {"range": float(own / honest), "order": order}
-        return found | self._factor(belief, target)
+        found = super().pattern(belief, target, like)
+        found["order"] = float(np.nan_to_num(ranks.corr().iloc[0, 1]))
+        own, usual = (np.ptp(np.quantile(self.decode(each), [0.1, 0.9])) for each in (target, like))
+        found |= {"range": float(own / usual)} if usual else {}
+        return found | self._factor(belief, target, like)
 
-    def _factor(self, belief: Array, target: NDArray) -> dict[str, float]:
-        """The labels' unit over the rule's, if that fits them and a shift does not."""
-        given, expected = self.decode(target), self.decode(belief[0])
-        factor = float(np.median(given / np.where(expected == 0, 1, expected)))
-        if not factor > 0 or abs(np.log(factor)) < np.log(LEAST_FACTOR):
+    def _factor(self, belief: Array, target: NDArray, like: NDArray) -> dict[str, float]:
+        """The labels' unit over the others', if that fits them and a shift does not."""
+        # A zero is the same in every unit.
+        own, theirs = (~np.isclose(each, self.scale.read(np.zeros(1))) for each in (target, like))
+        if not (own.any() and theirs.any()):
             return {}
-        divided, shifted = (
-            np.quantile(np.abs(self.scale.read(each) - belief[0]) / belief[1], 0.75)
-            for each in (given / factor, given - np.median(given - expected))
+        given, usual, steps = self.decode(target), self.decode(like), np.linspace(0.1, 0.9, 9)
+        factor = np.median(
+            np.quantile(abs(given[own]), steps) / np.quantile(abs(usual[theirs]), steps)
         )
-        return {"factor": factor} if divided < min(shifted / 1.2, 1.5 * USUAL) else {}
+        if abs(np.log(factor)) < np.log(LEAST_FACTOR):
+            return {}
+
+        def error(values: Array, shown: NDArray[np.bool_]) -> float:
+            return np.quantile((abs(self.scale.read(values) - belief[0]) / belief[1])[shown], 0.75)
+
+        shifted = error(given - np.median(given - self.decode(belief[0])), own)
+        fits = error(given / factor, own) < min(shifted / 1.2, 1.5 * error(usual, theirs))
+        return {"factor": float(factor)} if fits else {}
 
 
 class SquaredError:

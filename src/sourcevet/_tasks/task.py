@@ -148,8 +148,11 @@ class Task(ABC):
         """Each label less its expectation, in the labels' unit, where they have one."""
         return None
 
-    def pattern(self, belief: Array, target: NDArray) -> dict[str, float]:
-        """Figures on how one source's labels depart from the rule."""
+    def pattern(self, belief: Array, target: NDArray, like: NDArray) -> dict[str, float]:
+        """Figures on how one source's labels depart from the rule.
+
+        For each of its rows, `like` has a few labels that others gave where the rule says the same.
+        """
         if (errors := self.errors(belief, target)) is None:
             return {}
         offset = np.median(errors)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from sourcevet._result.wording.phrases import Wording, figure, holding, percent
+from sourcevet._result.wording.phrases import Wording, figure, holding, in_another_unit, percent
 from sourcevet._wording import count, listing
 
 if TYPE_CHECKING:
@@ -20,10 +20,10 @@ def _share(found: Finding, what: str) -> str:
 
 
 def _unit(found: Finding) -> str:
-    factor, share = figure(float(f"{found.numbers['factor']:.2g}")), found.numbers.get("share", 1)
+    share = found.numbers.get("share", 1)
     what = f"{listing(found.columns, 3)} values" if found.columns else "labels"
     whose = f"In {percent(share)} of its rows, its" if share < 0.95 and found.columns else "Its"
-    return f"{whose} {what} are about {factor} times the others', which may be another unit."
+    return f"{whose} {what} are {in_another_unit(found)}."
 
 
 def _out_of_range(found: Finding) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from sourcevet._errors import option
-from sourcevet._result.wording.phrases import Wording, figure, where
+from sourcevet._result.wording.phrases import Wording, figure, in_another_unit, where
 from sourcevet._wording import count, listing, quote
 
 if TYPE_CHECKING:
@@ -37,8 +37,10 @@ def departure(found: Finding) -> str:
     numbers = found.numbers
     if "offset" not in numbers:
         return ""
+    if "factor" in numbers:
+        return f" Its values are {in_another_unit(found)}."
     if not 2 / 3 < numbers.get("range", 1) < 3 / 2:
-        return f" Its values vary {figure(numbers['range'])} times as much as the rule's."
+        return f" Its values vary {figure(numbers['range'])} times as much as expected."
     if abs(numbers["offset"]) < numbers["scatter"] / 2:
         return f" Its values scatter by {figure(numbers['scatter'])} about the rule's."
     side = "above" if numbers["offset"] > 0 else "below"

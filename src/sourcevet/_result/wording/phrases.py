@@ -23,6 +23,11 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
+def in_another_unit(found: Finding) -> str:
+    factor = figure(float(f"{found.numbers['factor']:.2g}"))
+    return f"about {factor} times the others', which may be another unit"
+
+
 def moment(time: object) -> str:
     """A date to the minute, or a number with all its whole digits."""
     if isinstance(time, int | float):

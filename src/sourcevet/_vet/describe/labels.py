@@ -100,9 +100,11 @@ class Labels:
         order, owners = self._by_source
         at = order[slice(*np.searchsorted(owners, [source, source + 1]))]
         at = at[~self.sample.unjudged[at] & (True if among is None else among[at])]
-        return (
-            self._task.pattern(self.sample.belief[:, at], self.sample.target[at]) if len(at) else {}
-        )
+        (guesses, labels), belief = self._by_belief, self.sample.belief[:, at]
+        if not (len(at) and len(labels)):
+            return {}
+        near = np.searchsorted(guesses, belief[0]) + np.arange(-2, 2)[:, None]
+        return self._task.pattern(belief, self.sample.target[at], labels.take(near, mode="clip"))
 
     def _failure(self, source: int) -> Finding:
         p_values = dict(zip(TESTS[:-1], self.found.p_values[source], strict=False))
@@ -230,6 +232,13 @@ class Labels:
     def _by_source(self) -> tuple[NDArray, NDArray]:
         order = np.argsort(self.sample.source, kind="stable")
         return order, self.sample.source[order]
+
+    @cached_property
+    def _by_belief(self) -> tuple[Array, NDArray]:
+        """The rule's first figure for the steady members' rows, in order, and their labels."""
+        at = np.flatnonzero(self._steady[self.sample.source] & ~self.sample.unjudged)
+        at = at[np.argsort(self.sample.belief[0, at], kind="stable")]
+        return self.sample.belief[0, at], self.sample.target[at]
 
     @cached_property
     def _regions(self) -> list[tuple[tuple, NDArray]]:
