@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sourcevet._chance import CLEAR
-from sourcevet._columns.faults import Cells, Column
+from sourcevet._columns.faults import LABEL, Cells, Column
 from sourcevet._columns.ranges import normal_scores
 from sourcevet._columns.shares import FULL_VOTE, Groups, Mask, Values
 
@@ -165,7 +165,7 @@ class Association:
     def _owners(self) -> NDArray:
         """The name of each score's column."""
         widths = [1 if c.kind == "number" else len(values) for c, values in self._values.items()]
-        names = np.array([*(column.name for column in self._values), None], object)
+        names = np.array([*(column.name for column in self._values), LABEL.name], object)
         return np.repeat(names, [*widths, self.label.shape[1]])
 
     @cached_property

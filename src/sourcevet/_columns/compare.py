@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sourcevet._chance import DECISIVE
 from sourcevet._columns.association import Association, Likelihoods
-from sourcevet._columns.faults import EVERY_GROUP, Cells, Column, Fault, Faults
+from sourcevet._columns.faults import EVERY_GROUP, LABEL, Cells, Column, Fault, Faults
 from sourcevet._columns.proposals import Proposal, Proposer
 from sourcevet._columns.ranges import LEAST_FACTOR, NEAR, WILD_GAP, Range, normal_scores
 from sourcevet._columns.shares import FULL_VOTE, MEDIAN_GAPS, Groups, Values
@@ -37,13 +37,14 @@ def compare(
     label: Values,
     gaps: dict[str, Values],
     tame: Values,
-    clocks: Sequence[Values] = (),
+    clocks: Sequence[Values],
+    amounts: bool,
 ) -> Faults:
     """The faults in the columns with these `names`. `tame` limits all numeric columns.
 
     `label` has scores of each row's label. `gaps` holds, by column and group, the share of the
     values that surely lie elsewhere than the peers'. A column that follows a date or one of the
-    `clocks` may change freely.
+    `clocks` may change freely. Labels that are `amounts` are compared too.
     """
     numeric = [Column.named(n, encoder) for n in encoder.numbers if encoder.kinds[n] == "number"]
     tame = tame.copy()
@@ -76,7 +77,18 @@ def compare(
         faults += filter(None, (decider.fault(c, p) for c, p in own if (group, c) not in taken))
     faults += decider.shared(faults)
     faults += decider.out_of_step(faults)
+    faults += _in_amounts(rows, decider.association) if amounts else []
     return Faults(_merged(faults), numeric, tame)
+
+
+def _in_amounts(rows: Coded, association: Association) -> list[Fault]:
+    """Some of a group's labels in another unit, which a weak rule takes for a long tail."""
+    limits, no_times = np.array([-np.inf, np.inf]), np.empty(0, np.intp)
+    proposer = Proposer(LABEL, LABEL.cells(rows), association.groups, limits, False, no_times)
+    proposed = {each.group: [(LABEL, each)] for each in proposer.in_part()}
+    decider = _Decider(rows, {LABEL: proposer}, association, proposed)
+    found = (decider.fault(*each) for (each,) in proposed.values())
+    return [each for each in found if each and each.misleading]
 
 
 def _is_calendar(name: str, cells: Values) -> bool:

@@ -15,6 +15,7 @@ from sourcevet._columns.shares import Mask, Values
 from sourcevet._table.coding import Coded
 from sourcevet._table.encoding import Encoder
 from sourcevet._table.hashing import column_hashes
+from sourcevet._table.kinds import as_number
 
 EVERY_GROUP = -1
 
@@ -37,9 +38,16 @@ class Column(NamedTuple):
         """Numbers, codes of categories or hashes of texts, with NaN where a cell is empty."""
         if self.position is not None:
             return np.ascontiguousarray(rows.features.dense[at, self.position])
+        if self == LABEL:
+            amounts = as_number(rows.block.y.iloc[rows.at[at]])
+            return np.where(rows.labelled[at], amounts, np.nan)
         given = rows.block.X[self.name].iloc[rows.at[at]]
         codes = column_hashes(given) >> np.uint64(11) if self.kind == "text" else 0.0
         return np.where(given.isna(), np.nan, codes)
+
+
+# A label that is an amount has cells too.
+LABEL = Column("", "number", None)
 
 
 class Cells(NamedTuple):
@@ -76,6 +84,10 @@ class Fault:
     numbers: Mapping[str, float] = field(default_factory=dict)
     value: Any = None
     during: tuple[float, float] | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns if column != LABEL)
 
     def covers(self, rows: Coded, at: NDArray[np.intp]) -> Mask:
         held = np.any([self.cells(column.cells(rows, at)) for column in self.columns], axis=0)
@@ -121,6 +133,10 @@ class Faults:
     @cached_property
     def misleading(self) -> Mask:
         return np.array([each.misleading for each in self.named] + [True] * len(self.numeric), bool)
+
+    @cached_property
+    def in_label(self) -> Mask:
+        return np.array([self[number].columns == (LABEL,) for number in range(len(self))], bool)
 
     @cached_property
     def unmatched(self) -> Mask:

@@ -94,6 +94,11 @@ class Proposer:
         usual = self.groups.peers[self.groups.of_row] & ~np.isnan(self.cells)
         return Range(np.sort(self.cells[usual]), usual)
 
+    def in_part(self) -> Iterator[Proposal]:
+        """A unit far from the usual one, in only some of a group's cells."""
+        moves = self._moves() if len(self.range.values) else ()
+        return (each for each in moves if np.isfinite(each.cells.low) and self._is_gross(each))
+
     def in_unit(self, factor: float, group: int) -> Proposal | None:
         """A group too small to show a unit by itself may share one that another group shows."""
         at = self.groups.rows_of(group)

@@ -22,7 +22,11 @@ def _share(found: Finding, what: str) -> str:
 def _unit(found: Finding) -> str:
     share = found.numbers.get("share", 1)
     what = f"{listing(found.columns, 3)} values" if found.columns else "labels"
-    whose = f"In {percent(share)} of its rows, its" if share < 0.95 and found.columns else "Its"
+    whose = (
+        f"In {percent(share)} of its rows, its"
+        if "then" in found.numbers and share < 0.95
+        else "Its"
+    )
     return f"{whose} {what} are {in_another_unit(found)}."
 
 

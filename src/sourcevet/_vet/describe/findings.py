@@ -138,8 +138,7 @@ class Findings:
         numbers = {"then": 0.0, **fault.numbers, "share": rows / size}
         if fault.kind not in ("unit", "swapped_columns", "mismatched_columns"):
             numbers["now"] = rows / size
-        names = tuple(column.name for column in fault.columns)
-        return finding(fault.kind, rows, numbers, columns=names, value=fault.value)
+        return finding(fault.kind, rows, numbers, columns=fault.names, value=fault.value)
 
     def _in_trigger(self, source: int, rows: float) -> Finding | None:
         found, grid = self.labels.found, self.labels.found.reference.grid

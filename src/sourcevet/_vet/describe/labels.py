@@ -99,7 +99,7 @@ class Labels:
     def pattern(self, source: int, among: NDArray[np.bool_] | None = None) -> dict[str, float]:
         order, owners = self._by_source
         at = order[slice(*np.searchsorted(owners, [source, source + 1]))]
-        at = at[~self.sample.unjudged[at] & (True if among is None else among[at])]
+        at = at[~self.sample.unjudged[at] if among is None else among[at]]
         (guesses, labels), belief = self._by_belief, self.sample.belief[:, at]
         if not (len(at) and len(labels)):
             return {}

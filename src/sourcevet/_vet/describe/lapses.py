@@ -33,9 +33,8 @@ def in_period(labels: Labels, source: int, start: int, rows: float) -> Finding:
     if spoiled > 1 / 3 and len(faults := sample.marks.fault[inside[sample.marks.row]]):
         fault = found.reference.faults[int(np.bincount(faults).argmax())]
         kind = "stuck_period" if fault.value is not None and spoiled > 0.75 else "odd_period"
-        names = tuple(column.name for column in fault.columns)
         return finding(
-            kind, rows, {"share": spoiled}, columns=names, period=when, value=fault.value
+            kind, rows, {"share": spoiled}, columns=fault.names, period=when, value=fault.value
         )
     share, usual = (
         1 - sums.credit[source, at].sum() / sums.rows[source, at].sum()

@@ -90,11 +90,14 @@ class Sample:
             ends[:, numeric] = bulk
         names, scores = _compared(coder, gaps), _label_scores(trainer.task, cases)
         clocks = [clock[first] for clock in clocks]
+        amounts = trainer.task.level == "interval" and not trainer.shared
         triggers, faults = trainer.threads.map(
             call,
             [
                 partial(Triggers.fit, encoder, cases, label[first], ends, sources),
-                partial(compare, cases, encoder, names, groups, scores, gaps, tame, clocks),
+                partial(
+                    compare, cases, encoder, names, groups, scores, gaps, tame, clocks, amounts
+                ),
             ],
         )
         piled = triggers.marks(triggers.bins(rows), rows.source, label) & rows.labelled

@@ -133,14 +133,16 @@ class SlotSums(Sums):
             wrong += [pushed, np.logaddexp(np.log(2 / 3), np.log(1 / 3) + pushed)]
         good = under(*fair)
         moved = (gain(task.adjusted(good, 1, side * task.leeway / 2)) for side in (0, 1, -1))
-        inference, sound = rows.prediction.inference, count * ~rows.unjudged
+        # Labels in another unit show a bad period as any wrong labels do.
+        in_label = rows.marks.rows(reference.faults.in_label, len(count))
+        inference, sound = rows.prediction.inference, count * (in_label | ~rows.unjudged)
         outcome = task.outcome(rows.belief, target)
         credit = ~outcome.miss if inference is None else 1 - inference.doubt
         return cls(
             total(count)[:, :, 0],
             total(count * credit)[:, :, 0],
             total(sound * outcome.score, sound * outcome.score**2),
-            total(count * rows.spoiled)[:, :, 0],
+            total(count * (rows.spoiled & ~in_label))[:, :, 0],
             total(*(sound * each for each in wrong)),
             total(*(sound * each for each in moved)),
             total(sound * gain(under(own.slope.clip(min=0), own.offset))).sum(axis=(1, 2)),
