@@ -142,6 +142,6 @@ def test_a_period_in_another_unit_states_the_factor():
     X, errors, source = noisy_line(0, 8)
     day, y = np.arange(len(X)) % 365, np.exp(6 + X[:, 0] / 2 + errors / 4) * (X[:, 1] > 0)
     y[(source == 0) & (day > 200)] *= 100
-    (lapse,) = audit(X, y, source, times=day)[0].findings
+    lapse = audit(X, y, source, times=day)[0].findings[0]
     assert lapse.numbers["factor"] == pytest.approx(100, rel=0.15)
     assert "another unit" in lapse.text

@@ -134,7 +134,8 @@ class _Decider:
             value, during = self._value(column, held, at), tuple(self.rows.time[at[[0, -1]]])
             return Fault("stuck_column", group, (column,), cells, True, 0, numbers, value, during)
         # Columns that may share one fault must not vouch for each other.
-        but = {column, *(c for c, p in self.proposed[group] if p.kind != "empty_column")}
+        alike = (e for e in self.proposed[group] if bool(e[1].cells.among) == bool(cells.among))
+        but = {column, *(c for c, p in alike if p.kind != "empty_column")}
         given, corrected = self._likelihoods(column, proposal, but)
         evidence = corrected - given
         # A correction must itself fit, or the fault may as well lie in the labels.

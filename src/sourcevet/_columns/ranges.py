@@ -66,7 +66,8 @@ class Range:
         if low < high:
             middle = np.exp(groups.median(logs, rows)) if positive else (low + high) / 2
             span = Span(low, np.clip(middle, low, high), high, positive and low > 0)
-            outlying = groups.count(span.beyond(cells, 2 * NEAR)) >= np.maximum(2, LEAVING * rows)
+            beyond = groups.count(span.beyond(cells, 2 * NEAR))
+            outlying = (beyond >= np.maximum(2, LEAVING * rows)) | groups.exceeding(beyond, 0)[0]
             outlying |= groups.count(span.beyond(cells, 2 * FAR)) >= LEAVING * rows + 1e-9
         if positive and groups.median(zeros := groups.count(cells == 0), groups.sizes) == 0:
             # A group of nothing but zeros did not measure it, and has no cell that misleads.

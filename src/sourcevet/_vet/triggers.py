@@ -62,6 +62,10 @@ class Triggers:
         holding[piles.of_row] = np.bincount(pair)[pair]
         mix = pd.factorize(label * sources + rows.source)[0]
         own[piles.of_row] = (np.bincount(mix)[mix] / sizes[rows.source])[row]
+        # A trend settles the label on the next values too, and a trigger does not.
+        numbers = np.where(places[0] < len(encoder.numbers), places[0], np.nan)
+        beside = _share_beside(piles, np.flatnonzero(piled), *divmod(cells, labels), numbers)
+        own[piled] = np.maximum(own[piled], beside)
         purity = piles.rows * np.log(0.25 + 0.75 / own) + (holding - piles.rows) * np.log(0.25)
         pure = np.bincount(piles.cell, purity * piled, len(cells))
 
@@ -127,6 +131,25 @@ class Triggers:
         trigger = bins[at] - 1
         marks[at] = (label[at] == self.labels[trigger]) & ~self.cleared[trigger, source[at]]
         return marks
+
+
+def _share_beside(
+    piles: CellCounts, at: NDArray[np.intp], key: NDArray, label: NDArray, column: NDArray
+) -> NDArray[np.float64]:
+    """For the piles `at` some places, their label's share of the source's rows on the next values.
+
+    `key` and `label` are by cell. `column` is by key, and NaN unless its values have an order.
+    """
+    key, label = key[piles.cell], label[piles.cell]
+    width = piles.source.max(initial=0) + 1
+    pairs = pd.DataFrame({"pair": key * width + piles.source, "held": label, "rows": piles.rows})
+    steps = np.array([[-1], [1]])
+    side, pile = np.nonzero(np.append(column, np.nan)[key[at] + steps] == column[key[at]])
+    wanted = pairs["pair"].to_numpy()[at[pile]] + steps[side, 0] * width
+    near = pd.DataFrame({"pair": wanted, "pile": pile}).merge(pairs[pairs["pair"].isin(wanted)])
+    alike = near["rows"] * (near["held"] == label[at[near["pile"]]])
+    same, rows = (np.bincount(near["pile"], each, len(at)) for each in (alike, near["rows"]))
+    return same / (rows + 1)
 
 
 def _held(

@@ -137,7 +137,7 @@ class Labels:
     def _in_slope(self, source: int) -> Finding:
         counts, responses, task = self.found.counts, self.found.responses, self._task
         rows = max(counts.rows[source], 1e-9)
-        numbers = {"share": counts.misses[source] / rows, "usual": counts.risk[source] / rows}
+        numbers = {"share": counts.misses[source] / rows, "usual": self._risk[source] / rows}
         numbers |= {"slope": responses.own.slope[source] / max(responses.usual, 0.1)}
         numbers |= {"of": self._judged[source]} | self.pattern(source)
         # Labels far off the scale answer every event alike, so their own order says more.
@@ -212,6 +212,12 @@ class Labels:
     @cached_property
     def _judged(self) -> Array:
         return self.found.counts.confusions.sum(axis=1).round()
+
+    @cached_property
+    def _risk(self) -> Array:
+        """Expected misses. The rule itself may expect more, or fewer, than honest sources have."""
+        counts = self.found.counts
+        return counts.risk * (self._steady @ counts.misses) / (self._steady @ counts.risk + 1e-9)
 
     @cached_property
     def _noisier(self) -> NDArray[np.bool_]:
