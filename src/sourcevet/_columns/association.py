@@ -4,7 +4,7 @@ Choosing rows by a column leaves the law of the other columns, given that one, a
 everyone is retired, everyone is old. A spoiled cell goes with nothing. So let z be the column's
 normal score, and m its least-squares prediction from the other columns and the label. Among peers
 
-    m = slope * z + (the group's own shift) + noise,
+    m = trend(z) + (the group's own shift) + noise,
 
 and the likelihood of a group's m compares readings of its z: as given, as corrected, or unknown.
 """
@@ -27,6 +27,7 @@ from sourcevet._columns.shares import FULL_VOTE, Groups, Mask, Values
 Positions = NDArray[np.intp]
 
 MOST_PEER_ROWS, MOST_OWN_ROWS, MOST_LEVELS = 4_000, 500, 6
+KNOTS = (-1.5, -0.5, 0.5, 1.5)
 # Groups are taken to shift m by at least this share of the noise, however alike the peers are.
 LEAST_SHIFT = 0.2
 # A column can be seen to be out of step if the others explain this share of its variance.
@@ -75,16 +76,16 @@ class Association:
         if sound.sum() < FULL_VOTE:
             return Likelihoods()
         m, z = (second @ weights)[sound], target[1::2][sound]
-        middle, centre = m.mean(), z.mean()
-        m, z = m - middle, z - centre
-        # Between a few groups, means go together by chance, so the slope is that within them.
+        middle, centre = m.mean(), _bent(z).mean(axis=0)
+        m, z = m - middle, _bent(z) - centre
+        # Between a few groups, means go together by chance, so the trend is that within them.
         group = group[sound]
-        u, v = _within(group, np.column_stack([m, z])).T
-        if u @ v <= CLEAR * np.sqrt((u @ u) * (v @ v) / len(v)):
+        u, v = _within(group, m[:, None])[:, 0], _within(group, z)
+        if u @ v[:, 0] <= CLEAR * np.sqrt((u @ u) * (v[:, 0] @ v[:, 0]) / len(v)):
             return Likelihoods()
-        slope = u @ v / (v @ v)
-        noise = np.var(m - slope * z)
-        shift = _shift(group, m - slope * z, noise)
+        trend = np.linalg.solve(v.T @ v + np.diag([0] + [1] * len(KNOTS)), v.T @ u)
+        noise = np.var(m - z @ trend)
+        shift = _shift(group, m - z @ trend, noise)
         thinned = slice(None, None, 1 + len(at) // MOST_OWN_ROWS)
         own = self.scores(at[thinned])[:, used] @ weights - middle
 
@@ -93,8 +94,8 @@ class Association:
             mean = errors.mean() ** 2 / (variance / rows + shift) + np.log(variance / rows + shift)
             return -(rows * errors.var() / variance + (rows - 1) * np.log(variance) + mean) / 2
 
-        fits = (fit(own - slope * (each[thinned] - centre), noise) for each in (given, corrected))
-        return Likelihoods(*(each - fit(own, m.var()) for each in fits))
+        errors = (own - (_bent(each[thinned]) - centre) @ trend for each in (given, corrected))
+        return Likelihoods(*(fit(each, noise) - fit(own, m.var()) for each in errors))
 
     def out_of_step(self, among: Collection[Column]) -> Iterator[tuple[int, Column, float, Cells]]:
         """Groups in which a column no longer goes with the others, its share of the slope there,
@@ -196,6 +197,11 @@ class Association:
         error = np.sqrt(self.groups.count((products - usual * squares) ** 2)) / total
         varied = total > usual * self.groups.sizes * squares.mean() / 4
         return self.groups.count(products) / total, np.where(varied, error, np.inf)
+
+
+def _bent(z: Values) -> Values:
+    """A basis of broken lines. A label levels off, so a straight one would fault a wider range."""
+    return np.column_stack([z, *(np.maximum(0, (z - at) * np.sign(at)) for at in KNOTS)])
 
 
 def _within(group: Positions, values: Values) -> Values:
