@@ -31,7 +31,8 @@ class Triggers:
 
     A number counts as the nearer of the `ends` of its column's bulk if it lies beyond them.
     `cleared[t]` marks the sources that were seen not to pile rows on it. The value of an
-    `exclusive` trigger is seldom seen outside its piles.
+    `exclusive` trigger is seldom seen outside its piles. Most rows of an `exact` one hold the very
+    same value, unlike those of a wider range.
     """
 
     columns: list[Bins]
@@ -40,6 +41,7 @@ class Triggers:
     cleared: NDArray[np.bool_]
     ends: NDArray[np.float64]
     exclusive: NDArray[np.bool_]
+    exact: NDArray[np.bool_]
 
     @classmethod
     def fit(
@@ -89,6 +91,11 @@ class Triggers:
             marks[piles.source[companions & thin[piles.source]]] = False
         position, values = places[:, cells[best] // labels]
         columns = [Bins.at(int(at), encoder, np.empty(0)) for at in position]
+        in_pile = piled[piles.of_row]
+        held = zip(cells_of(rows.features, position.astype(int)), best, strict=True)
+        modes = [
+            pd.Series(each[row[in_pile & (cell == at)]]).value_counts(True) for each, at in held
+        ]
         return cls(
             columns,
             values,
@@ -96,6 +103,7 @@ class Triggers:
             cleared,
             ends[:, position.astype(int).clip(max=len(ends.T) - 1)],
             inside[order] > 3 / 4,
+            np.array([each.max() > 1 / 2 for each in modes], bool),
         )
 
     @property
@@ -111,8 +119,7 @@ class Triggers:
     def spare(self, columns: list[Bins]) -> NDArray[np.bool_]:
         """By source and column, whether no exact trigger of that source lies in the column."""
         spare = np.ones((self.cleared.shape[1], len(columns)), bool)
-        exact = (self.values != self.ends).all(axis=0)
-        for column, cleared in zip(self.columns, self.cleared | ~exact[:, None], strict=True):
+        for column, cleared in zip(self.columns, self.cleared | ~self.exact[:, None], strict=True):
             spare[:, [each.position == column.position for each in columns]] &= cleared[:, None]
         return spare
 
