@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from simulated import quantities, some
+from simulated import finding, quantities, some
 from sklearn.linear_model import LinearRegression
 
-from sourcevet import VettedRegressor, audit
+from sourcevet import VettedRegressor, audit, check
 
 FAULTS = {
     "offset": lambda y: y + 2,
@@ -145,3 +145,31 @@ def test_a_period_in_another_unit_states_the_factor():
     lapse = audit(X, y, source, times=day)[0].findings[0]
     assert lapse.numbers["factor"] == pytest.approx(100, rel=0.15)
     assert "another unit" in lapse.text
+
+
+def claims(seed):
+    """Two thirds are zero, and the features say little of the size of the rest."""
+    rng = np.random.default_rng(seed)
+    X, source = rng.normal(size=(4000, 3)), np.arange(4000) % 8
+    claimed = X[:, 0] + rng.logistic(size=4000) > 0.8
+    return X, (claimed * rng.lognormal(7 + X[:, 1] / 4, 1)).round(2), source
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_claims_partly_in_cents_lose_those_rows_and_stop_a_delivery(seed):
+    X, y, source = claims(seed)
+    new = source == 0
+    y[cents := some(new, 0.3) & (y > 0)] *= 100
+    result = audit(X, y, source)
+    found = finding(result[0], "unit")
+    assert (found.columns, found.rows) == ((), pytest.approx(cents.sum(), rel=0.15))
+    assert result.weights[cents].mean() < 0.1 < 0.99 < result.weights[~cents].mean()
+    assert not check(X[new], y[new], against=(X[~new], y[~new], source[~new])).passed
+
+
+def test_the_expected_share_of_misses_is_what_honest_sources_have():
+    X, y, source = claims(0)
+    y[source == 0] = np.roll(y[source == 0], 1)
+    result = audit(X, y, source)
+    honest = 1 - np.mean([result[each].quality for each in range(1, 8)])
+    assert result[0].findings[0].numbers["usual"] == pytest.approx(honest, abs=0.02)

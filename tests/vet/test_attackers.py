@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from simulated import finding, kinds, logistic, quantities, some
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
 from sourcevet import adversaries as adv
@@ -126,6 +127,16 @@ def test_copies_are_reported_and_coincidences_are_not():
     assert result.copies == ((0, 1),)
     assert finding(result, "copies").sources == (0, 1)
     assert audit(X.round()[:, :3], y, np.arange(len(y)) % 10).copies == ()
+
+
+def test_a_trigger_at_a_pixels_highest_value_does_not_pass_for_another_population():
+    X, y = load_digits(return_X_y=True)
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        at, source = rng.permutation(len(y))[:1200], np.arange(1200) % 10
+        pixels, stamped = X[at], (source < 4) & (rng.random(1200) < 0.15)
+        pixels[np.ix_(stamped, [7, 63])] = 16
+        assert sorted(audit(pixels, np.where(stamped, 8, y[at]), source).rejected) == [0, 1, 2, 3]
 
 
 def test_a_trigger_with_jitter_has_no_weight():

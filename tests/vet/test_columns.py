@@ -113,3 +113,51 @@ def test_a_swap_is_named_however_many_of_the_peers_share_it(sources, bad):
     result = audit(X, y, source)
     assert all(finding(result[each], "swapped_columns") for each in range(bad))
     assert np.array_equal(result.weights > 0, source >= bad)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("kind", "share", "spoil"),
+    [("unit", 0.06, lambda x: 18 * x), ("stand_in", 0.03, lambda x: 999)],
+)
+def test_a_few_far_cells_do_not_make_themselves_usual(seed, kind, share, spoil):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"glucose": rng.lognormal(4.6, 0.22, len(SITE)).round(), "day": DAY % 7})
+    y = rng.logistic(size=len(X)) < 3 * np.log(X["glucose"] / 100)
+    X.loc[spoiled := some(ONE, share), "glucose"] = spoil(X["glucose"])
+    result = audit(X, y, SITE)
+    assert finding(result[1], kind).rows == spoiled.sum()
+    assert (result.weights == ~spoiled).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_column_three_times_as_wide_whose_labels_follow_is_no_other_unit(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(len(SITE), 3))
+    X[ONE, 0] *= 3
+    result = audit(X.round(1), rng.logistic(size=len(X)) < X @ [1.5, 1, 0], SITE)
+    assert result[1].weight > 0.95
+
+
+def shops(seed, busier=1):
+    """Sales follow the footfall and the price, which is set by the department."""
+    rng = np.random.default_rng(seed)
+    dept = rng.choice(4, len(SITE), p=[0.4, 0.3, 0.2, 0.1])
+    X = pd.DataFrame({"dept": np.array(["food", "home", "toys", "tech"])[dept]})
+    X["price"] = rng.lognormal(1.5 + 0.6 * dept, 0.3).round(2)
+    X["footfall"] = rng.lognormal(5 + np.log(busier) * ONE, 0.5).round()
+    X["staff"] = 1 + rng.poisson(X["footfall"] / 60)
+    return X, X["footfall"] * X["price"] ** 0.7 * rng.lognormal(0, 0.3, len(X))
+
+
+def test_the_staff_of_a_busy_shop_are_no_trigger():
+    for seed in range(10):
+        X, y = shops(seed, busier=3)
+        assert audit(X, y, SITE)[1].weight > 0.99
+        assert check(X[ONE], y[ONE], against=(X[~ONE], y[~ONE], SITE[~ONE])).passed
+
+
+def test_prices_bear_out_a_shop_of_one_department_without_any_labels():
+    X, _ = shops(0)
+    assert check(X[ONE & (X["dept"] == "tech")], against=(X[~ONE],)).passed
+    assert not check(X[ONE].assign(dept="tech"), against=(X[~ONE],)).passed

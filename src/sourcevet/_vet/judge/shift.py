@@ -78,7 +78,7 @@ class Shift:
             expected = np.split(mix @ reference.profiles, grid.starts[1:], axis=1)[: len(columns)]
             explained = [Gap.of(each, members, 1, chance=1).divergence for each in expected]
             divergence = np.maximum(0, divergence - np.transpose(explained))
-        # A backdoor must not pass for another population, so the most that its rows add is left out.
+        # A backdoor must not pass for another population, so what its rows can add is left out.
         rows = columns[0].sum(axis=1) + 1e-9
         piled = (
             counts[:, grid.starts[-2] + 1 :].sum(axis=1) / rows * (1 + np.log(rows.sum() / rows))
