@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,8 @@ from sourcevet._columns.shares import FULL_VOTE, Groups, Mask, Values
 Positions = NDArray[np.intp]
 
 MOST_PEER_ROWS, MOST_OWN_ROWS, MOST_LEVELS = 4_000, 500, 6
-KNOTS = (-1.5, -0.5, 0.5, 1.5)
+# Where the trend in z may bend, and where a label may stop following it.
+KNOTS, ENDS = (-1.5, -0.5, 0.5, 1.5), (2, 3, np.inf)
 # Groups are taken to shift m by at least this share of the noise, however alike the peers are.
 LEAST_SHIFT = 0.2
 # A column can be seen to be out of step if the others explain this share of its variance.
@@ -65,7 +66,7 @@ class Association:
 
         Groups that are `suspects` in this column must not make their own shift usual.
         """
-        used = ~np.isin(self._owners, [each.name for each in but])
+        used = self._besides(but)
         # One half gives m, and the other its law, which the first would flatter.
         first, second = self._peer_scores[::2, used], self._peer_scores[1::2, used]
         weights = np.linalg.solve(
@@ -88,14 +89,53 @@ class Association:
         shift = _shift(group, m - z @ trend, noise)
         thinned = slice(None, None, 1 + len(at) // MOST_OWN_ROWS)
         own = self.scores(at[thinned])[:, used] @ weights - middle
-
-        def fit(errors: Values, variance: float) -> float:
-            rows = len(errors)
-            mean = errors.mean() ** 2 / (variance / rows + shift) + np.log(variance / rows + shift)
-            return -(rows * errors.var() / variance + (rows - 1) * np.log(variance) + mean) / 2
-
         errors = (own - (_bent(each[thinned]) - centre) @ trend for each in (given, corrected))
-        return Likelihoods(*(fit(each, noise) - fit(own, m.var()) for each in errors))
+        return Likelihoods(
+            *(_fit(each, noise, shift) - _fit(own, m.var(), shift) for each in errors)
+        )
+
+    def by_label(
+        self,
+        target: Values,
+        at: Positions,
+        given: Values,
+        corrected: Values,
+        but: Collection[Column],
+        suspects: Collection[int],
+    ) -> float:
+        """The log likelihood ratio of `corrected` over `given`, from the label given its row.
+
+        Honest groups may differ in how their columns go together, but they share that law.
+        """
+        group = self.groups.of_row[self.peer_rows]
+        sound, used = ~np.isin(group, list(suspects)), self._besides({*but, LABEL})
+        group, labels = group[sound], self.label[self.peer_rows[sound]]
+        if sound.sum() < FULL_VOTE:
+            return 0
+        terms = np.column_stack([self._peer_scores[:, used], _bent(target)])[sound]
+        within = _within(group, terms)
+        products = within.T @ within + np.eye(terms.shape[1])
+        weights = np.linalg.solve(products, within.T @ _within(group, labels))
+        centre = labels.mean(axis=0) - terms.mean(axis=0) @ weights
+
+        def errors(terms: Values, held: Values) -> Values:
+            return (held - (terms @ weights + centre).clip(labels.min(0), labels.max(0))).T
+
+        thinned = slice(None, None, 1 + len(at) // MOST_OWN_ROWS)
+        others, own = self.scores(at[thinned])[:, used], self.label[at[thinned]]
+        usual = errors(terms, labels)
+        noises = usual.var(axis=1) + 1e-9
+        shifts = list(map(partial(_shift, group), usual, noises))
+
+        def fit(z: Values) -> float:
+            found = errors(np.column_stack([others, _bent(z[thinned])]), own)
+            return sum(map(_fit, found, noises, shifts))
+
+        # Where peers have few rows, the label may go on following the column, or level off.
+        return fit(corrected) - max(fit(given.clip(-end, end)) for end in ENDS)
+
+    def _besides(self, columns: Collection[Column]) -> Mask:
+        return ~np.isin(self._owners, [each.name for each in columns])
 
     def out_of_step(self, among: Collection[Column]) -> Iterator[tuple[int, Column, float, Cells]]:
         """Groups in which a column no longer goes with the others, its share of the slope there,
@@ -208,6 +248,13 @@ def _within(group: Positions, values: Values) -> Values:
     """Each column, less its mean in the row's group."""
     sums = np.column_stack([np.bincount(group, each) for each in values.T])
     return values - sums[group] / np.bincount(group)[group, None]
+
+
+def _fit(errors: Values, variance: float, shift: float) -> float:
+    """The log likelihood of one group's `errors`, whose mean has the further variance `shift`."""
+    rows = len(errors)
+    mean = errors.mean() ** 2 / (variance / rows + shift) + np.log(variance / rows + shift)
+    return -(rows * errors.var() / variance + (rows - 1) * np.log(variance) + mean) / 2
 
 
 def _shift(group: Positions, errors: Values, noise: float) -> float:

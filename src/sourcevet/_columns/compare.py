@@ -16,7 +16,14 @@ from sourcevet._chance import DECISIVE
 from sourcevet._columns.association import Association, Likelihoods
 from sourcevet._columns.faults import EVERY_GROUP, LABEL, Cells, Column, Fault, Faults
 from sourcevet._columns.proposals import Proposal, Proposer
-from sourcevet._columns.ranges import LEAST_FACTOR, NEAR, WILD_GAP, Range, normal_scores
+from sourcevet._columns.ranges import (
+    LEAST_FACTOR,
+    NEAR,
+    WILD_GAP,
+    Range,
+    normal_scores,
+    open_scores,
+)
 from sourcevet._columns.shares import FULL_VOTE, MEDIAN_GAPS, Groups, Values
 from sourcevet._table.coding import Coded
 from sourcevet._table.encoding import Encoder
@@ -136,29 +143,30 @@ class _Decider:
         # Columns that may share one fault must not vouch for each other.
         alike = (e for e in self.proposed[group] if bool(e[1].cells.among) == bool(cells.among))
         but = {column, *(c for c, p in alike if p.kind != "empty_column")}
-        given, corrected = self._likelihoods(column, proposal, but)
+        (given, corrected), by_label = self._likelihoods(column, proposal, but)
         evidence = corrected - given
         # A correction must itself fit, or the fault may as well lie in the labels.
         shown = evidence > DECISIVE and corrected > -DECISIVE
         real = evidence < (0 if kind == "stuck_column" and column.levels else -DECISIVE)
-        if shown and not plain:
-            # Sites differ in how their columns go together. Cells that the label follows are real.
-            alone = self._likelihoods(column, proposal, set(self.proposers), means_only=True)
-            shown = not (real := alone.corrected - alone.given < -DECISIVE)
+        # Sites differ in how their columns go together. Cells that the label follows are real.
+        if not plain and by_label < -DECISIVE:
+            shown, real = False, True
         if not shown and (real or not plain):
             return self._own_range(column, proposal) if real and given > DECISIVE else None
-        # Where the rest of the row is silent, only cells of great leverage cost their rows.
+        # Unless the label speaks against them, only cells of great leverage cost their rows.
         value, gross = None, False
         if cells.among:
             value, gross = self._value(column, held, at), not known[0] <= held[0] <= known[-1]
             gross &= column.kind in ("number", "date")
         elif factor is None:
             numbers |= {"low": known[0], "high": known[-1], "median": np.nanmedian(held)}
+            numbers |= {"least": np.nanmin(held), "most": np.nanmax(held)}
             gross = bool(Cells((), *proposer.tame)(held).any())
         else:
             numbers["factor"], gross = factor, not 1 / WILD_GAP < factor < WILD_GAP
             gross |= proposer.is_converted(group)
-        return Fault(kind, group, (column,), cells, shown or gross, evidence, numbers, value)
+        misleading = gross or (shown and by_label > DECISIVE)
+        return Fault(kind, group, (column,), cells, misleading, evidence, numbers, value)
 
     def swaps(self, gaps: dict[str, Values]) -> Iterator[Fault]:
         """Two columns that have both moved far, and that fit each other's place."""
@@ -222,8 +230,9 @@ class _Decider:
         return found
 
     def _likelihoods(
-        self, column: Column, proposal: Proposal, but: set[Column], means_only: bool = False
-    ) -> Likelihoods:
+        self, column: Column, proposal: Proposal, but: set[Column]
+    ) -> tuple[Likelihoods, float]:
+        """From the whole row, and the log ratio from the label: infinite where it has no say."""
         proposer, peers = self.proposers[column], self.association.peer_rows
         held, known = proposer.cells[proposal.at], proposer.range.values
         suspects = {proposal.group, *self._suspects[column]}
@@ -233,16 +242,18 @@ class _Decider:
             target, given = (normal_scores(e, known) for e in (proposer.cells[peers], held))
         if proposal.cells.among:
             found = self.association.likelihoods(target, proposal.at, given, given, but, suspects)
-            return Likelihoods(found.given, 0)
+            return Likelihoods(found.given, 0), np.inf
         # Whatever the unit or the zero, corrected cells keep their order and take the usual law.
         corrected = normal_scores(held, np.sort(held[~np.isnan(held)]))
         if proposal.factor is not None:
             corrected = normal_scores(held / proposal.factor, known)
         elif np.nanmedian(held) < 0 < known[0] and proposal.cells.low == 0:
             corrected = -corrected
-        if means_only:
-            corrected = given - given.mean() + corrected.mean()
-        return self.association.likelihoods(target, proposal.at, given, corrected, but, suspects)
+        found = self.association.likelihoods(target, proposal.at, given, corrected, but, suspects)
+        if column == LABEL:
+            return found, np.inf
+        readings = open_scores(held, known), corrected
+        return found, self.association.by_label(target, proposal.at, *readings, but, suspects)
 
     def _own_range(self, column: Column, proposal: Proposal) -> Fault | None:
         proposer = self.proposers[column]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from sourcevet._columns.shares import FULL_VOTE, Groups, Mask, Values
 
@@ -102,6 +102,19 @@ def normal_scores(cells: Values, ordered: Values) -> Values:
     """Each cell's rank among the `ordered` values, as a normal quantile. 0 where it is missing."""
     ranks = np.searchsorted(ordered, cells) + np.searchsorted(ordered, cells, "right")
     return np.where(np.isnan(cells), 0, ndtri((ranks + 1) / (2 * len(ordered) + 2)))
+
+
+def open_scores(cells: Values, ordered: Values) -> Values:
+    """Normal scores that go on in a straight line beyond 2, and so keep far cells in order."""
+    far_low, low, high, far_high = np.quantile(ordered, ndtr([-2, -1, 1, 2]))
+    scores, least = normal_scores(cells, ordered), ordered.std() / 4 + 1e-300
+    inner = normal_scores(np.array([far_low, far_high]), ordered)
+    scores = np.where(
+        cells < far_low, inner[0] - (far_low - cells) / max(low - far_low, least), scores
+    )
+    return np.where(
+        cells > far_high, inner[1] + (cells - far_high) / max(far_high - high, least), scores
+    )
 
 
 def extremes(numbers: Values, groups: Groups) -> Values:

@@ -66,7 +66,9 @@ class Triggers:
         own[piles.of_row] = (np.bincount(mix)[mix] / sizes[rows.source])[row]
         # A trend settles the label on the next values too, and a trigger does not.
         numbers = np.where(places[0] < len(encoder.numbers), places[0], np.nan)
-        beside = _share_beside(piles, np.flatnonzero(piled), *divmod(cells, labels), numbers)
+        beside = _share_beside(
+            piles, np.flatnonzero(piled), cells // labels, cells % labels, numbers
+        )
         own[piled] = np.maximum(own[piled], beside)
         purity = piles.rows * np.log(0.25 + 0.75 / own) + (holding - piles.rows) * np.log(0.25)
         pure = np.bincount(piles.cell, purity * piled, len(cells))

@@ -36,6 +36,10 @@ def _out_of_range(found: Finding) -> str:
         low, high, median = (figure(found.numbers[each]) for each in ("low", "high", "median"))
         usual = f"where it usually runs from {low} to {high}"
         what = f"{listing(found.columns)} is about {median}, {usual}"
+        numbers = found.numbers
+        if "least" in numbers and numbers["low"] <= numbers["median"] <= numbers["high"]:
+            least, most = (figure(numbers[each]) for each in ("least", "most"))
+            return f"Its {listing(found.columns)} runs from {least} to {most}, {usual}."
     return f"{_share(found, what)}."
 
 

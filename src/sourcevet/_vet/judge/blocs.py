@@ -149,6 +149,7 @@ class Pushes:
         if calendar := self.reference.calendar:  # rows from a part of the time are unlike all rows
             first, last = calendar.slots.first[among, 0], calendar.slots.last[among, -1]
             apart = np.maximum(apart, 1 - (last - first + 1e-9) / (np.median(last - first) + 1e-9))
+        unlike = (apart > 0.5) | (self.shift.sizes[among] >= DIFFERENT).any(axis=1)
         for sloped, frame in enumerate(self.reference.covariances):
             in_regions = ((push, REGIONS) for push in self._in_regions(frame, among))
             for push, channel in (*in_regions, *self._in_offsets(sloped, among)):
@@ -160,9 +161,12 @@ class Pushes:
                 clear = split.gain > DECISIVE and split.apart > clear_of(split.inside.sum())
                 if channel >= 0 and not clear:
                     continue
-                # Any one source can stand out, above all where its rows are its own.
-                own = apart[split.inside < 0.5]
-                if len(own) == 1 and (own[0] > 0.5 or split.gain < CLEAR**2):
+                # Any one source can stand out, above all where its rows are its own. So can several
+                # whose rows the rule does not know.
+                bloc = split.inside < 0.5
+                if bloc.sum() == 1 and (unlike[bloc][0] or split.gain < CLEAR**2):
+                    continue
+                if (self.responses.unknown[among[bloc]] > 0.5).all():
                     continue
                 if channel >= 0 and self._is_chosen(split.inside, among, channel):
                     continue
