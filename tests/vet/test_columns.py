@@ -161,3 +161,34 @@ def test_prices_bear_out_a_shop_of_one_department_without_any_labels():
     X, _ = shops(0)
     assert check(X[ONE & (X["dept"] == "tech")], against=(X[~ONE],)).passed
     assert not check(X[ONE].assign(dept="tech"), against=(X[~ONE],)).passed
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dozen_cells_far_beyond_everyones_range_lose_their_weight(seed):
+    X, y = weather(seed)
+    X.loc[far := np.flatnonzero(ONE & (X["temp"] > 15))[:12], "temp"] *= 6
+    assert np.flatnonzero(audit(X, y, SITE).weights < 0.5).tolist() == far.tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("factor", [1 / 3, 2, 3])
+def test_a_scale_that_the_other_columns_doubt_is_real_if_the_label_follows_it(seed, factor):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(len(SITE), 3))
+    X[:, 1] += X[:, 0]
+    wider = X * np.where(ONE[:, None], [factor, 1, 1], 1)
+    noise = rng.logistic(size=len(X))
+    assert audit(wider, noise < wider @ [2, 0.5, 1], SITE)[1].weight > 0.95
+    found = finding(audit(wider, noise < X @ [2, 0.5, 1], SITE)[1], "unit")
+    assert found.numbers["factor"] == pytest.approx(factor, rel=0.2)
+
+
+def test_a_shop_with_a_second_line_of_dearer_goods_keeps_its_weight():
+    lost = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(len(SITE), 2)) * [0.5, 1]
+        X[:, 0] += np.log(10) * some(ONE, 0.25)
+        y = X @ [3, 1.5] + rng.logistic(size=len(X))
+        lost += audit(np.column_stack([np.exp(X[:, 0]), X[:, 1]]), y, SITE)[1].weight < 0.5
+    assert lost <= 1

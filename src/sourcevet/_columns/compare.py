@@ -161,7 +161,8 @@ class _Decider:
         elif factor is None:
             numbers |= {"low": known[0], "high": known[-1], "median": np.nanmedian(held)}
             numbers |= {"least": np.nanmin(held), "most": np.nanmax(held)}
-            gross = bool(Cells((), *proposer.tame)(held).any())
+            far = np.isfinite(cells.high)  # of any population's range, and not the whole column
+            gross = bool(far or Cells((), *proposer.tame)(held).any())
         else:
             numbers["factor"], gross = factor, not 1 / WILD_GAP < factor < WILD_GAP
             gross |= proposer.is_converted(group)
@@ -263,6 +264,10 @@ class _Decider:
         span = Range(np.sort(proposer.cells[theirs]), theirs).span
         low, high = span.limits(NEAR)
         cells = Cells((), -np.inf if span.positive else low, high)
+        if (
+            proposal.kind == "unit" and proposal.cells.in_part
+        ):  # a second population beside the first
+            cells = proposal.cells
         if cells(proposer.cells[proposal.at]).any():
             return Fault("own_range", proposal.group, (column,), cells, misleading=False)
         return None

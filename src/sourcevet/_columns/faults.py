@@ -58,6 +58,11 @@ class Cells(NamedTuple):
     high: float = -np.inf
     by_size: bool = False
 
+    @property
+    def in_part(self) -> bool:
+        """Whether a range sets them apart from the other cells."""
+        return self.low < self.high
+
     def __call__(self, cells: Values) -> Mask:
         if self.among:
             return np.asarray(pd.Index(cells).isin(self.among))

@@ -97,7 +97,7 @@ class Proposer:
     def in_part(self) -> Iterator[Proposal]:
         """A unit far from the usual one, in only some of a group's cells."""
         moves = self._moves() if len(self.range.values) else ()
-        return (each for each in moves if np.isfinite(each.cells.low) and self._is_gross(each))
+        return (each for each in moves if each.cells.in_part and self._is_gross(each))
 
     def in_unit(self, factor: float, group: int) -> Proposal | None:
         """A group too small to show a unit by itself may share one that another group shows."""
@@ -276,8 +276,9 @@ class Proposer:
         least = MEDIAN_GAPS * np.sqrt(groups.median(excess, rows))
         sound = self.range.usual & groups.without(resized, rows)[groups.of_row] & ~np.isnan(sizes)
         quantiles = np.quantile(sizes[sound] if sound.any() else usual, PLACES)
-        for cells in (Cells(low=0, high=np.inf) if self._negated.any() else far, far):
-            partly |= {e.group: e for e in self._shares("out_of_range", cells, LEAVING, True)}
+        negative = [(Cells(low=0, high=np.inf), LEAVING)] if self._negated.any() else []
+        for cells, share in (*negative, (far, 0)):
+            partly |= {e.group: e for e in self._shares("out_of_range", cells, share, True)}
         for group in np.flatnonzero(tried).tolist():
             at = groups.rows_of(group)
             novel = self._is_novel(self.cells[at]) or self.is_converted(group)
@@ -291,7 +292,7 @@ class Proposer:
                 found = found or self._one_unit(
                     group, sizes[at], quantiles, least, beyond[at].mean()
                 )
-                if found:
+                if found and (group not in partly or np.isin(partly[group].at, found.at).any()):
                     yield found
                     continue
             leaving = beyond[at].sum() / groups.sizes[group]
