@@ -151,6 +151,8 @@ class _Decider:
         # Sites differ in how their columns go together. Cells that the label follows are real.
         if not plain and by_label < -DECISIVE:
             shown, real = False, True
+        # A few rows may all be of one odd kind, so the other columns alone do not settle it.
+        shown &= plain or len(at) >= FULL_VOTE or by_label > DECISIVE
         if not shown and (real or not plain):
             return self._own_range(column, proposal) if real and given > DECISIVE else None
         # Unless the label speaks against them, only cells of great leverage cost their rows.

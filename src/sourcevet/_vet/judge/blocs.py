@@ -161,12 +161,9 @@ class Pushes:
                 clear = split.gain > DECISIVE and split.apart > clear_of(split.inside.sum())
                 if channel >= 0 and not clear:
                     continue
-                # Any one source can stand out, above all where its rows are its own. So can several
-                # whose rows the rule does not know.
+                # Any one source can stand out, above all where its rows are its own.
                 bloc = split.inside < 0.5
                 if bloc.sum() == 1 and (unlike[bloc][0] or split.gain < CLEAR**2):
-                    continue
-                if (self.responses.unknown[among[bloc]] > 0.5).all():
                     continue
                 if channel >= 0 and self._is_chosen(split.inside, among, channel):
                     continue
