@@ -76,23 +76,23 @@ class Association:
         sound = ~np.isin(group, list(suspects))
         if sound.sum() < FULL_VOTE:
             return Likelihoods()
-        m, z = (second @ weights)[sound], target[1::2][sound]
-        middle, centre = m.mean(), _bent(z).mean(axis=0)
-        m, z = m - middle, _bent(z) - centre
+        m, z = (second @ weights)[sound], _bent(target[1::2][sound])
+        middle, centre = m.mean(), z.mean(axis=0)
+        m, z = m - middle, z - centre
         # Between a few groups, means go together by chance, so the trend is that within them.
         group = group[sound]
         u, v = _within(group, m[:, None])[:, 0], _within(group, z)
         if u @ v[:, 0] <= CLEAR * np.sqrt((u @ u) * (v[:, 0] @ v[:, 0]) / len(v)):
             return Likelihoods()
         trend = np.linalg.solve(v.T @ v + np.diag([0] + [1] * len(KNOTS)), v.T @ u)
-        noise = np.var(m - z @ trend)
-        shift = _shift(group, m - z @ trend, noise)
-        thinned = slice(None, None, 1 + len(at) // MOST_OWN_ROWS)
+        usual = m - z @ trend
+        noise = usual.var()
+        shift = _shift(group, usual, noise)
+        thinned = _thinned(at)
         own = self.scores(at[thinned])[:, used] @ weights - middle
         errors = (own - (_bent(each[thinned]) - centre) @ trend for each in (given, corrected))
-        return Likelihoods(
-            *(_fit(each, noise, shift) - _fit(own, m.var(), shift) for each in errors)
-        )
+        unknown = _fit(own, m.var(), shift)
+        return Likelihoods(*(_fit(each, noise, shift) - unknown for each in errors))
 
     def by_label(
         self,
@@ -121,7 +121,7 @@ class Association:
         def errors(terms: Values, held: Values) -> Values:
             return (held - (terms @ weights + centre).clip(labels.min(0), labels.max(0))).T
 
-        thinned = slice(None, None, 1 + len(at) // MOST_OWN_ROWS)
+        thinned = _thinned(at)
         others, own = self.scores(at[thinned])[:, used], self.label[at[thinned]]
         usual = errors(terms, labels)
         noises = usual.var(axis=1) + 1e-9
@@ -237,6 +237,10 @@ class Association:
         error = np.sqrt(self.groups.count((products - usual * squares) ** 2)) / total
         varied = total > usual * self.groups.sizes * squares.mean() / 4
         return self.groups.count(products) / total, np.where(varied, error, np.inf)
+
+
+def _thinned(at: Positions) -> slice:
+    return slice(None, None, 1 + len(at) // MOST_OWN_ROWS)
 
 
 def _bent(z: Values) -> Values:

@@ -266,9 +266,8 @@ class _Decider:
         span = Range(np.sort(proposer.cells[theirs]), theirs).span
         low, high = span.limits(NEAR)
         cells = Cells((), -np.inf if span.positive else low, high)
-        if (
-            proposal.kind == "unit" and proposal.cells.in_part
-        ):  # a second population beside the first
+        # A second population beside the first is unknown as a whole.
+        if proposal.kind == "unit" and proposal.cells.in_part:
             cells = proposal.cells
         if cells(proposer.cells[proposal.at]).any():
             return Fault("own_range", proposal.group, (column,), cells, misleading=False)

@@ -97,6 +97,8 @@ class Labels:
         return finding("base_rate", self.found.counts.size[source], numbers, classes=classes)
 
     def pattern(self, source: int, among: NDArray[np.bool_] | None = None) -> dict[str, float]:
+        if self._task.level in ("nominal", "sets"):  # their errors have no size
+            return {}
         order, owners = self._by_source
         at = order[slice(*np.searchsorted(owners, [source, source + 1]))]
         at = at[~self.sample.unjudged[at] if among is None else among[at]]
