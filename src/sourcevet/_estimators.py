@@ -27,9 +27,6 @@ from sourcevet._wording import either
 from sourcevet.model._default import DefaultClassifier, DefaultRegressor
 from sourcevet.model._predictor import Tagger
 
-WILD_JUMP = 20  # Times as far from the median as the next label.
-TAIL = 0.01  # The share of labels that may be wild.
-
 
 def _learner_has(method: str) -> Callable[[Vetted], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self._learner()), method)
@@ -222,21 +219,6 @@ class VettedRegressor(RegressorMixin, Vetted):
 
     def _task(self) -> str:
         return "regression"
-
-    def _wild(self, targets: NDArray) -> NDArray[np.bool_]:
-        """One such value does not condemn its source, yet it would ruin a least-squares fit.
-
-        An honest long tail thins out step by step, and an error lies beyond a jump.
-        """
-        distance = np.abs(targets - np.median(targets)) if len(targets) else targets
-        ordered = np.sort(distance[distance > 0])
-        # Where nearly all labels are 0, the smaller half of the others sets the scale.
-        outer = min(int(np.ceil(TAIL * len(targets))), len(ordered) // 2)
-        if len(ordered) < 10:
-            return np.zeros(len(targets), dtype=bool)
-        tail = ordered[-1 - outer :]
-        far = tail[1:] > np.minimum(WILD_JUMP * tail[:-1], WILD_JUMP**2 * tail[0])
-        return distance >= tail[1:][far].min(initial=np.inf)
 
     def _loss_scale(self, targets: NDArray) -> float:
         if self.loss_scale is not None:

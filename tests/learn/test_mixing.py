@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 
-from sourcevet import VettedClassifier, VettedRegressor
+from sourcevet import VettedClassifier, VettedRegressor, audit
 from sourcevet.model import load, save
 
 
@@ -44,9 +44,11 @@ def test_nothing_is_mixed_in_for_a_bad_source_or_for_noise_that_the_model_fits()
 def test_large_claims_are_not_wild_but_a_billion_is(seed, share):
     rng = np.random.default_rng(seed)
     y = (rng.random(10_000) < share) * rng.lognormal(7, 1.5, 10_000)
-    wild = VettedRegressor()._wild
-    assert not wild(y).any()
-    assert np.flatnonzero(wild(np.append(y, [1e9, -1e9]))).tolist() == [10_000, 10_001]
+    X, sources = rng.normal(size=(10_002, 2)), np.arange(10_002) % 5
+    found = audit(X[:-2], y, sources[:-2], task="regression")
+    assert found.weights[np.argmax(y)] > 0
+    found = audit(X, np.append(y, [1e9, -1e9]), sources, task="regression")
+    assert np.flatnonzero(found.weights == 0).tolist() == [10_000, 10_001]
 
 
 def test_one_enormous_label_does_not_ruin_least_squares():

@@ -70,6 +70,52 @@ def test_one_wild_value_breaks_nothing(wild):
     assert result.weights[source > 0].mean() > 0.99
 
 
+def sales(seed, rows=3_200):
+    rng = np.random.default_rng(seed)
+    source = np.arange(rows) % 5
+    X = pd.DataFrame({"visits": rng.normal(0, 0.3, 5)[source] + rng.normal(0, 0.6, rows)})
+    X["price"], X["fair"] = rng.normal(0, 0.5, rows), 0
+    return X, 70 * np.exp(X["visits"] + X["price"] + rng.normal(0, 0.3, rows)).to_numpy(), source
+
+
+@pytest.mark.parametrize("slips", [1, 3, 12])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_sales_in_cents_cost_their_rows_and_are_named(seed, slips):
+    X, y, source = sales(seed)
+    slipped = np.flatnonzero((source == 0) & (y > 30))[:slips]
+    y[slipped] *= 100
+    result = audit(X, y, source)
+    assert result.rejected == []
+    assert not result.weights[slipped].any()
+    assert np.delete(result.weights, slipped).mean() > 0.99
+    (named,) = (each for each in result[0].findings if each.action != "none")
+    assert named.kind in ("wild_labels", "unit")
+    assert named.rows == slips
+    assert {each.row for each in result[0].examples} & set(slipped)
+
+
+def test_rare_large_sales_that_a_column_explains_are_not_wild():
+    (X, y, _), source = sales(0), np.arange(3_200) % 100
+    X.loc[fair := np.arange(6), "fair"] = 1
+    y[fair] = np.linspace(9_000, 14_000, 6)
+    assert audit(X, y, source).weights[fair].min() > 0.9
+    assert not audit(X.assign(fair=0), y, source).weights[fair].any()
+
+
+def test_large_orders_that_most_sources_have_are_not_wild_but_a_shared_code_is():
+    X, y, source = sales(0)
+    assert audit(X, np.append(40 * y[:5], y[5:]), source).weights[:5].min() > 0.9
+    assert not audit(X, np.append([99_999_999] * 5, y[5:]), source).weights[:5].any()
+
+
+def test_the_gate_tells_of_one_wild_label_and_passes():
+    X, y, source = sales(0)
+    y[-1] *= 1_000
+    result = check(X[-600:], y[-600:], against=(X[:-600], y[:-600], source[:-600]))
+    assert result.passed
+    assert "It has a wild label in 1 row." in [each.text for each in result.findings]
+
+
 def test_a_level_is_judged_against_how_much_the_majority_varies():
     X, y, source = quantities(30, 100)
     y += np.random.default_rng(0).normal(0, 0.8, 30)[source]

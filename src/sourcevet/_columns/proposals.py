@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import betaln, expit, logit, stdtrit
 
 from sourcevet._chance import DECISIVE
 from sourcevet._columns.faults import Cells, Column
@@ -33,6 +33,7 @@ FEWEST_CELLS = 4
 MOST_PILES = 6
 # The quantiles at which a group's sizes are set against the usual ones.
 PLACES = (0.25, 0.5, 0.9)
+DEGREES = (4, 12)
 DECADES = 20 * 365
 _CODES = NO_AMOUNT | {"-1", "-9", "-99", "-999", "999", "-9999", "9999"}
 
@@ -333,22 +334,32 @@ class Proposer:
 
     def _mixed_units(self, group: int, sizes: Values, beyond: NDArray) -> Proposal | None:
         """Two units must fit better than one wider population, as which a drift would show."""
-        centre, spread = self._centre_and_spread
+        centre, spread, degrees = self._law
         if beyond.sum() < FEWEST_CELLS:
             return None
-        gap, share = np.median(sizes[beyond]) - centre, 0.5
+        own, gap, share = 0.0, np.median(sizes[beyond]) - centre, 0.5
         for _ in range(8):  # by expectation and maximisation
-            chance = expit(self._law(sizes - gap) - self._law(sizes) + logit(share))
+            chance = expit(self._law(sizes - own - gap) - self._law(sizes - own) + logit(share))
             share = float(np.clip(chance.mean(), 1e-3, 1 - 1e-3))
-            gap = (chance @ sizes) / (chance.sum() + 1e-9) - centre
-        both = np.log(1 - share) + self._law(sizes), np.log(share) + self._law(sizes - gap)
-        wider = _student(sizes, np.median(sizes), max(spread, _spread(sizes)))
-        gain = np.logaddexp(*both).sum() - wider.sum() + np.log(self.groups.level) / 2
+            usual, other = ((w @ (sizes - centre)) / (w.sum() + 1e-9) for w in (1 - chance, chance))
+            # A group has a level of its own, which only the bulk of its cells can show.
+            own = np.clip(usual, -spread, spread) * (share < 0.5)
+            gap = other - own
+        both = (
+            np.log(1 - share) + self._law(sizes - own),
+            np.log(share) + self._law(sizes - own - gap),
+        )
+        wider = _Student.fit(sizes, degrees)
+        wider = wider._replace(scale=max(spread, wider.scale))
+        gain = np.logaddexp(*both).sum() - wider(sizes).sum() + np.log(self.groups.level) / 2
         if gain < DECISIVE or abs(gap) < max(np.log(LEAST_FACTOR), 3 * spread):
             return None
-        edge = float(np.exp(centre + gap / 2))
-        low, high = (0, edge) if gap > 0 else (edge, np.inf)
-        changed = sizes[(sizes > centre + gap / 2) == (gap > 0)]
+        # The edge lies where both units are as likely, and so further out if the other is rare.
+        steps = centre + own + gap * np.linspace(0, 1, 41)
+        odds = self._law(steps - own - gap) - self._law(steps - own) + logit(share)
+        edge = steps[np.argmin(np.abs(odds))]
+        low, high = (0, float(np.exp(edge))) if gap > 0 else (float(np.exp(edge)), np.inf)
+        changed = sizes[(sizes > edge) == (gap > 0)]
         if len(np.unique(changed)) < FEWEST_CELLS or len(changed) > len(sizes) * (
             1 - 1 / NEARLY_ALL
         ):
@@ -384,17 +395,27 @@ class Proposer:
         return bool(within.var() < usual.var() / 4)
 
     @cached_property
-    def _centre_and_spread(self) -> tuple[float, float]:
-        return float(np.median(self.range.sizes)), _spread(self.range.sizes)
-
-    def _law(self, sizes: Values) -> Values:
-        return _student(sizes, *self._centre_and_spread)
-
-
-def _spread(values: Values) -> float:
-    """The scale of Student's t, of four degrees, that has the same middle 80%."""
-    return max(float(np.ptp(np.quantile(values, [0.1, 0.9]))) / 3.07, 1e-3)
+    def _law(self) -> _Student:
+        """Of the usual sizes, with a tail as long as the peers' is."""
+        laws = (_Student.fit(self.range.sizes, degrees) for degrees in DEGREES)
+        return max(laws, key=lambda law: law(self.range.sizes).sum())
 
 
-def _student(values: Values, centre: float, scale: float) -> Values:
-    return -np.log(scale) - 2.5 * np.log1p(((values - centre) / scale) ** 2 / 4)
+class _Student(NamedTuple):
+    """Student's t, with so many `degrees` of freedom."""
+
+    centre: float
+    scale: float
+    degrees: int
+
+    @classmethod
+    def fit(cls, values: Values, degrees: int) -> _Student:
+        """With the values' median and middle 80%."""
+        low, centre, high = np.quantile(values, [0.1, 0.5, 0.9]).tolist()
+        return cls(centre, max((high - low) / (2 * stdtrit(degrees, 0.9)), 1e-3), degrees)
+
+    def __call__(self, values: Values) -> Values:
+        """The log density."""
+        centre, scale, degrees = self
+        height = -betaln(0.5, degrees / 2) - np.log(scale * np.sqrt(degrees))
+        return height - (degrees + 1) / 2 * np.log1p(((values - centre) / scale) ** 2 / degrees)

@@ -152,6 +152,11 @@ def _tame(ordered: NDArray, middle: float, low: float, high: float) -> tuple[flo
     """Walk outwards from the bulk, up to the first gap."""
     gaps = np.abs(ordered[(ordered < low) | (ordered > high)] - middle)
     reach = max(high - middle, middle - low) or (np.median(gaps) if len(gaps) else np.inf)
-    gaps = np.append(reach, np.sort(gaps[gaps > reach]))
-    reach = WILD_GAP * gaps[np.append(gaps[1:] > WILD_GAP * gaps[:-1], True).argmax()]
+    reach = WILD_GAP * before_gap(gaps, reach, WILD_GAP)
     return middle - reach, middle + reach
+
+
+def before_gap(distances: Values, start: float, gap: float) -> float:
+    """From `start` outwards, the first distance after which the next is `gap` times as large."""
+    steps = np.append(start, np.sort(distances[distances > start]))
+    return float(steps[np.append(steps[1:] > gap * steps[:-1], True).argmax()])

@@ -92,7 +92,8 @@ def _reasons(findings: Findings, grouping: Grouping) -> Iterator[Reason]:
             if "usual" in numbers:
                 numbers = {**numbers, "then": numbers["usual"], "now": numbers["share"]}
             finding = replace(finding, numbers=numbers, sources=(names[at],) * (len(tested) > 1))
-            if finding.kind == "wild" and (finding.rows == 1 or numbers["share"] < FEW_WILD):
+            wild = finding.kind in ("wild", "wild_labels")
+            if wild and (finding.rows == 1 or numbers["share"] < FEW_WILD):
                 finding = replace(finding, kind="some_wild")
             # Repeats are looked for among all accepted rows.
             if finding.kind != "repeats" and (finding.action != "none" or len(tested) == 1):

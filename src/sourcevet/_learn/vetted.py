@@ -135,7 +135,7 @@ class Vetted(BaseEstimator):
         ).noting(*notes)
 
         (progress or quiet)("Training", 0, 1)
-        training, found = self._training_set(rows, found, holdout)
+        training = TrainingSet.of(rows, found, holdout.hidden)
         weighable = weighted or takes_weights(learner)
         training = training.thinned(weighable, own_stream(seed, "thinning")).times(weights)
         targets = as_labels(training.labels, self).astype(labels.dtype)
@@ -203,16 +203,6 @@ class Vetted(BaseEstimator):
         no_bound = certifying.read_differently(schema, blind)
         return replace(schema, cases=blind.cases), holdout, no_bound
 
-    def _training_set(
-        self, rows: Rows, found: Audit, holdout: Holdout
-    ) -> tuple[TrainingSet, Audit]:
-        training = TrainingSet.of(rows, found, holdout.hidden)
-        labels = as_labels(training.labels, self)
-        if (wild := self._wild(labels)).any():
-            note = Finding("wild_labels", int(wild.sum()), {"example": float(labels[wild][0])})
-            return training.only(~wild), found.noting(note)
-        return training, found
-
     def _learner(self, kinds: Mapping[str, Kind] | None = None) -> Any:
         if self.estimator is not None:
             return self.estimator
@@ -230,9 +220,6 @@ class Vetted(BaseEstimator):
 
     def _loss_scale(self, targets: NDArray) -> float | None:
         return None
-
-    def _wild(self, targets: NDArray) -> NDArray[np.bool_]:
-        return np.zeros(len(targets), dtype=bool)
 
     def _check_options(self) -> None:
         share = self.certify

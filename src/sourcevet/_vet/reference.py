@@ -19,6 +19,7 @@ from sourcevet._table.times import Slots
 from sourcevet._tasks.task import Array
 from sourcevet._vet.events import Events
 from sourcevet._vet.triggers import Triggers
+from sourcevet._vet.wild import Wild
 
 Sources = NDArray[np.bool_]
 
@@ -114,6 +115,7 @@ class Reference:
     grid: Grid
     events: Events
     faults: Faults
+    wild: Wild
     relevance: Array
     profiles: Array
     site: NDArray[np.bool_]

@@ -87,6 +87,14 @@ KINDS: dict[str, Wording] = {
         "correct",
         _CORRECT,
     ),
+    "wild_labels": Wording(
+        lambda f: (
+            f"Not trained on: {count(f.rows, 'label')} far beyond all the others, such as "
+            f"{figure(f.numbers['example'])}."
+        ),
+        "correct",
+        "Have it corrected. If it stands for a missing label, leave it empty.",
+    ),
     # These two are in stored results only.
     "beyond_range": Wording(_out_of_range, "correct", _CORRECT),
     "faulty_rows": Wording(

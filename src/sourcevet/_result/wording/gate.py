@@ -46,7 +46,10 @@ KINDS: dict[str, Wording] = {
         "Have it added, or given its old name, and check again. If it is not needed, ignore it.",
     ),
     "some_wild": Wording(
-        lambda f: f"It has a wild value in {listing(f.columns)} in {count(f.rows, 'row')}."
+        lambda f: (
+            f"It has a wild {f'value in {listing(f.columns)}' if f.columns else 'label'} in "
+            f"{count(f.rows, 'row')}."
+        )
     ),
     "blank_labels": Wording(_blank, "send_back", _SEND_BACK),
     "blank_sources": Wording(

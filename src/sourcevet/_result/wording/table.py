@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sourcevet._result.wording.phrases import Wording, figure
+from sourcevet._result.wording.phrases import Wording
 from sourcevet._wording import count, listing, quote
 
 _TO_USE = "If it is a real feature, name its kind."
@@ -54,13 +54,5 @@ KINDS: dict[str, Wording] = {
             f"The audit and its counts leave out {count(found.rows, 'row')} held out for the "
             "certificate."
         )
-    ),
-    "wild_labels": Wording(
-        lambda found: (
-            f"Not trained on: {count(found.rows, 'label')} far beyond all the others, such as "
-            f"{figure(found.numbers['example'])}."
-        ),
-        "correct",
-        "If that stands for a missing label, leave it empty.",
     ),
 }

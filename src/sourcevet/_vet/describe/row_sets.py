@@ -27,7 +27,7 @@ from sourcevet._vet.summarise.sums import confusion_of
 MOST_EXAMPLES = 5
 # Causes from 0 up are the faults in the cells, and then the periods, by their first slot.
 # `MISSES` is no finding: it gives every source its examples.
-LABELS, TRIGGER, REPEATS, CLASS_MIX, DOUBTFUL, MISSES = range(-6, 0)
+LABELS, TRIGGER, WILD, REPEATS, CLASS_MIX, DOUBTFUL, MISSES = range(-7, 0)
 # What is wrong with a source's labels: nothing, a share of them, a lean, or all of them.
 NOTHING, SHARE, LEAN, ALL = range(4)
 
@@ -77,9 +77,12 @@ def members(found: Judgement, scopes: Scopes, rows: Evaluated) -> Iterator[Membe
     if (found.class_weights < 1).any():
         yield Members(CLASS_MIX, np.flatnonzero(sound & (found.mix_weights(rows) < 1)))
     blamed = scopes.kind[source] != NOTHING
+    yield Members(WILD, np.flatnonzero(sound & rows.wild & ~blamed))
     if len(at := np.flatnonzero(sound & blamed & ~rows.unjudged)):
         yield _wrong_labels(found, scopes, rows, at)
-    yield Members(DOUBTFUL, np.flatnonzero(sound & (doubt > 0.5) & ~found.rejected[source]))
+    yield Members(
+        DOUBTFUL, np.flatnonzero(sound & (doubt > 0.5) & ~(found.rejected[source] | rows.wild))
+    )
     at = np.flatnonzero(miss & ~blamed & ~rows.unjudged)
     yield Members(MISSES, at, 1.0, odds_of_wrong(task, rows.belief[:, at], rows.target[at])[0])
 

@@ -26,6 +26,7 @@ from sourcevet._vet.noise import NoiseLaw
 from sourcevet._vet.reference import Calendar, Grid, Reference, Sources
 from sourcevet._vet.summarise.ratios import Response
 from sourcevet._vet.summarise.rows import Evaluated, evaluate, reading_only
+from sourcevet._vet.wild import Wild
 
 # Weights settle in two rounds, or in four where sources are too small to tell a majority at first.
 MOST_ROUNDS = 4
@@ -207,7 +208,10 @@ def judged(
     outcome = task.outcome(prediction.belief, rows.target)
     grid = Grid(sample.columns, Bins.of_numbers("", "number", -1, outcome.score), sample.triggers)
     known = sample.worth, prediction, sample.bins, sample.marks, outcome
-    evaluated = evaluate(grid, sample.faults, calendar, rows, *known)
+    unmarked = ~sample.marks.rows(sample.faults.misleading | sample.faults.unmatched, len(rows))
+    wild = Wild.fit(task, rows, prediction.belief, members[rows.source] & rows.labelled & unmarked)
+    marked = wild.marks(task, rows, prediction.belief)
+    evaluated = evaluate(grid, sample.faults, calendar, rows, *known, marked)
     count = members[rows.source] * evaluated.count
 
     offsets = rule.offsets[rows.voice]
@@ -222,6 +226,7 @@ def judged(
         grid,
         Events.fit(*answers, count[shown], len(members), task.discrete),
         sample.faults,
+        wild,
         relevance(sample.bins, guess, count) * alone,
         profiles(
             grid, evaluated.bins, guess, count, task.outputs * (task.discrete and task.outputs > 1)

@@ -154,6 +154,7 @@ class Judgement:
         unjudged = rows.unjudged | (unknown & ~self.rejected[source])
         right[unjudged | roles.trusted[source]], doubt[unjudged] = 1, 0
         right[self.triggered(rows)] = 0
+        right[rows.wild], doubt[rows.wild] = 0, 1
         weight = self.source_weights.astype(np.float32)[source] * rows.weight
         if (self.class_weights < 1).any():
             weight *= self.mix_weights(rows)

@@ -29,8 +29,9 @@ class Evaluated:
     """`bins` are by column of the grid. A row's `count` is its worth as evidence on its label.
 
     Its `weight` is its worth in training but for its label: 0 if it has a `spoiled` cell, and less
-    than 1 if it is repeated. The rule says nothing of an `unjudged` row. `item_keys` has a hash of
-    each item, where they are shared. With times, `in_slot` is the count before lapses are cut out.
+    than 1 if it is repeated. The rule says nothing of an `unjudged` row, and a `wild` label is
+    wrong whoever gave it. `item_keys` has a hash of each item, where they are shared. With times,
+    `in_slot` is the count before lapses are cut out.
     """
 
     source: NDArray[np.intp]
@@ -43,6 +44,7 @@ class Evaluated:
     marks: Marks
     spoiled: NDArray[np.bool_]
     unjudged: NDArray[np.bool_]
+    wild: NDArray[np.bool_]
     item_keys: Hashes
     slot: NDArray[np.intp]
     in_slot: Array
@@ -72,6 +74,7 @@ def evaluate(
     bins: NDArray[np.uint8],
     marks: Marks,
     outcome: Outcome,
+    wild: NDArray[np.bool_],
 ) -> Evaluated:
     bins = np.vstack([bins, grid.score.bins(outcome.score), grid.triggers.bins(rows)])
     spoiled = marks.rows(faults.misleading, len(rows))
@@ -93,6 +96,7 @@ def evaluate(
         marks,
         spoiled,
         unjudged,
+        wild & ~unjudged,
         rows.case[[] if prediction.answers is None else rows.items[1]],
         slot,
         in_slot,
@@ -130,6 +134,7 @@ class Evaluator:
             bins_of(reference.grid.columns, rows.features),
             reference.faults.marks(rows),
             reference.rule.task.outcome(prediction.belief, rows.target),
+            reference.wild.marks(reference.rule.task, rows, prediction.belief),
         )
         if self.held is not None:
             self.held[name] = evaluated

@@ -1,0 +1,86 @@
+"""Amounts so far from the rule that a single one would ruin a least-squares fit.
+
+They are too few to show that their source is noisy, and to the rule's law they are a long tail.
+But an honest tail thins out step by step, whereas a slip lies beyond a gap.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._columns.ranges import WILD_GAP, before_gap
+from sourcevet._columns.shares import FULL_VOTE, Mask
+from sourcevet._table.coding import Coded
+from sourcevet._tasks.task import Array, Task
+
+# Two far labels can share a value by chance, or by being one row twice.
+FEWEST_ALIKE = 3
+
+
+class Wild(NamedTuple):
+    """Labels with an error beyond the `reach`, and outside the other labels' `low` to `high`.
+
+    Where most rows with some value have such labels, they are a population that the rule has not
+    learned. `populations` lists those values for the source, and then for each dense column.
+    """
+
+    reach: float = np.inf
+    low: float = -np.inf
+    high: float = np.inf
+    populations: tuple[NDArray, ...] = ()
+
+    @classmethod
+    def fit(cls, task: Task, rows: Coded, belief: Array, shown: Mask) -> Wild:
+        """The reach is that of the `shown` rows."""
+        if task.level != "interval" or not shown.any():
+            return cls()
+        # A pile, such as of zeros, says nothing of how far the other labels go.
+        spread = shown & (rows.target != pd.Series(rows.target[shown]).mode()[0])
+        if spread.sum() < FULL_VOTE / 2:
+            return cls()
+        errors = _errors(task, belief, rows.target)
+        reach = _reach(errors[spread], rows.source[spread])
+        tame, far = rows.target[shown & (errors <= reach)], rows.labelled & (errors > reach)
+        populations = (_mostly(far, each) for each in _columns(rows) if far.any())
+        return cls(reach, tame.min(), tame.max(), tuple(populations))
+
+    def marks(self, task: Task, rows: Coded, belief: Array) -> Mask:
+        if self.reach == np.inf:
+            return np.zeros(len(rows), bool)
+        wild = (rows.target < self.low) | (rows.target > self.high)
+        wild[wild] = _errors(task, belief[:, wild], rows.target[wild]) > self.reach
+        at = np.flatnonzero(wild)
+        for cells, values in zip(_columns(rows), self.populations, strict=False):
+            wild[at] &= ~np.isin(cells[at], values)
+        return wild
+
+
+def _errors(task: Task, belief: Array, target: NDArray) -> Array:
+    """In the labels' own unit, over the error that is usual for the row."""
+    expected = task.decode(belief[0])
+    usual = task.decode(belief[0] + belief[1]) - expected
+    return np.abs(task.decode(target) - expected).clip(max=1e100) / np.maximum(usual, 1e-100)
+
+
+def _reach(errors: Array, source: NDArray[np.intp]) -> float:
+    middle, high, highest = np.quantile(errors, [0.5, 0.9, 0.99], method="lower")
+    # What most sources have is usual, short of a code such as 99999 that they share.
+    usual = min(pd.Series(errors).groupby(source).max().median(), WILD_GAP * highest)
+    # The longer the tail, the wider its honest gaps.
+    gap = max(WILD_GAP, (high / max(middle, 1e-9)) ** 2)
+    return gap * before_gap(errors, max(1, high, usual), gap)
+
+
+def _columns(rows: Coded) -> list[NDArray]:
+    return [rows.source, *rows.features.dense.T]
+
+
+def _mostly(held: Mask, cells: NDArray) -> NDArray:
+    """The values in `cells` most of whose rows are `held`."""
+    values, counts = np.unique(cells[held], return_counts=True)
+    values, counts = values[counts >= FEWEST_ALIKE], counts[counts >= FEWEST_ALIKE]
+    return values[2 * counts > pd.Series(cells).value_counts().reindex(values).to_numpy()]
