@@ -37,6 +37,21 @@ LEAST_EXPLAINED = 0.2
 LEAST_KEPT = 0.4
 
 
+class Readings(NamedTuple):
+    """z in the rows `at`, as `given` and as `corrected`, and as the `target` in the peers' rows.
+
+    It is set against all columns `but` some. Groups that are `suspects` in this column must not
+    make their own shift usual.
+    """
+
+    target: Values
+    at: Positions
+    given: Values
+    corrected: Values
+    but: Collection[Column]
+    suspects: Collection[int]
+
+
 class Likelihoods(NamedTuple):
     """Log likelihoods of the cells as `given` and as `corrected`, over that of unknown cells."""
 
@@ -53,19 +68,8 @@ class Association:
     label: Values
     groups: Groups
 
-    def likelihoods(
-        self,
-        target: Values,
-        at: Positions,
-        given: Values,
-        corrected: Values,
-        but: Collection[Column],
-        suspects: Collection[int],
-    ) -> Likelihoods:
-        """For the rows `at`. `target` is z in the `peer_rows`, predicted from all `but` some.
-
-        Groups that are `suspects` in this column must not make their own shift usual.
-        """
+    def likelihoods(self, readings: Readings) -> Likelihoods:
+        target, at, given, corrected, but, suspects = readings
         used = self._besides(but)
         # One half gives m, and the other its law, which the first would flatter.
         first, second = self._peer_scores[::2, used], self._peer_scores[1::2, used]
@@ -94,19 +98,12 @@ class Association:
         unknown = _fit(own, m.var(), shift)
         return Likelihoods(*(_fit(each, noise, shift) - unknown for each in errors))
 
-    def by_label(
-        self,
-        target: Values,
-        at: Positions,
-        given: Values,
-        corrected: Values,
-        but: Collection[Column],
-        suspects: Collection[int],
-    ) -> float:
+    def by_label(self, readings: Readings) -> float:
         """The log likelihood ratio of `corrected` over `given`, from the label given its row.
 
         Honest groups may differ in how their columns go together, but they share that law.
         """
+        target, at, given, corrected, but, suspects = readings
         group = self.groups.of_row[self.peer_rows]
         sound, used = ~np.isin(group, list(suspects)), self._besides({*but, LABEL})
         group, labels = group[sound], self.label[self.peer_rows[sound]]

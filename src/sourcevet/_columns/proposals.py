@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import betaln, expit, logit, stdtrit
 
 from sourcevet._chance import DECISIVE
 from sourcevet._columns.faults import Cells, Column
-from sourcevet._columns.ranges import FAR, LEAST_FACTOR, LEAVING, NEAR, Range, log_sizes
+from sourcevet._columns.laws import Student, TwoUnits
+from sourcevet._columns.ranges import FAR, LEAST_FACTOR, LEAVING, NEAR, WILD_GAP, Range, log_sizes
 from sourcevet._columns.shares import (
     FULL_VOTE,
     MEDIAN_GAPS,
@@ -33,7 +33,6 @@ FEWEST_CELLS = 4
 MOST_PILES = 6
 # The quantiles at which a group's sizes are set against the usual ones.
 PLACES = (0.25, 0.5, 0.9)
-DEGREES = (4, 12)
 DECADES = 20 * 365
 _CODES = NO_AMOUNT | {"-1", "-9", "-99", "-999", "999", "-9999", "9999"}
 
@@ -105,12 +104,27 @@ class Proposer:
         at = self.groups.rows_of(group)
         sizes = log_sizes(self.cells[at])
         sizes = sizes[~np.isnan(sizes)]
-        gain = self._law(sizes - np.log(factor)).sum() - self._law(sizes).sum()
+        gain = self.range.law(sizes - np.log(factor)).sum() - self.range.law(sizes).sum()
         if gain > DECISIVE and self._is_novel(self.cells[at]):
             return self._unit(group, Cells(), sizes, factor, plain=len(sizes) < FULL_VOTE)
         return None
 
-    def is_converted(self, group: int) -> bool:
+    def has_leverage(self, proposal: Proposal) -> bool:
+        """Whether moved cells would bend a model, whatever the rest of their rows says."""
+        if (factor := proposal.factor) is not None:
+            return not 1 / WILD_GAP < factor < WILD_GAP or self._is_converted(proposal.group)
+        far = np.isfinite(proposal.cells.high)  # of any population's range, and not all cells
+        return bool(far or Cells((), *self.tame)(self.cells[proposal.at]).any())
+
+    def figures(self, proposal: Proposal) -> dict[str, float]:
+        """How far its cells have moved."""
+        if proposal.factor is not None:
+            return {"factor": proposal.factor}
+        held, known = self.cells[proposal.at], self.range.values
+        own = {"median": np.nanmedian(held), "least": np.nanmin(held), "most": np.nanmax(held)}
+        return {"low": known[0], "high": known[-1], **own}
+
+    def _is_converted(self, group: int) -> bool:
         """Whether most of a group's cells have more decimals than the peers ever write."""
         return bool(self._finer[group] > max(FULL_VOTE, self.groups.sizes[group] / 2))
 
@@ -282,7 +296,7 @@ class Proposer:
             partly |= {e.group: e for e in self._shares("out_of_range", cells, share, True)}
         for group in np.flatnonzero(tried).tolist():
             at = groups.rows_of(group)
-            novel = self._is_novel(self.cells[at]) or self.is_converted(group)
+            novel = self._is_novel(self.cells[at]) or self._is_converted(group)
             at = at[~np.isnan(sizes[at])]
             if not novel and odd[group] < FEWEST_CELLS:
                 if found := self._one_unit(group, sizes[at], quantiles, least, 0):
@@ -327,37 +341,23 @@ class Proposer:
         if abs(gap) < max(np.log(LEAST_FACTOR), 4 * error) or np.ptp(gaps) > abs(gap) / 3 + error:
             return None
         plain = (beyond > 0.25 or abs(gap) > 3 * usual.std()) and not self._is_banded
-        plain |= self.is_converted(group)
+        plain |= self._is_converted(group)
         if not plain and abs(gap) < least:
             return None
         return self._unit(group, Cells(), sizes, float(np.exp(gap)), plain)
 
     def _mixed_units(self, group: int, sizes: Values, beyond: NDArray) -> Proposal | None:
         """Two units must fit better than one wider population, as which a drift would show."""
-        centre, spread, degrees = self._law
         if beyond.sum() < FEWEST_CELLS:
             return None
-        own, gap, share = 0.0, np.median(sizes[beyond]) - centre, 0.5
-        for _ in range(8):  # by expectation and maximisation
-            chance = expit(self._law(sizes - own - gap) - self._law(sizes - own) + logit(share))
-            share = float(np.clip(chance.mean(), 1e-3, 1 - 1e-3))
-            usual, other = ((w @ (sizes - centre)) / (w.sum() + 1e-9) for w in (1 - chance, chance))
-            # A group has a level of its own, which only the bulk of its cells can show.
-            own = np.clip(usual, -spread, spread) * (share < 0.5)
-            gap = other - own
-        both = (
-            np.log(1 - share) + self._law(sizes - own),
-            np.log(share) + self._law(sizes - own - gap),
-        )
-        wider = _Student.fit(sizes, degrees)
-        wider = wider._replace(scale=max(spread, wider.scale))
-        gain = np.logaddexp(*both).sum() - wider(sizes).sum() + np.log(self.groups.level) / 2
-        if gain < DECISIVE or abs(gap) < max(np.log(LEAST_FACTOR), 3 * spread):
+        law = self.range.law
+        mixture = TwoUnits.fit(law, sizes, np.median(sizes[beyond]) - law.centre)
+        wider = Student.fit(sizes, law.degrees)
+        wider = wider._replace(scale=max(law.scale, wider.scale))
+        gain = mixture(sizes).sum() - wider(sizes).sum() + np.log(self.groups.level) / 2
+        gap, edge = mixture.gap, mixture.edge
+        if gain < DECISIVE or abs(gap) < max(np.log(LEAST_FACTOR), 3 * law.scale):
             return None
-        # The edge lies where both units are as likely, and so further out if the other is rare.
-        steps = centre + own + gap * np.linspace(0, 1, 41)
-        odds = self._law(steps - own - gap) - self._law(steps - own) + logit(share)
-        edge = steps[np.argmin(np.abs(odds))]
         low, high = (0, float(np.exp(edge))) if gap > 0 else (float(np.exp(edge)), np.inf)
         changed = sizes[(sizes > edge) == (gap > 0)]
         if len(np.unique(changed)) < FEWEST_CELLS or len(changed) > len(sizes) * (
@@ -393,29 +393,3 @@ class Proposer:
         usual = pd.Series(self.cells[self.range.usual]).rank()
         within = usual - usual.groupby(self.groups.of_row[self.range.usual]).transform("mean")
         return bool(within.var() < usual.var() / 4)
-
-    @cached_property
-    def _law(self) -> _Student:
-        """Of the usual sizes, with a tail as long as the peers' is."""
-        laws = (_Student.fit(self.range.sizes, degrees) for degrees in DEGREES)
-        return max(laws, key=lambda law: law(self.range.sizes).sum())
-
-
-class _Student(NamedTuple):
-    """Student's t, with so many `degrees` of freedom."""
-
-    centre: float
-    scale: float
-    degrees: int
-
-    @classmethod
-    def fit(cls, values: Values, degrees: int) -> _Student:
-        """With the values' median and middle 80%."""
-        low, centre, high = np.quantile(values, [0.1, 0.5, 0.9]).tolist()
-        return cls(centre, max((high - low) / (2 * stdtrit(degrees, 0.9)), 1e-3), degrees)
-
-    def __call__(self, values: Values) -> Values:
-        """The log density."""
-        centre, scale, degrees = self
-        height = -betaln(0.5, degrees / 2) - np.log(scale * np.sqrt(degrees))
-        return height - (degrees + 1) / 2 * np.log1p(((values - centre) / scale) ** 2 / degrees)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
+from sourcevet._columns.laws import Student
 from sourcevet._columns.shares import FULL_VOTE, Groups, Mask, Values
 
 # Margins around a range, as multiples of the distance from its middle to that end: the one that
@@ -88,6 +89,12 @@ class Range:
         """The logs of the absolute values that are not 0, of a few thousand at most."""
         sizes = log_sizes(self.values[:: 1 + len(self.values) // 2_000])
         return sizes[~np.isnan(sizes)]
+
+    @cached_property
+    def law(self) -> Student:
+        """Of the `sizes`, with a long tail or a nearly normal one."""
+        laws = (Student.fit(self.sizes, degrees) for degrees in (4, 12))
+        return max(laws, key=lambda law: law(self.sizes).sum())
 
     def holds(self, cells: Values) -> Mask:
         """Which cells equal a usual value."""
