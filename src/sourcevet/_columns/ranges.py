@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -68,7 +68,9 @@ class Range:
             middle = np.exp(groups.median(logs, rows)) if positive else (low + high) / 2
             span = Span(low, np.clip(middle, low, high), high, positive and low > 0)
             beyond = groups.count(span.beyond(cells, 2 * NEAR))
-            outlying = (beyond >= np.maximum(2, LEAVING * rows)) | groups.exceeding(beyond, 0)[0]
+            outlying = beyond >= np.maximum(2, LEAVING * rows)
+            # To be left out of the range is no finding, and needs less evidence.
+            outlying |= replace(groups, level=np.sqrt(groups.level)).exceeding(beyond, 0)[0]
             outlying |= groups.count(span.beyond(cells, 2 * FAR)) >= LEAVING * rows + 1e-9
         if positive and groups.median(zeros := groups.count(cells == 0), groups.sizes) == 0:
             # A group of nothing but zeros did not measure it, and has no cell that misleads.
