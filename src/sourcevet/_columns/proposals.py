@@ -360,11 +360,14 @@ class Proposer:
             return None
         low, high = (0, float(np.exp(edge))) if gap > 0 else (float(np.exp(edge)), np.inf)
         changed = sizes[(sizes > edge) == (gap > 0)]
-        if len(np.unique(changed)) < FEWEST_CELLS or len(changed) > len(sizes) * (
-            1 - 1 / NEARLY_ALL
-        ):
+        nearly_all = len(changed) > len(sizes) * (1 - 1 / NEARLY_ALL)
+        if nearly_all or len(np.unique(changed)) < FEWEST_CELLS:
             return None
-        return self._unit(group, Cells((), low, high, True), changed, float(np.exp(gap)), True)
+        cells = Cells((), low, high, True)
+        # Peers may have as many such cells, which are too few and too far to be in their range.
+        if not self.groups.lenient.exceeding(self.groups.count(cells(self.cells)), 0)[0][group]:
+            return None
+        return self._unit(group, cells, changed, float(np.exp(gap)), True)
 
     def _unit(
         self, group: int, cells: Cells, sizes: Values, factor: float, plain: bool

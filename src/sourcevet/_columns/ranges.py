@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -69,8 +69,7 @@ class Range:
             span = Span(low, np.clip(middle, low, high), high, positive and low > 0)
             beyond = groups.count(span.beyond(cells, 2 * NEAR))
             outlying = beyond >= np.maximum(2, LEAVING * rows)
-            # To be left out of the range is no finding, and needs less evidence.
-            outlying |= replace(groups, level=np.sqrt(groups.level)).exceeding(beyond, 0)[0]
+            outlying |= groups.lenient.exceeding(beyond, 0)[0]
             outlying |= groups.count(span.beyond(cells, 2 * FAR)) >= LEAVING * rows + 1e-9
         if positive and groups.median(zeros := groups.count(cells == 0), groups.sizes) == 0:
             # A group of nothing but zeros did not measure it, and has no cell that misleads.

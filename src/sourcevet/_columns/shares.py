@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -52,6 +52,11 @@ class Groups:
     @cached_property
     def starts(self) -> NDArray[np.intp]:
         return np.append(0, self.sizes.cumsum()).astype(np.intp)
+
+    @cached_property
+    def lenient(self) -> Groups:
+        """For a test that makes no finding by itself."""
+        return replace(self, level=np.sqrt(self.level))
 
     def rows_of(self, group: int) -> NDArray[np.intp]:
         return self.order[self.starts[group] : self.starts[group + 1]]
