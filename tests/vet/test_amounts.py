@@ -116,6 +116,19 @@ def test_the_gate_tells_of_one_wild_label_and_passes():
     assert "It has a wild label in 1 row." in [each.text for each in result.findings]
 
 
+@pytest.mark.parametrize("task", ["regression", "ordinal"])
+def test_slips_that_everyone_makes_reject_no_small_source(task):
+    accused = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X, source = rng.normal(size=(3_000, 3)), rng.integers(200, size=3_000)
+        y = X @ [1, 0.7, 0.5] + rng.normal(0, 0.4, 3_000)
+        y = np.digitize(y, [-1.2, -0.4, 0.4, 1.2]) if task == "ordinal" else y
+        y = np.where(rng.random(3_000) < 0.01, rng.permutation(y), y)
+        accused += bool(audit(X, y, source, task=task).rejected)
+    assert accused <= 2
+
+
 def test_a_level_is_judged_against_how_much_the_majority_varies():
     X, y, source = quantities(30, 100)
     y += np.random.default_rng(0).normal(0, 0.8, 30)[source]

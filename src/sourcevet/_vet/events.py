@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from sourcevet._chance import DECISIVE
 from sourcevet._tasks.task import Array
 
 STEP, REACH, MOST_CHANNELS = 0.5, 8.0, 50
@@ -59,6 +60,14 @@ class Events:
         said = apart if exact else (chances * (1 - chances) * centred**2).sum(axis=0) @ count
         dispersion = (along.sum(axis=0) ** 2 @ count) / (min(apart, said) + 1e-9)
         return cls(channel, levels.astype(np.float32), base.astype(np.float32), max(1, dispersion))
+
+    def overstated(self, odds: Array, held: NDArray) -> Array:
+        """By row, the log likelihood beyond what one slip shows, where events are cuts of a scale.
+
+        A label far off is on the wrong side of every cut, and would count as several mistakes.
+        """
+        against = np.where(held, -odds, odds).clip(0, REACH).sum(axis=0) / self.dispersion
+        return np.maximum(0, against - DECISIVE)
 
     def table(
         self, odds: Array, held: NDArray, source: NDArray, count: Array, sources: int

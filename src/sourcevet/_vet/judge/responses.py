@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
-from sourcevet._chance import CLEAR
+from sourcevet._chance import CLEAR, DECISIVE
 from sourcevet._tasks.task import Array
 from sourcevet._vet.events import Events
 from sourcevet._vet.judge.planning import LEAST_LOSS, LEAST_SPREAD, MOST_SPREAD, least_spread
@@ -76,7 +76,9 @@ class Responses:
         asked, scale = usual * (1 - unknown), max(usual, 0.1)
         _, at_asked, precision = events.fit_responses(table, asked)
         fit = events.log_likelihood(table, asked, at_asked)
-        variance = implied_variance(slope - asked, best - fit)
+        # A slip or two must not reject a small source. Many of them are the fault itself.
+        overstated = np.minimum(counts.overstated, DECISIVE) * (slope < asked)
+        variance = implied_variance(slope - asked, best - fit - overstated)
         # The usual slope is itself an estimate.
         found = np.sqrt(found**2 + 1 / (1 / slopes.variance[members]).sum())
         spread = scale * least_spread(members.sum(), found / scale + reference.people)

@@ -35,7 +35,7 @@ class Counts(Sums):
     bin of the grid. `confusions` has a column for each expected and each given label, and `faults`
     one for each fault in the cells. `credit` sums the chance that a label is right. Where other
     answers outvote a source, `backing` sums the features' log odds in its favour. `offsets` sums
-    those of amounts.
+    those of amounts. The events' log likelihood under the rule is `overstated` by labels far off.
     """
 
     size: Array
@@ -45,6 +45,7 @@ class Counts(Sums):
     credit: Array
     backing: Array
     offsets: Array
+    overstated: Array
     events: Array
     bins: Array
     confusions: sparse.csr_array
@@ -61,6 +62,9 @@ class Counts(Sums):
             backing = total(odds * count * outcome.miss)
         marked = np.ones(len(rows.marks.row)), (source[rows.marks.row], rows.marks.fault)
         bins = by_bin(reference.grid, rows.bins, 2 * source + outcome.miss, count, 2 * sources)
+        answers, overstated = task.events(belief, rows.target), np.zeros(sources)
+        if task.level in ("ordinal", "interval"):
+            overstated = total(reference.events.overstated(*answers) * count)
         return cls(
             total(None),
             total(count),
@@ -69,7 +73,8 @@ class Counts(Sums):
             total((~outcome.miss if inference is None else inference.credit) * count),
             backing,
             total(outcome.offset * count),
-            reference.events.table(*task.events(belief, rows.target), source, count, sources),
+            overstated,
+            reference.events.table(*answers, source, count, sources),
             bins.reshape(sources, 2, -1),
             by_confusion(task, rows, outcome.expected, 1.0 * ~rows.unjudged, sources),
             sparse.csr_array(marked, (sources, len(reference.faults))),
