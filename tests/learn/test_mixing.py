@@ -57,3 +57,15 @@ def test_one_enormous_label_does_not_ruin_least_squares():
     y = np.append(1e9, (X[:, 0] + 0.1 * rng.normal(size=2_000))[1:])
     model = VettedRegressor(LinearRegression()).fit(X, y, sources=np.arange(2_000) % 5)
     assert model.score(X[1:], y[1:]) > 0.98
+
+
+@pytest.mark.parametrize("sources", [np.arange(2_000) % 4, np.arange(2_000) // 4], ids=["4", "500"])
+def test_a_rare_code_for_missing_is_named_and_does_not_ruin_a_regressor(sources):
+    X = np.random.default_rng(0).normal(size=(2_000, 3))
+    truth = 30 + 5 * X[:, 0] + X[:, 1]
+    y = np.append([123456.7] * 4, truth[4:])
+    model = VettedRegressor(LinearRegression()).fit(X, y, sources=sources)
+    assert model.score(X, truth) > 0.999
+    named = [f for each in model.audit_.sources for f in each.findings if f.action != "none"]
+    assert sum(each.rows for each in named) == 4
+    assert all("123,457" in each.text for each in named if each.kind == "wild_labels")

@@ -177,7 +177,7 @@ def test_an_estimator_that_counts_from_zero_survives_a_lost_class(audited, lost)
     np.testing.assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
 
 
-@pytest.mark.parametrize(("code", "share"), [(-999, 0.05), (9999, 0.02), (123456.7, 0.002)])
+@pytest.mark.parametrize(("code", "share"), [(-999, 0.05), (9999, 0.02)])
 def test_a_code_for_missing_does_not_ruin_a_regressor(code, share):
     truth = 30 + 5 * X[:, 0] + X[:, 1]
     y = np.where(np.arange(N) < share * N, code, truth)

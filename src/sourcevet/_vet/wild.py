@@ -45,8 +45,12 @@ class Wild(NamedTuple):
         errors = _errors(task, belief, rows.target)
         reach = _reach(errors[spread], rows.source[spread])
         tame, far = rows.target[shown & (errors <= reach)], rows.labelled & (errors > reach)
-        populations = (_mostly(far, each) for each in _columns(rows) if far.any())
-        return cls(reach, tame.min(), tame.max(), tuple(populations))
+        if not far.any():
+            return cls(reach, tame.min(), tame.max())
+        # A source with many such labels is judged as a whole.
+        sources = _mostly(far, rows.source, FULL_VOTE)
+        values = (_mostly(far, cells, FEWEST_ALIKE) for cells in rows.features.dense.T)
+        return cls(reach, tame.min(), tame.max(), (sources, *values))
 
     def marks(self, task: Task, rows: Coded, belief: Array) -> Mask:
         if self.reach == np.inf:
@@ -54,7 +58,9 @@ class Wild(NamedTuple):
         wild = (rows.target < self.low) | (rows.target > self.high)
         wild[wild] = _errors(task, belief[:, wild], rows.target[wild]) > self.reach
         at = np.flatnonzero(wild)
-        for cells, values in zip(_columns(rows), self.populations, strict=False):
+        for cells, values in zip(
+            [rows.source, *rows.features.dense.T], self.populations, strict=False
+        ):
             wild[at] &= ~np.isin(cells[at], values)
         return wild
 
@@ -75,12 +81,8 @@ def _reach(errors: Array, source: NDArray[np.intp]) -> float:
     return gap * before_gap(errors, max(1, high, usual), gap)
 
 
-def _columns(rows: Coded) -> list[NDArray]:
-    return [rows.source, *rows.features.dense.T]
-
-
-def _mostly(held: Mask, cells: NDArray) -> NDArray:
+def _mostly(held: Mask, cells: NDArray, fewest: int) -> NDArray:
     """The values in `cells` most of whose rows are `held`."""
     values, counts = np.unique(cells[held], return_counts=True)
-    values, counts = values[counts >= FEWEST_ALIKE], counts[counts >= FEWEST_ALIKE]
+    values, counts = values[counts >= fewest], counts[counts >= fewest]
     return values[2 * counts > pd.Series(cells).value_counts().reindex(values).to_numpy()]

@@ -132,7 +132,9 @@ class Findings:
                 return self._in_trigger(source, rows)
             case row_sets.WILD:
                 example = self.examples(source, cause)[0].given
-                return finding("wild_labels", rows, {"example": example, "share": rows / size})
+                return Finding(
+                    "wild_labels", round(rows), {"example": example, "share": rows / size}
+                )
         if cause >= len(faults):
             return in_period(self.labels, source, cause - len(faults), rows)
         fault = faults[cause]

@@ -76,9 +76,7 @@ class Responses:
         asked, scale = usual * (1 - unknown), max(usual, 0.1)
         _, at_asked, precision = events.fit_responses(table, asked)
         fit = events.log_likelihood(table, asked, at_asked)
-        # A slip or two must not reject a small source. Many of them are the fault itself.
-        overstated = np.minimum(counts.overstated, DECISIVE) * (slope < asked)
-        variance = implied_variance(slope - asked, best - fit - overstated)
+        variance = implied_variance(slope - asked, best - fit)
         # The usual slope is itself an estimate.
         found = np.sqrt(found**2 + 1 / (1 / slopes.variance[members]).sum())
         spread = scale * least_spread(members.sum(), found / scale + reference.people)
@@ -93,6 +91,8 @@ class Responses:
 
         # Where all sources are unlike each other, the rule fails on some more than most show.
         between = spread**2 + (MOST_SPREAD * scale * (shift.apart - shift.novelty)) ** 2
+        # A slip or two must not reject a small source. Many of them are the fault itself.
+        lenient = implied_variance(slope - asked, best - fit - counts.overstated.clip(max=DECISIVE))
         shrunk = np.where(slope < asked, spread**2 / (spread**2 + variance), 1)
         fair_slope = asked + (slope - asked) * shrunk
         fair_slope = np.clip(fair_slope, np.maximum(asked - CLEAR * spread, 0), usual)
@@ -146,7 +146,7 @@ class Responses:
             offsets,
             chosen,
             central,
-            np.where(matters, ndtr((slope - asked) / np.sqrt(variance + between)), 1),
+            np.where(matters, ndtr((slope - asked) / np.sqrt(lenient + between)), 1),
             p_offset,
             p_lean,
             np.where(matters, ndtr((slope - asked) / np.sqrt(variance)), 1),
