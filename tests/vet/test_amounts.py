@@ -108,6 +108,16 @@ def test_large_orders_that_most_sources_have_are_not_wild_but_a_shared_code_is()
     assert not audit(X, np.append([99_999_999] * 5, y[5:]), source).weights[:5].any()
 
 
+@pytest.mark.parametrize("zeros", [0, 0.98])
+def test_a_repeated_code_costs_its_rows_and_not_its_source(zeros):
+    X, y, source = sales(0, 1_200)
+    y[np.random.default_rng(0).random(1_200) < zeros] = 0
+    y[coded := np.flatnonzero(source == 0)[:15]] = 7_654_321
+    result = audit(X, y, source)
+    assert np.array_equal(np.flatnonzero(result.weights < 0.5), coded)
+    assert finding(result[0], "wild_labels").rows == 15
+
+
 def test_the_gate_tells_of_one_wild_label_and_passes():
     X, y, source = sales(0)
     y[-1] *= 1_000

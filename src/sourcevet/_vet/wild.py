@@ -12,13 +12,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._columns.ranges import WILD_GAP, before_gap
+from sourcevet._columns.proposals import FEWEST_CELLS
+from sourcevet._columns.ranges import LEAVING, WILD_GAP, before_gap
 from sourcevet._columns.shares import FULL_VOTE, Mask
 from sourcevet._table.coding import Coded
 from sourcevet._tasks.task import Array, Task
 
 # Two far labels can share a value by chance, or by being one row twice.
 FEWEST_ALIKE = 3
+# Even in a tail as long as Zipf's, the largest value is seldom so many times the next.
+WIDEST_GAP = 20
 
 
 class Wild(NamedTuple):
@@ -36,20 +39,16 @@ class Wild(NamedTuple):
     @classmethod
     def fit(cls, task: Task, rows: Coded, belief: Array, shown: Mask) -> Wild:
         """The reach is that of the `shown` rows."""
-        if task.level != "interval" or not shown.any():
-            return cls()
-        # A pile, such as of zeros, says nothing of how far the other labels go.
-        spread = shown & (rows.target != pd.Series(rows.target[shown]).mode()[0])
-        if spread.sum() < FULL_VOTE / 2:
+        if task.level != "interval" or len(pd.unique(rows.target[shown])) <= FEWEST_CELLS:
             return cls()
         errors = _errors(task, belief, rows.target)
-        reach = _reach(errors[spread], rows.source[spread])
+        reach = _reach(errors[shown], rows.source[shown], rows.target[shown])
         tame, far = rows.target[shown & (errors <= reach)], rows.labelled & (errors > reach)
         if not far.any():
             return cls(reach, tame.min(), tame.max())
         # A source with many such labels is judged as a whole.
-        sources = _mostly(far, rows.source, FULL_VOTE)
-        values = (_mostly(far, cells, FEWEST_ALIKE) for cells in rows.features.dense.T)
+        sources = _holding(far, rows.source, FULL_VOTE, LEAVING)
+        values = (_holding(far, cells, FEWEST_ALIKE, 0.5) for cells in rows.features.dense.T)
         return cls(reach, tame.min(), tame.max(), (sources, *values))
 
     def marks(self, task: Task, rows: Coded, belief: Array) -> Mask:
@@ -72,17 +71,19 @@ def _errors(task: Task, belief: Array, target: NDArray) -> Array:
     return np.abs(task.decode(target) - expected).clip(max=1e100) / np.maximum(usual, 1e-100)
 
 
-def _reach(errors: Array, source: NDArray[np.intp]) -> float:
-    middle, high, highest = np.quantile(errors, [0.5, 0.9, 0.99], method="lower")
+def _reach(errors: Array, source: NDArray[np.intp], target: NDArray) -> float:
+    # Each label counts once, as neither a pile of zeros nor a code shows how far the others go.
+    distinct = pd.Series(errors).groupby(target, sort=False).max()
+    middle, high, highest = np.quantile(distinct, [0.5, 0.9, 0.99], method="lower")
     # What most sources have is usual, short of a code such as 99999 that they share.
     usual = min(pd.Series(errors).groupby(source).max().median(), WILD_GAP * highest)
     # The longer the tail, the wider its honest gaps.
-    gap = max(WILD_GAP, (high / max(middle, 1e-9)) ** 2)
+    gap = float(np.clip((high / max(middle, 1e-9)) ** 2, WILD_GAP, WIDEST_GAP))
     return gap * before_gap(errors, max(1, high, usual), gap)
 
 
-def _mostly(held: Mask, cells: NDArray, fewest: int) -> NDArray:
-    """The values in `cells` most of whose rows are `held`."""
+def _holding(held: Mask, cells: NDArray, fewest: int, share: float) -> NDArray:
+    """The values whose `held` rows are the `fewest` or more, and over a `share` of all theirs."""
     values, counts = np.unique(cells[held], return_counts=True)
     values, counts = values[counts >= fewest], counts[counts >= fewest]
-    return values[2 * counts > pd.Series(cells).value_counts().reindex(values).to_numpy()]
+    return values[counts > share * pd.Series(cells).value_counts().reindex(values).to_numpy()]

@@ -56,7 +56,7 @@ class Members(NamedTuple):
 
 
 def members(found: Judgement, scopes: Scopes, rows: Evaluated) -> Iterator[Members]:
-    """A row in a bad period, or with a spoiled cell, is in no other finding."""
+    """A row in a bad period, or with a spoiled cell or a wild label, is in no other finding."""
     task, faults, source = found.reference.rule.task, found.reference.faults, rows.source
     _, doubt = weights_and_doubts(found, rows)
     lapsed, miss = found.lapsed(rows), task.outcome(rows.belief, rows.target).miss
@@ -70,19 +70,18 @@ def members(found: Judgement, scopes: Scopes, rows: Evaluated) -> Iterator[Membe
     marked = ~lapsed[rows.marks.row] & ~faults.unmatched[rows.marks.fault]
     yield Members(rows.marks.fault[marked], rows.marks.row[marked])
 
-    sound = ~lapsed & ~rows.spoiled
+    yield Members(WILD, np.flatnonzero(rows.wild & ~lapsed))
+
+    sound = ~(lapsed | rows.spoiled | rows.wild)
     piled = found.triggered(rows)
     yield Members(TRIGGER, piled := piled[sound[piled]], 1.0, doubt[piled])
     yield Members(REPEATS, at := np.flatnonzero(sound & (rows.weight < 1)), 1 - rows.weight[at])
     if (found.class_weights < 1).any():
         yield Members(CLASS_MIX, np.flatnonzero(sound & (found.mix_weights(rows) < 1)))
     blamed = scopes.kind[source] != NOTHING
-    yield Members(WILD, np.flatnonzero(sound & rows.wild & ~blamed))
     if len(at := np.flatnonzero(sound & blamed & ~rows.unjudged)):
         yield _wrong_labels(found, scopes, rows, at)
-    yield Members(
-        DOUBTFUL, np.flatnonzero(sound & (doubt > 0.5) & ~(found.rejected[source] | rows.wild))
-    )
+    yield Members(DOUBTFUL, np.flatnonzero(sound & (doubt > 0.5) & ~found.rejected[source]))
     at = np.flatnonzero(miss & ~blamed & ~rows.unjudged)
     yield Members(MISSES, at, 1.0, odds_of_wrong(task, rows.belief[:, at], rows.target[at])[0])
 

@@ -80,7 +80,7 @@ def evaluate(
     spoiled = marks.rows(faults.misleading, len(rows))
     unjudged = spoiled | (marks.rows(faults.unmatched, len(rows)) & (bins[-1] == 0))
     unjudged |= ~rows.labelled
-    count = (worth[0] * ~unjudged).astype(np.float32)
+    count = (worth[0] * ~(unjudged | wild)).astype(np.float32)
     slot, in_slot = np.empty(0, np.intp), np.empty(0)
     if calendar:
         slot, in_slot = calendar.slots.of(rows.time, rows.source), worth[0].astype(np.float32)
