@@ -139,6 +139,17 @@ def test_slips_that_everyone_makes_reject_no_small_source(task):
     assert accused <= 2
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_kind_of_site_that_is_split_in_half_hides_no_fault_in_another_kind(seed):
+    rng, source = np.random.default_rng(seed), np.arange(2_500) % 10
+    size = rng.normal(size=2_500) + rng.normal(0, 0.6, 10)[source]
+    X = pd.DataFrame({"size": size, "coastal": source < 4})
+    y = 0.7 * size + X["coastal"] + rng.normal(size=2_500) - 4 * np.isin(source, [0, 1, 4, 5])
+    result = audit(X, y, source)
+    assert result.weights[np.isin(source, [4, 5])].max() == 0
+    assert result.weights[source > 5].mean() > 0.95
+
+
 def test_a_level_is_judged_against_how_much_the_majority_varies():
     X, y, source = quantities(30, 100)
     y += np.random.default_rng(0).normal(0, 0.8, 30)[source]

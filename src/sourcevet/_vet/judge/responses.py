@@ -214,14 +214,17 @@ def _honest_offsets(
     sources that are in no lesser population.
     """
     members, earlier, values = reference.members.copy(), reference.roles.earlier, offsets.value
-    centres = _centres(values, members, peers, shift)
+    effect = reference.rule.task.site_effect
+    centres = _centres(values, members, peers, shift, effect)
     if (reference.rule.task.level != "nominal" or values.shape[1] == 1) and not reference.people:
         # A lesser population that leans one way must not pass for the others' spread.
         means = [each[members].mean(axis=1) for each in (values - centres[-1], offsets.variance)]
         if split := Estimates(*means).split(LEAST_SPREAD, CLEAR):
             gap = np.abs(means[0] - np.average(means[0], weights=split.inside))
-            members[members] = (split.inside > 0.5) | (gap < reference.rule.task.site_effect)
-            centres = _centres(values, members, peers & (members == reference.members), shift)
+            members[members] = (split.inside > 0.5) | (gap < effect)
+            centres = _centres(
+                values, members, peers & (members == reference.members), shift, effect
+            )
     centred = values - centres[-1]
     gaps = Estimates(centred - chosen.value, offsets.variance + chosen.variance)
     # Of all peers, or leaving out the farthest would make the next ones look far. Bad peers move
@@ -241,13 +244,21 @@ def _honest_offsets(
     )
 
 
-def _centres(offsets: Array, members: Sources, peers: Sources, shift: Shift) -> list[Array]:
-    """The rule may be off for all sources, or for all of a kind of site."""
+def _centres(
+    offsets: Array, members: Sources, peers: Sources, shift: Shift, effect: float
+) -> list[Array]:
+    """The rule may be off for all sources, or for all of a kind of site. A site has an `effect`."""
     centres = [np.broadcast_to(np.median(offsets[members], axis=0), offsets.shape)]
     for level in shift.levels:
         shown = members | (peers & (np.bincount(level, members)[level] <= FEWEST_PEERS))
-        medians = pd.DataFrame(offsets[shown]).groupby(level[shown]).median()
-        centres.append(medians.reindex(level, fill_value=0).to_numpy())
+        kinds = pd.DataFrame(offsets[shown]).groupby(level[shown])
+        low, high = (
+            kinds.quantile(0.5, interpolation=side).reindex(level, fill_value=0).to_numpy()
+            for side in ("lower", "higher")
+        )
+        # Where a kind is split in half, either may be right, and their gap is no site's spread.
+        split = (high - low).mean(axis=1, keepdims=True) > 2 * effect
+        centres.append(np.where(split, offsets.clip(low, high), (low + high) / 2))
     return centres
 
 
