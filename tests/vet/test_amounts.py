@@ -150,6 +150,16 @@ def test_a_kind_of_site_that_is_split_in_half_hides_no_fault_in_another_kind(see
     assert result.weights[source > 5].mean() > 0.95
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_sources_that_guess_are_no_peers_of_the_last_site_of_their_kind(seed):
+    rng, source = np.random.default_rng(seed), np.arange(3_500) % 7
+    X = pd.DataFrame({"size": rng.normal(size=3_500), "coastal": source > 2})
+    y = (X["size"] + 2 * X["coastal"] + rng.normal(0, 0.4, 3_500)).to_numpy()
+    result = audit(X, np.where(source < 2, rng.permutation(y), y), source)
+    assert sorted(result.rejected) == [0, 1]
+    assert result[2].weight > 0.9
+
+
 def test_a_level_is_judged_against_how_much_the_majority_varies():
     X, y, source = quantities(30, 100)
     y += np.random.default_rng(0).normal(0, 0.8, 30)[source]

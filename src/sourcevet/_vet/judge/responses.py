@@ -99,7 +99,8 @@ class Responses:
         offsets = Estimates(events.fit_responses(table, fair_slope)[1], 1 / precision)
         least, most, chosen = _selection(reference, counts, shift, offsets.value)
         peers = reference.roles.peers & table.any(axis=(0, 2, 3))
-        alone = lacks_peers(shift.levels, peers)
+        # A source that guesses shows nothing of the level of its kind.
+        alone = lacks_peers(shift.levels, peers & ~(matters & (explained < 0.5)))
         low, high, room, central = _honest_offsets(reference, shift, peers, offsets, chosen)
         known = reference.roles.earlier[:, None] >= 0
         at_free = events.log_likelihood(table, fair_slope, offsets.value)
