@@ -62,7 +62,7 @@ class Decider:
             readings = self._readings(proposer, each, {LABEL}, suspects)
             given, corrected = self.association.likelihoods(readings)
             if (evidence := corrected - given) >= -DECISIVE:
-                numbers = {"then": each.then, "now": each.now, "factor": each.factor or 1}
+                numbers = {"then": each.then, "now": each.now, **proposer.figures(each)}
                 yield Fault("unit", each.group, (LABEL,), each.cells, True, evidence, numbers)
 
     def _piled(self, fault: Fault, proposal: Proposal) -> Fault | None:

@@ -56,7 +56,7 @@ class Groups:
     @cached_property
     def lenient(self) -> Groups:
         """For a test that makes no finding by itself."""
-        return replace(self, level=np.sqrt(self.level))
+        return replace(self, level=_lenient(self.level))
 
     def rows_of(self, group: int) -> NDArray[np.intp]:
         return self.order[self.starts[group] : self.starts[group + 1]]
@@ -94,8 +94,13 @@ class Groups:
         if found.any():
             # Sites differ, so a group must also exceed the peer that is surely highest.
             highest = np.argmax(peers * (shares - 1 / np.sqrt(rows + 1) + 1))
-            found &= exceeds(held, rows, held[highest], rows[highest], least, np.sqrt(level))
+            found &= exceeds(held, rows, held[highest], rows[highest], least, _lenient(level))
         return found, pooled[0] / max(pooled[1], 1)
+
+
+def _lenient(level: float) -> float:
+    """Of a test that only seconds another."""
+    return float(np.sqrt(level))
 
 
 def exceeds(

@@ -113,8 +113,8 @@ class Classes(Task):
         return probabilities(np.column_stack([1 - chance, chance]), None, self.classes)
 
     def crowd(self, answers: Answers, **options: Any) -> Crowd:
-        ordered = self.level == "ordinal"
-        return classes.Classes.fit(answers, classes=len(self.classes), ordered=ordered, **options)
+        count = len(self.classes)
+        return classes.Classes.fit(answers, classes=count, ordered=self.ordered, **options)
 
     def instead(self, belief: Array, target: NDArray) -> NDArray:
         return np.where(target == np.arange(len(belief))[:, None], -np.inf, belief).argmax(axis=0)

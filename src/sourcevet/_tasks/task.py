@@ -62,6 +62,11 @@ class Task(ABC):
     # The labels, for `Audit.classes`.
     classes: pd.Index
 
+    @property
+    def ordered(self) -> bool:
+        """Whether the labels lie on a scale, so that errors have a size and events are its cuts."""
+        return self.level in ("ordinal", "interval")
+
     @classmethod
     @abstractmethod
     def fit(cls, labels: pd.Index, y: pd.Series, keys: NDArray[np.uint64]) -> Self:

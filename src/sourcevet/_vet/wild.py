@@ -56,11 +56,10 @@ class Wild(NamedTuple):
             return np.zeros(len(rows), bool)
         wild = (rows.target < self.low) | (rows.target > self.high)
         wild[wild] = _errors(task, belief[:, wild], rows.target[wild]) > self.reach
-        at = np.flatnonzero(wild)
-        for cells, values in zip(
-            [rows.source, *rows.features.dense.T], self.populations, strict=False
-        ):
-            wild[at] &= ~np.isin(cells[at], values)
+        if self.populations and len(at := np.flatnonzero(wild)):
+            columns = rows.source[at], *rows.features.dense[at].T
+            for cells, values in zip(columns, self.populations, strict=True):
+                wild[at] &= ~np.isin(cells, values)
         return wild
 
 

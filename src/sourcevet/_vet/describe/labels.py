@@ -97,7 +97,7 @@ class Labels:
         return finding("base_rate", self.found.counts.size[source], numbers, classes=classes)
 
     def pattern(self, source: int, among: NDArray[np.bool_] | None = None) -> dict[str, float]:
-        if self._task.level in ("nominal", "sets"):  # their errors have no size
+        if not self._task.ordered:
             return {}
         order, owners = self._by_source
         at = order[slice(*np.searchsorted(owners, [source, source + 1]))]

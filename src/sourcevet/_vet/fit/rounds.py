@@ -21,6 +21,7 @@ from sourcevet._vet.fit.majority import first_majority, larger_side
 from sourcevet._vet.fit.residuals import covariances, fold_effects, profiles, relevance
 from sourcevet._vet.fit.sample import Sample
 from sourcevet._vet.judge.judgement import Judgement
+from sourcevet._vet.judge.responses import GUESSING
 from sourcevet._vet.judge.shift import MOST_LABELS, class_weights
 from sourcevet._vet.noise import NoiseLaw
 from sourcevet._vet.reference import Calendar, Grid, Reference, Sources
@@ -114,7 +115,7 @@ class Rounds:
                 again |= (found.lapses.sources != cut.cut.any(axis=1)).any()
                 calendar = cut._replace(cut=found.lapses.cut)
             members = able & central & (found.source_weights > 0.5)
-            sound = members | (able & (found.responses.explained > 0.5))
+            sound = members | (able & (found.responses.explained > GUESSING))
             undecided += [latest] * found.blocs.undecided
             # A bloc that is no longer clear once the rule is refitted was never the minority.
             if found.blocs.undecided and (fitted[0].judgement.blocs.weight < 0.5).any():
@@ -208,10 +209,9 @@ def judged(
     outcome = task.outcome(prediction.belief, rows.target)
     grid = Grid(sample.columns, Bins.of_numbers("", "number", -1, outcome.score), sample.triggers)
     known = sample.worth, prediction, sample.bins, sample.marks, outcome
-    unmarked = ~sample.marks.rows(sample.faults.misleading | sample.faults.unmatched, len(rows))
-    wild = Wild.fit(task, rows, prediction.belief, members[rows.source] & rows.labelled & unmarked)
-    marked = wild.marks(task, rows, prediction.belief)
-    evaluated = evaluate(grid, sample.faults, calendar, rows, *known, marked)
+    evaluated = evaluate(grid, sample.faults, calendar, rows, *known)
+    wild = Wild.fit(task, rows, prediction.belief, members[rows.source] & ~evaluated.unjudged)
+    evaluated = evaluated.with_wild(wild.marks(task, rows, prediction.belief))
     count = members[rows.source] * evaluated.count
 
     offsets = rule.offsets[rows.voice]

@@ -28,6 +28,8 @@ from sourcevet._vet.summarise.sums import Counts
 DRIFT = float(np.log(3))
 # In a source with fewer rows, an offset cannot be told from wrong labels.
 FEWEST_ROWS = 20
+# Labels that keep less than this share of the rule's signal are nearer to guesses than to it.
+GUESSING = 0.5
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ class Responses:
         least, most, chosen = _selection(reference, counts, shift, offsets.value)
         peers = reference.roles.peers & table.any(axis=(0, 2, 3))
         # A source that guesses shows nothing of the level of its kind.
-        alone = lacks_peers(shift.levels, peers & ~(matters & (explained < 0.5)))
+        alone = lacks_peers(shift.levels, peers & ~(matters & (explained < GUESSING)))
         low, high, room, central = _honest_offsets(reference, shift, peers, offsets, chosen)
         known = reference.roles.earlier[:, None] >= 0
         at_free = events.log_likelihood(table, fair_slope, offsets.value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -63,6 +63,11 @@ class Evaluated:
         assert inference is not None
         return answers, inference
 
+    def with_wild(self, wild: NDArray[np.bool_]) -> Evaluated:
+        if not (wild := wild & ~self.unjudged).any():
+            return self
+        return replace(self, wild=wild, count=self.count * ~wild, weighed={})
+
 
 def evaluate(
     grid: Grid,
@@ -74,13 +79,12 @@ def evaluate(
     bins: NDArray[np.uint8],
     marks: Marks,
     outcome: Outcome,
-    wild: NDArray[np.bool_],
 ) -> Evaluated:
     bins = np.vstack([bins, grid.score.bins(outcome.score), grid.triggers.bins(rows)])
     spoiled = marks.rows(faults.misleading, len(rows))
     unjudged = spoiled | (marks.rows(faults.unmatched, len(rows)) & (bins[-1] == 0))
     unjudged |= ~rows.labelled
-    count = (worth[0] * ~(unjudged | wild)).astype(np.float32)
+    count = (worth[0] * ~unjudged).astype(np.float32)
     slot, in_slot = np.empty(0, np.intp), np.empty(0)
     if calendar:
         slot, in_slot = calendar.slots.of(rows.time, rows.source), worth[0].astype(np.float32)
@@ -96,7 +100,7 @@ def evaluate(
         marks,
         spoiled,
         unjudged,
-        wild & ~unjudged,
+        np.zeros(len(rows), bool),
         rows.case[[] if prediction.answers is None else rows.items[1]],
         slot,
         in_slot,
@@ -134,8 +138,7 @@ class Evaluator:
             bins_of(reference.grid.columns, rows.features),
             reference.faults.marks(rows),
             reference.rule.task.outcome(prediction.belief, rows.target),
-            reference.wild.marks(reference.rule.task, rows, prediction.belief),
-        )
+        ).with_wild(reference.wild.marks(reference.rule.task, rows, prediction.belief))
         if self.held is not None:
             self.held[name] = evaluated
         return evaluated

@@ -63,7 +63,7 @@ class Counts(Sums):
         marked = np.ones(len(rows.marks.row)), (source[rows.marks.row], rows.marks.fault)
         bins = by_bin(reference.grid, rows.bins, 2 * source + outcome.miss, count, 2 * sources)
         answers, overstated = task.events(belief, rows.target), np.zeros(sources)
-        if task.level in ("ordinal", "interval"):
+        if task.ordered:
             overstated = total(reference.events.overstated(*answers) * count)
         return cls(
             total(None),
