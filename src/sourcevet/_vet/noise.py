@@ -132,16 +132,21 @@ class Noise:
     @classmethod
     def fit(cls, law: NoiseLaw, fits: Array, rows: Array, kept: NDArray[np.bool_]) -> Noise:
         own = softmax(fits[:, 1:], axis=1) @ SHARES[1:]
-        prior, fit = _population(fits[kept])
-        present = _earned(fit - fits[kept, law.floor].sum(), rows[kept].sum())
+        gain = _population(fits[kept])[1] - fits[kept, law.floor].sum()
+        present = _earned(gain, rows[kept].sum())
         present &= law.floor < SLIGHT  # or the rule's law is too far off to weigh by
         # A source may be like no other, so no share is ruled out.
-        prior = prior + LEAST_NOISE / len(SHARES)
+        prior = _population(fits[rows > 0])[0] + LEAST_NOISE / len(SHARES)
         return cls(law, softmax(fits + np.log(prior), axis=1), present, own)
 
     @property
     def shares(self) -> Array:
         return self.posterior @ SHARES
+
+    def near_median(self, among: NDArray[np.bool_], margin: float) -> Array:
+        """By source, the chance that its share exceeds the median one by at most the `margin`."""
+        median = max(np.median(self.shares[among]), SHARES[self.law.floor])
+        return self.posterior @ (median + margin >= SHARES)
 
     @property
     def noisy(self) -> NDArray[np.bool_]:

@@ -21,6 +21,7 @@ from sourcevet._vet.fit.majority import first_majority, larger_side
 from sourcevet._vet.fit.residuals import covariances, fold_effects, profiles, relevance
 from sourcevet._vet.fit.sample import Sample
 from sourcevet._vet.judge.judgement import Judgement
+from sourcevet._vet.judge.planning import LEAST_LOSS
 from sourcevet._vet.judge.responses import GUESSING
 from sourcevet._vet.judge.shift import MOST_LABELS, class_weights
 from sourcevet._vet.noise import NoiseLaw
@@ -106,15 +107,13 @@ class Rounds:
             found, rows = latest = judged(sample, rule, members, anchors, calendar)
             fitted, before, cut = [*fitted[-1:], latest], weight * right, calendar
             weight, right, _ = found.weigh(rows)
-            # Sources that lean together bend the rule their way, so it is fitted without them.
-            split = found.blocs.undecided or (found.blocs.weight < 0.5).any()
-            central = found.responses.central | split
+            central = _central(found, sample.panel)
             weight = weight * central[sample.rows.source]
             again = learns and np.average(np.abs(weight * right - before), weights=cap) > LEAST_MOVE
             if cut and found.lapses:
                 again |= (found.lapses.sources != cut.cut.any(axis=1)).any()
                 calendar = cut._replace(cut=found.lapses.cut)
-            members = able & central & (found.source_weights > 0.5)
+            members = able & (found.source_weights * central > 0.5)
             sound = members | (able & (found.responses.explained > GUESSING))
             undecided += [latest] * found.blocs.undecided
             # A bloc that is no longer clear once the rule is refitted was never the minority.
@@ -179,6 +178,19 @@ class Rounds:
         sizes = self.sample.sizes
         most = max(LEAST_CAP, times * np.median(sizes[self.sample.panel & among]))
         return np.minimum(1, most / np.maximum(sizes, 1))[self.sample.rows.source]
+
+
+def _central(found: Judgement, panel: Sources) -> Array:
+    """By source, the chance that it is fit to teach the rule.
+
+    Sources that lean together bend the rule their way. Those with more wrong labels than most
+    blunt it, though they may not show enough to be rejected, and a blunt rule rejects nobody.
+    """
+    responses, split = found.responses, found.blocs.undecided or (found.blocs.weight < 0.5).any()
+    # On rows unlike the members', the rule's own errors pass for wrong labels.
+    excused = (responses.unknown > 0.5) | found.reference.anchors | (not responses.informative)
+    usual = np.where(excused, 1, found.noise.near_median(panel, LEAST_LOSS))
+    return (responses.central | split) * usual
 
 
 def _rows_by_label(rows: Coded, sources: int, labels: int) -> Array:
