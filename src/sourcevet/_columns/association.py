@@ -95,8 +95,11 @@ class Association:
         thinned = _thinned(at)
         own = self.scores(at[thinned])[:, used] @ weights - middle
         errors = (own - (_bent(each[thinned]) - centre) @ trend for each in (given, corrected))
-        unknown = _fit(own, m.var(), shift)
-        return Likelihoods(*(_fit(each, noise, shift) - unknown for each in errors))
+        # Both variances include that between groups. One group lacks it, so the smaller would win.
+        within, free = _within(group, usual[:, None]), len(group) - len(np.unique(group))
+        between = max(0, noise - (within**2).sum() / max(1, free))
+        unknown = _fit(own, m.var(), shift, between)
+        return Likelihoods(*(_fit(each, noise, shift, between) - unknown for each in errors))
 
     def by_label(self, readings: Readings) -> float:
         """The log likelihood ratio of `corrected` over `given`, from the label given its row.
@@ -251,11 +254,14 @@ def _within(group: Positions, values: Values) -> Values:
     return values - sums[group] / np.bincount(group)[group, None]
 
 
-def _fit(errors: Values, variance: float, shift: float) -> float:
-    """The log likelihood of one group's `errors`, whose mean has the further variance `shift`."""
+def _fit(errors: Values, variance: float, shift: float, more: float = 0) -> float:
+    """The log likelihood of one group's `errors`, whose mean has the further variance `shift`.
+
+    They count as if they had `more` variance.
+    """
     rows = len(errors)
     mean = errors.mean() ** 2 / (variance / rows + shift) + np.log(variance / rows + shift)
-    return -(rows * errors.var() / variance + (rows - 1) * np.log(variance) + mean) / 2
+    return -(rows * (errors.var() + more) / variance + (rows - 1) * np.log(variance) + mean) / 2
 
 
 def _shift(group: Positions, errors: Values, noise: float) -> float:

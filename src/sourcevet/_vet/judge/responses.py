@@ -107,10 +107,10 @@ class Responses:
         known = reference.roles.earlier[:, None] >= 0
         at_free = events.log_likelihood(table, fair_slope, offsets.value)
 
-        def within(room: float, unlike: Array) -> tuple[Array, Array]:
+        def within(room: float, wider: Array) -> tuple[Array, Array]:
             # Unlike rows may be chosen ones, or the rule may be off on them, but not for both.
             margin = np.where(known, DRIFT, room)
-            wider = np.where(known, 0, np.where(alone, np.inf, 2 * unlike)[:, None] * margin)
+            wider = np.where(known, 0, np.where(alone, np.inf, wider)[:, None])
             nearest = np.clip(
                 offsets.value,
                 low - margin - np.maximum(-least, wider),
@@ -121,10 +121,12 @@ class Responses:
 
         # A few sources may agree by chance, which can cost another its weight but is no proof.
         few = 1 + 2 / max(1, peers.sum() - 1)
-        fair, p_offset = within(few * max(task.leeway, room), shift.novelty)
-        p_lean = (
-            p_offset if reference.people else within(max(task.site_effect, room), shift.apart)[1]
-        )
+        most_room = few * max(task.leeway, room)
+        fair, p_offset = within(most_room, 2 * most_room * shift.novelty)
+        p_lean = p_offset
+        if not reference.people:
+            # The members' room already holds the rule's error on rows as unlike as theirs.
+            p_lean = within(max(task.site_effect, room), 2 * task.site_effect * shift.apart)[1]
         # An offset excuses a region only as far as the source shows it, or the others have one.
         large = members & (table.sum(axis=(0, 3))[:, 0] >= FEWEST_ROWS)
         varied = _spread(offsets, large, large) if large.any() else 0
