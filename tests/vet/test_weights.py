@@ -87,3 +87,15 @@ def test_noise_that_makes_a_rare_class_commoner_is_not_taken_for_a_base_rate():
         wrong = some(source >= 0, source / 50, seed)
         found.append(audit(X, y ^ wrong, source).doubt.mean() / wrong.mean())
     assert np.mean(found) == pytest.approx(1, abs=0.2)
+
+
+def test_sources_too_small_to_reject_do_not_teach_the_rule_their_fault():
+    """Each has a dozen wrong labels. If they teach the rule, those keep 0.9 of their weight."""
+    left, source = [], np.arange(2_000) % 50
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(2_000, 3))
+        y = X[:, 0] + X[:, 1] + rng.logistic(size=2_000) > 0
+        wrong = (source < 18) & (X[:, 0] > 0.5)
+        left.append(audit(X, y ^ wrong, source).weights[wrong].mean())
+    assert np.mean(left) < 0.8

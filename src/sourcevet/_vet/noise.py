@@ -143,10 +143,10 @@ class Noise:
     def shares(self) -> Array:
         return self.posterior @ SHARES
 
-    def near_median(self, among: NDArray[np.bool_], margin: float) -> Array:
-        """By source, the chance that its share exceeds the median one by at most the `margin`."""
+    def near_median(self, among: NDArray[np.bool_], margin: float) -> NDArray[np.bool_]:
+        """The sources whose share is likelier than not at most `margin` above the median one."""
         median = max(np.median(self.shares[among]), SHARES[self.law.floor])
-        return self.posterior @ (median + margin >= SHARES)
+        return self.posterior @ (median + margin >= SHARES) > 0.5
 
     @property
     def noisy(self) -> NDArray[np.bool_]:

@@ -113,7 +113,7 @@ class Rounds:
             if cut and found.lapses:
                 again |= (found.lapses.sources != cut.cut.any(axis=1)).any()
                 calendar = cut._replace(cut=found.lapses.cut)
-            members = able & (found.source_weights * central > 0.5)
+            members = able & central & (found.source_weights > 0.5)
             sound = members | (able & (found.responses.explained > GUESSING))
             undecided += [latest] * found.blocs.undecided
             # A bloc that is no longer clear once the rule is refitted was never the minority.
@@ -180,17 +180,19 @@ class Rounds:
         return np.minimum(1, most / np.maximum(sizes, 1))[self.sample.rows.source]
 
 
-def _central(found: Judgement, panel: Sources) -> Array:
-    """By source, the chance that it is fit to teach the rule.
+def _central(found: Judgement, panel: Sources) -> Sources:
+    """The sources that are fit to teach the rule.
 
     Sources that lean together bend the rule their way. Those with more wrong labels than most
     blunt it, though they may not show enough to be rejected, and a blunt rule rejects nobody.
     """
-    responses, split = found.responses, found.blocs.undecided or (found.blocs.weight < 0.5).any()
+    responses = found.responses
+    # A bloc has its own weights, and its labels may look cleaner than honest ones.
+    if found.blocs.undecided or (found.blocs.weight < 0.5).any():
+        return np.ones(len(panel), bool)
     # On rows unlike the members', the rule's own errors pass for wrong labels.
     excused = (responses.unknown > 0.5) | found.reference.anchors | (not responses.informative)
-    usual = np.where(excused, 1, found.noise.near_median(panel, LEAST_LOSS))
-    return (responses.central | split) * usual
+    return responses.central & (excused | found.noise.near_median(panel, LEAST_LOSS))
 
 
 def _rows_by_label(rows: Coded, sources: int, labels: int) -> Array:
