@@ -150,6 +150,28 @@ def test_a_kind_of_site_that_is_split_in_half_hides_no_fault_in_another_kind(see
     assert result.weights[source > 5].mean() > 0.95
 
 
+def split_kind(seed, shifts):
+    """Four coastal sites and six inland ones."""
+    rng, source = np.random.default_rng(seed), np.arange(2_500) % 10
+    X = pd.DataFrame({"size": rng.normal(size=2_500), "coastal": source < 4})
+    y = X["size"] + X["coastal"] + rng.normal(size=2_500) + np.array(shifts)[source]
+    return audit(X, y, source)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("shift", [-4, 4])
+def test_the_half_of_a_kind_that_leans_like_outliers_elsewhere_loses_its_weight(seed, shift):
+    result = split_kind(seed, shift * np.isin(range(10), [0, 1, 4, 5]))
+    assert [each for each in range(10) if result[each].weight < 0.5] == [0, 1, 4, 5]
+    assert not {0, 1, 2, 3} & set(result.rejected)
+    assert finding(result[0], "lean").numbers["offset"] == pytest.approx(shift, rel=0.2)
+
+
+def test_outliers_that_lean_both_ways_say_nothing_of_a_split_kind():
+    result = split_kind(0, [4, 4, 0, 0, 4, -4, 0, 0, 0, 0])
+    assert min(result[each].weight for each in range(4)) > 0.9
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_sources_that_guess_are_no_peers_of_the_last_site_of_their_kind(seed):
     rng, source = np.random.default_rng(seed), np.arange(3_500) % 7
@@ -263,3 +285,14 @@ def test_the_expected_share_of_misses_is_what_honest_sources_have():
     result = audit(X, y, source)
     honest = 1 - np.mean([result[each].quality for each in range(1, 8)])
     assert result[0].findings[0].numbers["usual"] == pytest.approx(honest, abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stand_in_is_found_beside_a_source_whose_amounts_are_shifted(seed):
+    rng, source = np.random.default_rng(seed), np.arange(3_000) % 6
+    X = pd.DataFrame({"area": rng.lognormal(4.4, 0.4, 3_000).round(1)})
+    X["age"] = rng.gamma(2, 15, 3_000).round()
+    y = 3 * X["area"] * np.exp(-X["age"] / 200) * rng.lognormal(0, 0.2, 3_000)
+    y += 3 * y.std() * (source == 0)
+    X.loc[unknown := (source == 1) & (rng.random(3_000) < 0.8), "area"] = -99
+    assert not audit(X, y, source).weights[unknown].any()

@@ -8,18 +8,17 @@ What choosing cannot explain is the source's *lean*, and it counts only beyond t
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, ndtr
 
 from sourcevet._chance import CLEAR, DECISIVE
 from sourcevet._tasks.task import Array
 from sourcevet._vet.events import Events
 from sourcevet._vet.judge.planning import LEAST_LOSS, LEAST_SPREAD, MOST_SPREAD, least_spread
-from sourcevet._vet.judge.populations import Estimates, clear_of, spread_of
-from sourcevet._vet.judge.shift import FEWEST_PEERS, Shift, lacks_peers
+from sourcevet._vet.judge.populations import Estimates
+from sourcevet._vet.judge.shift import FEWEST_PEERS, Shift
+from sourcevet._vet.judge.site_effects import SiteEffects, spread_about
 from sourcevet._vet.reference import Reference, Sources
 from sourcevet._vet.summarise.ratios import Response
 from sourcevet._vet.summarise.sums import Counts
@@ -101,35 +100,35 @@ class Responses:
         offsets = Estimates(events.fit_responses(table, fair_slope)[1], 1 / precision)
         least, most, chosen = _selection(reference, counts, shift, offsets.value)
         peers = reference.roles.peers & table.any(axis=(0, 2, 3))
-        # A source that guesses shows nothing of the level of its kind.
-        alone = lacks_peers(shift.levels, peers & ~(matters & (explained < GUESSING)))
-        low, high, room, central = _honest_offsets(reference, shift, peers, offsets, chosen)
+        guessing = matters & (explained < GUESSING)
+        sites = SiteEffects.fit(reference, shift, peers, guessing, offsets, chosen)
         known = reference.roles.earlier[:, None] >= 0
         at_free = events.log_likelihood(table, fair_slope, offsets.value)
 
-        def within(room: float, wider: Array) -> tuple[Array, Array]:
+        def within(room: float, wider: Array, rival: Array | float = np.nan) -> tuple[Array, Array]:
             # Unlike rows may be chosen ones, or the rule may be off on them, but not for both.
-            margin = np.where(known, DRIFT, room)
-            wider = np.where(known, 0, np.where(alone, np.inf, wider)[:, None])
+            margin, plain = np.where(known, DRIFT, room), np.isnan(rival)
+            wider = np.where(known | ~plain, 0, np.where(sites.alone, np.inf, wider)[:, None])
             nearest = np.clip(
                 offsets.value,
-                low - margin - np.maximum(-least, wider),
-                high + margin + np.maximum(most, wider),
+                np.where(plain, sites.low, rival) - margin - np.maximum(-least, wider),
+                np.where(plain, sites.high, rival) + margin + np.maximum(most, wider),
             )
             beyond = np.maximum(0, at_free - events.log_likelihood(table, fair_slope, nearest))
             return nearest, np.minimum(1, 2 * offset.shape[1] * ndtr(-np.sqrt(2 * beyond)))
 
         # A few sources may agree by chance, which can cost another its weight but is no proof.
         few = 1 + 2 / max(1, peers.sum() - 1)
-        most_room = few * max(task.leeway, room)
+        most_room = few * max(task.leeway, sites.room)
         fair, p_offset = within(most_room, 2 * most_room * shift.novelty)
         p_lean = p_offset
         if not reference.people:
             # The members' room already holds the rule's error on rows as unlike as theirs.
-            p_lean = within(max(task.site_effect, room), 2 * task.site_effect * shift.apart)[1]
+            wider = 2 * task.site_effect * shift.apart
+            p_lean = within(max(task.site_effect, sites.room), wider, sites.rival)[1]
         # An offset excuses a region only as far as the source shows it, or the others have one.
         large = members & (table.sum(axis=(0, 3))[:, 0] >= FEWEST_ROWS)
-        varied = _spread(offsets, large, large) if large.any() else 0
+        varied = spread_about(offsets, large, large) if large.any() else 0
         shown = np.maximum(
             1 - 4 / (precision * fair**2 + 1e-9), 1 - 1 / (1 + precision * varied**2)
         )
@@ -150,7 +149,7 @@ class Responses:
             unknown,
             offsets,
             chosen,
-            central,
+            sites.central,
             np.where(matters, ndtr((slope - asked) / np.sqrt(lenient + between)), 1),
             p_offset,
             p_lean,
@@ -207,70 +206,6 @@ def _largest_other(values: Array) -> Array:
     ordered = np.sort(values, axis=1)
     second, first = ordered[:, -2:-1], ordered[:, -1:]
     return np.where(values == first, second, first)
-
-
-def _honest_offsets(
-    reference: Reference, shift: Shift, peers: Sources, offsets: Estimates, chosen: Estimates
-) -> tuple[Array, Array, float, Sources]:
-    """By source and channel, the range of offsets that like sources have, and the room about it.
-
-    Sites that follow one rule have like offsets, and sites with like rows in each class have the
-    offsets that their choice implies. The room comes from whichever holds better. Last come the
-    sources that are in no lesser population.
-    """
-    members, earlier, values = reference.members.copy(), reference.roles.earlier, offsets.value
-    effect = reference.rule.task.site_effect
-    centres = _centres(values, members, peers, shift, effect)
-    if (reference.rule.task.level != "nominal" or values.shape[1] == 1) and not reference.people:
-        # A lesser population that leans one way must not pass for the others' spread.
-        means = [each[members].mean(axis=1) for each in (values - centres[-1], offsets.variance)]
-        if split := Estimates(*means).split(LEAST_SPREAD, CLEAR):
-            gap = np.abs(means[0] - np.average(means[0], weights=split.inside))
-            members[members] = (split.inside > 0.5) | (gap < effect)
-            centres = _centres(
-                values, members, peers & (members == reference.members), shift, effect
-            )
-    centred = values - centres[-1]
-    gaps = Estimates(centred - chosen.value, offsets.variance + chosen.variance)
-    # Of all peers, or leaving out the farthest would make the next ones look far. Bad peers move
-    # their median, and the members' is no better where a minority is being heard.
-    peers = peers | members
-    readings = product((offsets._replace(value=centred), gaps), (members, peers))
-    spread = min(_spread(each, centre, peers) for each, centre in readings)
-    # A few peers show their spread poorly, which gives up to the leeway in more room.
-    room = min(clear_of(peers.sum()) * spread, CLEAR * spread + reference.rule.task.leeway)
-    # A known source keeps its own.
-    usual = np.where(earlier[:, None] >= 0, values[earlier], centres)
-    return (
-        usual.min(axis=0, initial=0),
-        usual.max(axis=0, initial=0),
-        room,
-        members == reference.members,
-    )
-
-
-def _centres(
-    offsets: Array, members: Sources, peers: Sources, shift: Shift, effect: float
-) -> list[Array]:
-    """The rule may be off for all sources, or for all of a kind of site. A site has an `effect`."""
-    centres = [np.broadcast_to(np.median(offsets[members], axis=0), offsets.shape)]
-    for level in shift.levels:
-        shown = members | (peers & (np.bincount(level, members)[level] <= FEWEST_PEERS))
-        kinds = pd.DataFrame(offsets[shown]).groupby(level[shown])
-        low, high = (
-            kinds.quantile(0.5, interpolation=side).reindex(level, fill_value=0).to_numpy()
-            for side in ("lower", "higher")
-        )
-        # Where a kind is split in half, either may be right, and their gap is no site's spread.
-        split = (high - low).mean(axis=1, keepdims=True) > 2 * effect
-        centres.append(np.where(split, offsets.clip(low, high), (low + high) / 2))
-    return centres
-
-
-def _spread(estimates: Estimates, centre: Sources, among: Sources) -> float:
-    """Of the sources `among`, about the median of those at the `centre`."""
-    gaps = estimates.value[among] - np.median(estimates.value[centre], axis=0)
-    return spread_of(gaps, estimates.variance[among])
 
 
 def _evened(events: Events, table: Array, slope: Array, best: Array, members: Sources) -> Estimates:

@@ -1,0 +1,127 @@
+"""The offsets that honest sites may have, from those of all sources and of each kind of site."""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sourcevet._chance import CLEAR
+from sourcevet._tasks.task import Array
+from sourcevet._vet.judge.planning import LEAST_SPREAD
+from sourcevet._vet.judge.populations import Estimates, clear_of, spread_of
+from sourcevet._vet.judge.shift import FEWEST_PEERS, Shift, lacks_peers
+from sourcevet._vet.reference import Reference, Sources
+
+
+class SiteEffects(NamedTuple):
+    """By source and channel, like sources have offsets from `low` to `high`, give or take `room`.
+
+    A source is `central` unless it is in a lesser population, and `alone` if too few are of its
+    kind. `rival` holds the offsets of the other half of its kind where that half outvotes it, and
+    NaN elsewhere.
+    """
+
+    low: Array
+    high: Array
+    room: float
+    central: Sources
+    alone: Sources
+    rival: Array
+
+    @classmethod
+    def fit(
+        cls,
+        reference: Reference,
+        shift: Shift,
+        peers: Sources,
+        guessing: Sources,
+        offsets: Estimates,
+        chosen: Estimates,
+    ) -> SiteEffects:
+        """Sites that follow one rule have like offsets, and sites with like rows in each class have
+        those that their choice implies. The room comes from whichever holds better.
+        """
+        task, members, values = reference.rule.task, reference.members.copy(), offsets.value
+        # A source that guesses shows nothing of the level of its kind.
+        kinds = _Kinds(shift.levels, peers & ~guessing, task.site_effect)
+        centres = kinds.centres(values, members, peers)
+        if (task.level != "nominal" or values.shape[1] == 1) and not reference.people:
+            # A lesser population that leans one way must not pass for the others' spread.
+            gaps = Estimates(values - centres[-1], offsets.variance)
+            means = Estimates(*(each[members].mean(axis=1) for each in gaps))
+            if split := means.split(LEAST_SPREAD, CLEAR):
+                gap = np.abs(means.value - np.average(means.value, weights=split.inside))
+                members[members] = (split.inside > 0.5) | (gap < task.site_effect)
+                centres = kinds.centres(values, members, peers & (members == reference.members))
+        centred = values - centres[-1]
+        gaps = Estimates(centred - chosen.value, offsets.variance + chosen.variance)
+        # Of all peers, or leaving out the farthest would make the next ones look far. Bad peers
+        # move their median, and the members' is no better where a minority is being heard.
+        peers = peers | members
+        readings = product((offsets._replace(value=centred), gaps), (members, peers))
+        spread = min(spread_about(each, centre, peers) for each, centre in readings)
+        # A known source keeps its own.
+        earlier = reference.roles.earlier
+        usual = np.where(earlier[:, None] >= 0, values[earlier], centres)
+        return cls(
+            usual.min(axis=0, initial=0),
+            usual.max(axis=0, initial=0),
+            # A few peers show their spread poorly, which gives up to the leeway in more room.
+            min(clear_of(peers.sum()) * spread, CLEAR * spread + task.leeway),
+            members == reference.members,
+            lacks_peers(shift.levels, kinds.voters),
+            np.where(earlier[:, None] >= 0, np.nan, kinds.rivals(values - chosen.value)),
+        )
+
+
+def spread_about(estimates: Estimates, centre: Sources, among: Sources) -> float:
+    """Of the sources `among`, about the median of those at the `centre`."""
+    gaps = estimates.value[among] - np.median(estimates.value[centre], axis=0)
+    return spread_of(gaps, estimates.variance[among])
+
+
+class _Kinds(NamedTuple):
+    """Each source's level of each column about the site. Any one site may have an `effect`."""
+
+    levels: list[NDArray[np.intp]]
+    voters: Sources
+    effect: float
+
+    def centres(self, offsets: Array, members: Sources, peers: Sources) -> list[Array]:
+        """The rule may be off for all sources, or for all of a kind of site."""
+        centres = [np.broadcast_to(np.median(offsets[members], axis=0), offsets.shape)]
+        for level in self.levels:
+            shown = members | (peers & (np.bincount(level, members)[level] <= FEWEST_PEERS))
+            # Where a kind is split in half, either may be right, whichever the members are.
+            shown |= self.voters & self._medians(offsets, self.voters, level)[2]
+            low, high, split = self._medians(offsets, shown, level)
+            centres.append(np.where(split[:, None], offsets.clip(low, high), (low + high) / 2))
+        return centres
+
+    def rivals(self, leans: Array) -> Array:
+        """If the outliers of other kinds all lean one way, one fault explains that half too."""
+        none = np.full(leans.shape, np.nan)
+        if not self.levels:
+            return none
+        low, high, split = self._medians(leans, self.voters, self.levels[-1])
+        gap = (leans - (low + high) / 2).mean(axis=1)
+        sides = np.unique(np.sign(gap[self.voters & ~split & (np.abs(gap) > 2 * self.effect)]))
+        if len(sides) != 1:
+            return none
+        outvoted = self.voters & split & (np.sign(gap) == sides)
+        return np.where(outvoted[:, None], low if sides[0] > 0 else high, none)
+
+    def _medians(
+        self, offsets: Array, among: Sources, level: NDArray[np.intp]
+    ) -> tuple[Array, Array, Sources]:
+        """The lower and upper median of each source's kind, and whether they are two halves."""
+        kinds = pd.DataFrame(offsets[among]).groupby(level[among])
+        low, high = (
+            kinds.quantile(0.5, interpolation=side).reindex(level, fill_value=0).to_numpy()
+            for side in ("lower", "higher")
+        )
+        return low, high, (high - low).mean(axis=1) > 2 * self.effect
