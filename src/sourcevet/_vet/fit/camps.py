@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from sourcevet._chance import CLEAR
 from sourcevet._majority import has_majority
@@ -78,7 +77,7 @@ def _side(fitted: Fitted) -> Sources:
     slope, offsets = responses.own.slope, responses.offsets.value
     side = _kept(fitted) & (found.source_weights > 0.5)
     against = found.contradicting | (~side & ~found.rejected)
-    if (blurred := against & (responses.p_alike < ndtr(-CLEAR))).any():
+    if (blurred := against & responses.blurred).any():
         side &= slope > (responses.usual + np.median(slope[blurred])) / 2
     if (leaning := against & ~blurred).any():
         ours = np.median(offsets[found.reference.members], axis=0)
@@ -109,16 +108,11 @@ def _outweighs(few: Sources, many: Sources, sizes: NDArray) -> bool:
 def _winner(heard: list[Fitted], panel: Sources, sizes: NDArray) -> Fitted | None:
     passing = [each for each in heard if has_majority(_kept(each)[panel])]
     if len(passing) > 1:
-        # A rival that rejects nobody new, or much the same sources, has the same rule, unless
-        # the first owes its majority to sources that it just failed to reject.
+        # A rival that rejects nobody new, or much the same sources, has much the same rule.
         first, rival = (_kept(each)[panel] for each in passing[:2])
-        if not (first > rival).any() or rival[~first].mean() <= 0.5:
-            ours, theirs = (_side(each)[panel] for each in passing[:2])
-            better = has_majority(theirs) and theirs[~first].any() and not has_majority(ours)
-            passing = [passing[int(better)]]
-        else:
-            lead = _lead(passing[0], passing[1], panel)
-            passing = [] if abs(lead) <= 0.5 else [passing[int(lead < 0)]]
+        alike = not (first > rival).any() or rival[~first].mean() <= 0.5
+        lead = _lead(passing[0], passing[1], panel)
+        passing = [passing[int(lead < -0.5)]] if alike or abs(lead) > 0.5 else []
     for winner in passing:
         kept = panel & _follows(winner)
         rivals = [panel & _follows(each) for each in heard if each is not winner]

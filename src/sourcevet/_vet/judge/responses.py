@@ -61,6 +61,11 @@ class Responses:
     p_lean: Array
     p_alike: Array
 
+    @property
+    def blurred(self) -> Sources:
+        """Clearly below the usual slope, though perhaps within the members' spread."""
+        return self.p_alike < ndtr(-CLEAR)
+
     @classmethod
     def fit(cls, reference: Reference, counts: Counts, shift: Shift) -> Responses:
         table = counts.events
