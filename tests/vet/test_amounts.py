@@ -296,3 +296,16 @@ def test_a_stand_in_is_found_beside_a_source_whose_amounts_are_shifted(seed):
     y += 3 * y.std() * (source == 0)
     X.loc[unknown := (source == 1) & (rng.random(3_000) < 0.8), "area"] = -99
     assert not audit(X, y, source).weights[unknown].any()
+
+
+def test_small_sources_that_mirror_a_region_do_not_pass_for_the_usual_spread():
+    """Eight of twenty do so. If they teach the rule, those rows keep a quarter of their weight."""
+    left, source = [], np.arange(1_200) % 20
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(1_200, 3)) + rng.normal(0, 0.4, (20, 3))[source]
+        y, wrong = X[:, 0] + rng.normal(size=1_200), (source < 8) & (X[:, 0] > 0.3)
+        result = audit(X, np.where(wrong, -y, y), source)
+        assert set(result.rejected) <= set(range(8))
+        left.append(result.weights[wrong].mean())
+    assert np.mean(left) < 0.2

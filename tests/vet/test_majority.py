@@ -96,3 +96,28 @@ def test_noise_has_no_opposite_sides(columns):
         rng = np.random.default_rng(seed)
         X, y = rng.normal(size=(3000, columns)), rng.integers(2, size=3000)
         assert audit(X, y, np.arange(3000) % 50).weights.all()
+
+
+def test_a_rule_of_the_rejected_does_not_win_by_rejecting_fewer():
+    """Each of ten sources prefers some classes. Four give the next class, each in other rows."""
+    rng = np.random.default_rng(50)
+    y, liking = rng.integers(4, size=4_000), np.exp(rng.normal(0, 1.1, (4, 10)))
+    chances = liking.cumsum(axis=1) / liking.sum(axis=1, keepdims=True)
+    source = (chances[y] < rng.random((4_000, 1))).sum(axis=1)
+    X = rng.normal(size=(4_000, 6)) + rng.normal(size=(4, 6))[y]
+    places = [True, X[:, 0] > np.median(X[:, 0]), y == 0, rng.random(4_000) < 0.6]
+    wrong = np.any([(source == at) & place for at, place in enumerate(places)], axis=0)
+    result = audit(X, (y + wrong) % 4, source)
+    assert set(result.rejected) == {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize("seed", [9, 21])
+def test_unlike_rows_do_not_excuse_a_guesser_from_a_rule_that_learned_from_them(seed):
+    """It fails as a member and passes as a stranger, so its verdict swings."""
+    rng, source = np.random.default_rng(seed), np.arange(1_200) % 4
+    X = rng.normal(size=(1_200, 4))
+    X[source == 0, 0] += 0.8
+    y = X[:, :3].sum(axis=1) + rng.logistic(size=1_200) / 2 > 0
+    assert not audit(X, y, source).rejected
+    y[source == 0] = rng.random(300) < 0.5
+    assert set(audit(X, y, source).rejected) == {0}

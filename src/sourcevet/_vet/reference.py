@@ -55,8 +55,8 @@ class Roles(NamedTuple):
     """Which sources may set what is usual (`peers`), and which are `tested` against that.
 
     In an audit all are both. At the gate the accepted are the peers, and a new source's `earlier`
-    is the peer that holds its accepted rows, or -1. It is `familiar` if all of its rows are from
-    sources that were accepted before. `trusted` sources are never rejected.
+    is the peer that holds its accepted rows, or -1. A source is `familiar` if the rule has learned
+    from other rows of its own. `trusted` sources are never rejected.
     """
 
     peers: Sources

@@ -132,7 +132,8 @@ class Rounds:
         """Where verdicts swing from round to round, the sources get the benefit of the doubt.
 
         One with rows of its own fails as a member, and is excused as a stranger. It keeps that
-        excuse unless its labels cannot even be predicted from its own other rows.
+        excuse unless its labels cannot even be predicted from its own other rows, as the gate
+        asks of a source that it knows.
         """
         lenient = min(reversed(swinging), key=lambda each: each.judgement.rejected.sum())
         excused = ~lenient.judgement.rejected & (lenient.judgement.responses.unknown > 0.5)
@@ -141,7 +142,8 @@ class Rounds:
                 members = found.reference.members | disputed
                 by_case = replace(self, trainer=replace(self.trainer, overlapping=True))
                 rule, calendar = by_case.fit_on(members), found.reference.calendar
-                heard = judged(self.sample, rule, members, anchors, calendar)
+                roles = self.sample.roles._replace(familiar=self.sample.roles.familiar | disputed)
+                heard = judged(replace(self.sample, roles=roles), rule, members, anchors, calendar)
                 if heard.judgement.rejected[disputed].all():
                     return heard
         return lenient
@@ -192,7 +194,8 @@ def _central(found: Judgement, panel: Sources) -> Sources:
         return np.ones(len(panel), bool)
     # On rows unlike the members', the rule's own errors pass for wrong labels.
     excused = (responses.unknown > 0.5) | found.reference.anchors | (not responses.informative)
-    return responses.central & (excused | found.noise.near_median(panel, LEAST_LOSS))
+    guessing = (responses.explained < GUESSING) & responses.blurred
+    return responses.central & (excused | (found.noise.near_median(panel, LEAST_LOSS) & ~guessing))
 
 
 def _rows_by_label(rows: Coded, sources: int, labels: int) -> Array:
