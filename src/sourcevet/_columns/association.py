@@ -101,8 +101,8 @@ class Association:
         unknown = _fit(own, m.var(), shift, between)
         return Likelihoods(*(_fit(each, noise, shift, between) - unknown for each in errors))
 
-    def by_label(self, readings: Readings) -> float:
-        """The log likelihood ratio of `corrected` over `given`, from the label given its row.
+    def by_label(self, readings: Readings) -> Likelihoods:
+        """From the law of the label given its row.
 
         Honest groups may differ in how their columns go together, but they share that law.
         """
@@ -111,7 +111,7 @@ class Association:
         sound, used = ~np.isin(group, list(suspects)), self._besides({*but, LABEL})
         group, labels = group[sound], self.label[self.peer_rows[sound]]
         if sound.sum() < FULL_VOTE:
-            return 0
+            return Likelihoods()
         terms = np.column_stack([self._peer_scores[:, used], _bent(target)])[sound]
         within = _within(group, terms)
         products = within.T @ within + np.eye(terms.shape[1])
@@ -132,7 +132,8 @@ class Association:
             return sum(map(_fit, found, noises, shifts))
 
         # Where peers have few rows, the label may go on following the column, or level off.
-        return fit(corrected) - max(fit(given.clip(-end, end)) for end in ENDS)
+        best, unknown = max(fit(given.clip(-end, end)) for end in ENDS), fit(np.zeros(len(at)))
+        return Likelihoods(best - unknown, fit(corrected) - unknown)
 
     def _besides(self, columns: Collection[Column]) -> Mask:
         return ~np.isin(self._owners, [each.name for each in columns])

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sourcevet._chance import DECISIVE
-from sourcevet._columns.association import Association, Readings
+from sourcevet._columns.association import Association, Likelihoods, Readings
 from sourcevet._columns.faults import EVERY_GROUP, LABEL, Cells, Column, Fault
 from sourcevet._columns.proposals import Proposal, Proposer
 from sourcevet._columns.ranges import (
@@ -82,21 +82,23 @@ class Decider:
         proposer, readings = self.proposers[column], self._among_others(column, proposal)
         given, corrected = self.association.likelihoods(readings)
         evidence, gross = corrected - given, proposer.has_leverage(proposal)
-        by_label = 0.0
+        by_label = Likelihoods()
         if not (plain and gross):
             opened = open_scores(proposer.cells[proposal.at], proposer.range.values)
             by_label = self.association.by_label(readings._replace(given=opened))
         # Sites differ in how their columns go together. Cells that the label follows are real.
-        real = evidence < -DECISIVE or (not plain and by_label < -DECISIVE)
-        if real:
+        real = not plain and by_label.given > by_label.corrected + DECISIVE
+        if real or evidence < -DECISIVE:
             return self._own_range(column, proposal) if given > DECISIVE else None
         # A correction must itself fit, or the fault may as well lie in the labels.
         shown = evidence > DECISIVE and corrected > -DECISIVE
+        # Where a rule fails, milder values only fail less, so they must beat unknown ones too.
+        followed = by_label.corrected > max(by_label.given, 0) + DECISIVE
         # A few rows may all be of one odd kind, so the other columns alone do not settle it.
-        if not plain and not (shown and (len(proposal.at) >= FULL_VOTE or by_label > DECISIVE)):
+        if not plain and not (shown and (len(proposal.at) >= FULL_VOTE or followed)):
             return None
         numbers = {**fault.numbers, **proposer.figures(proposal)}
-        misleading = gross or (shown and by_label > DECISIVE)
+        misleading = gross or (shown and followed)
         return replace(fault, misleading=misleading, evidence=evidence, numbers=numbers)
 
     def swaps(self, gaps: dict[str, Values]) -> Iterator[Fault]:
