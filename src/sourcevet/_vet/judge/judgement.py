@@ -63,7 +63,8 @@ class Judgement:
         roles, counts = reference.roles, read(partial(Counts.of, reference))
         shift = Shift.of(reference, counts)
         responses = Responses.fit(reference, counts, shift)
-        present, known = counts.rows > 0, 1 - responses.unknown
+        # A rule that holds on unlike rows as a whole may still fail on some of them.
+        present, known = counts.rows > 0, (1 - responses.unknown) * (1 - shift.apart / 2)
         law = law_of(responses.clean, present & (responses.p_slope > reference.level))
         ratios: Ratios = read(partial(Ratios.of, reference, responses.fair, responses.clean, law))
         region, p_region = worst_regions(grid, ratios, counts.bins, members, known)
