@@ -126,9 +126,9 @@ class Rounds:
                 fitted = fitted[-1:]
                 break
         self.progress("Learning the rule", MOST_ROUNDS, MOST_ROUNDS)
-        return self._choose(fitted, anchors)
+        return self._choose(fitted)
 
-    def _choose(self, swinging: list[Fitted], anchors: Sources) -> Fitted:
+    def _choose(self, swinging: list[Fitted]) -> Fitted:
         """Where verdicts swing from round to round, the sources get the benefit of the doubt.
 
         One with rows of its own fails as a member, and is excused as a stranger. It keeps that
@@ -139,14 +139,18 @@ class Rounds:
         excused = ~lenient.judgement.rejected & (lenient.judgement.responses.unknown > 0.5)
         for found, _ in swinging:
             if (disputed := found.rejected & excused).any():
-                members = found.reference.members | disputed
-                by_case = replace(self, trainer=replace(self.trainer, overlapping=True))
-                rule, calendar = by_case.fit_on(members), found.reference.calendar
-                roles = self.sample.roles._replace(familiar=self.sample.roles.familiar | disputed)
-                heard = judged(replace(self.sample, roles=roles), rule, members, anchors, calendar)
+                heard = self.hear(found, disputed)
                 if heard.judgement.rejected[disputed].all():
                     return heard
         return lenient
+
+    def hear(self, found: Judgement, disputed: Sources) -> Fitted:
+        """Judge again, by a rule that has also learned from the `disputed` sources' other cases."""
+        reference, roles = found.reference, self.sample.roles
+        members = reference.members | disputed
+        rule = replace(self, trainer=replace(self.trainer, overlapping=True)).fit_on(members)
+        sample = replace(self.sample, roles=roles._replace(familiar=roles.familiar | disputed))
+        return judged(sample, rule, members, reference.anchors, reference.calendar)
 
     def fit_on(self, members: Sources) -> Rule:
         """The rule of sources that are known to be good."""

@@ -1,0 +1,51 @@
+"""Sources whose rows are unlike the others', where the rule cannot be taken at its word."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sourcevet import audit
+
+SOURCE = np.arange(3000) // 300
+
+
+def shifted(seed, by, rule):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(3000, 4))
+    X[SOURCE == 0, 0] += by
+    return X, rule(X[:, 0]) + 0.3 * X[:, 1] + rng.normal(size=3000), rng
+
+
+@pytest.mark.parametrize("classes", [False, True])
+@pytest.mark.parametrize("seed", range(2))
+def test_rows_that_overlap_the_others_do_not_excuse_guessing(seed, classes):
+    X, y, rng = shifted(seed, 1.5, lambda x: 2 * x)
+    y[SOURCE == 0] = rng.choice(y, 300)
+    assert audit(X, y > 0.5 if classes else y, SOURCE).rejected == [0]
+
+
+@pytest.mark.parametrize("by", [1.5, 2.5])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_site_is_kept_where_the_label_stops_following_the_column(seed, by):
+    X, y, _ = shifted(seed, by, lambda x: 3 * x * np.exp(-(np.maximum(x, 0) ** 2) / 2))
+    assert audit(X, y, SOURCE).rejected == []
+
+
+@pytest.mark.parametrize("by", [1.2, 2.5])
+def test_unlike_rows_do_not_teach_the_rule_inverted_labels(by):
+    X, y, _ = shifted(0, by, lambda x: 2 * x)
+    assert audit(X, np.where(SOURCE == 0, -y, y), SOURCE).rejected == [0]
+
+
+def test_few_sets_of_minefields_get_an_honest_one_rejected(shared_data):
+    """The fields are on two kinds of ground, and each has scaled its columns in its own way."""
+    rows, accusing = pd.read_csv(shared_data / "landmine" / "data.csv.gz"), []
+    for seed in range(60):
+        size, rng = [5, 8, 12, 20][seed % 4], np.random.default_rng(seed)
+        some = rows[rows["source"].isin(rng.choice(rows["source"].unique(), size, replace=False))]
+        X = some.drop(columns=["source", "label"])
+        result = audit(X, some["label"], some["source"])
+        if result.rejected:
+            accusing.append({f.kind for name in result.rejected for f in result[name].findings})
+    assert len(accusing) <= 8
+    assert not any("region" in kinds for kinds in accusing)
