@@ -54,8 +54,8 @@ def _rejecting(rounds: Rounds, fitted: Fitted) -> Fitted:
 
 
 def _unpredicted(found: Judgement, among: Sources) -> Sources:
-    """Labels that clearly follow the rule, if weakly, show that it does not fail on their rows."""
+    """Labels that clearly go with the rule or against it show that it bears on their rows."""
     among = among & (found.responses.explained < GUESSING)
     if not among.any():
         return among
-    return among & (skill(found.reference.events, found.counts.events) < CLEAR)
+    return among & (abs(skill(found.reference.events, found.counts.events)) < CLEAR)
