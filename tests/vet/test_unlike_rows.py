@@ -49,3 +49,11 @@ def test_few_sets_of_minefields_get_an_honest_one_rejected(shared_data):
             accusing.append({f.kind for name in result.rejected for f in result[name].findings})
     assert len(accusing) <= 8
     assert not any("region" in kinds for kinds in accusing)
+
+
+@pytest.mark.parametrize("place", range(4))
+def test_any_one_of_four_unlike_hospitals_is_rejected_if_inverted(shared_data, place):
+    rows = pd.read_csv(shared_data / "heart_disease" / "data.csv.gz")
+    name = sorted(set(rows["source"]))[place]
+    y = np.where(rows["source"] == name, 1 - rows["label"], rows["label"])
+    assert name in audit(rows.drop(columns=["source", "label"]), y, rows["source"]).rejected
