@@ -63,8 +63,7 @@ class Judgement:
         roles, counts = reference.roles, read(partial(Counts.of, reference))
         shift = Shift.of(reference, counts)
         responses = Responses.fit(reference, counts, shift)
-        # A rule that holds on unlike rows as a whole may still fail on some of them.
-        present, known = counts.rows > 0, (1 - responses.unknown) * (1 - shift.apart / 2)
+        present, known = counts.rows > 0, 1 - responses.unknown
         law = law_of(responses.clean, present & (responses.p_slope > reference.level))
         ratios: Ratios = read(partial(Ratios.of, reference, responses.fair, responses.clean, law))
         region, p_region = worst_regions(grid, ratios, counts.bins, members, known)
