@@ -74,9 +74,11 @@ class Responses:
         best = events.log_likelihood(table, slope, offset)
         slopes = _evened(events, table, slope, best, members)
         usual, found = _population(Estimates(*(each[members] for each in slopes)))
-        # The members' own slopes show what their typical distance costs, but not another source's.
-        distance = np.where(members, shift.novelty, shift.apart)
-        unknown = distance * _loss_rate(slopes, usual, shift.apart)
+        # The members' slopes show what their typical distance costs, but not a peer's who was
+        # left out for being unlike them. A delivery has no say in how the rule fares.
+        left_out = reference.roles.peers & ~members
+        loss = _loss_rate(slopes, usual, shift.apart * (members | left_out))
+        unknown = np.where(left_out, shift.apart, shift.novelty) * loss
         # The members show how the rule fares only as far out as they lie themselves.
         unknown = np.maximum(unknown, shift.beyond)
         # A rule fails less on a known source's next season than on another site.
