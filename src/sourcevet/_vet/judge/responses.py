@@ -74,11 +74,7 @@ class Responses:
         best = events.log_likelihood(table, slope, offset)
         slopes = _evened(events, table, slope, best, members)
         usual, found = _population(Estimates(*(each[members] for each in slopes)))
-        # The members' slopes show what their typical distance costs, but not a peer's who was
-        # left out for being unlike them. A delivery has no say in how the rule fares.
-        left_out = reference.roles.peers & ~members
-        loss = _loss_rate(slopes, usual, shift.apart * (members | left_out))
-        unknown = np.where(left_out, shift.apart, shift.novelty) * loss
+        unknown = shift.novelty * _loss_rate(slopes, usual, shift.apart * members)
         # The members show how the rule fares only as far out as they lie themselves.
         unknown = np.maximum(unknown, shift.beyond)
         # A rule fails less on a known source's next season than on another site.
@@ -227,11 +223,11 @@ def _evened(events: Events, table: Array, slope: Array, best: Array, members: So
 
 
 def _loss_rate(slopes: Estimates, usual: float, apart: Array) -> float:
-    """How much of its slope the rule may lose on unlike rows: all, unless sources show less."""
+    """How much of its slope the rule may lose on unlike rows: all, unless members show less."""
     scale = max(usual, 0.1)
     weight = apart / (slopes.variance / scale**2 + MOST_SPREAD**2)
     loss = 1 - slopes.value / scale
-    if weight.any():  # a source that has lost far more than the others may simply be bad
+    if weight.any():  # a member that has lost far more than the others may simply be bad
         rates = loss[weight > 0] / apart[weight > 0]
         middle = np.quantile(
             rates, 0.5, weights=(weight * apart)[weight > 0], method="inverted_cdf"
