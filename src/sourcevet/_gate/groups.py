@@ -72,7 +72,7 @@ class Joined:
     def each(self) -> Grouping:
         """Every new source by itself."""
         peers = np.arange(len(self.earlier)) < self.accepted
-        roles = Roles(peers, ~peers, np.zeros_like(peers), self.earlier, self.earlier >= 0)
+        roles = Roles.of_gate(peers, self.earlier, self.earlier >= 0)
         return Grouping(self, np.arange(len(peers)), roles)
 
     def together(self) -> Grouping:
@@ -82,7 +82,7 @@ class Joined:
         group = np.append(np.arange(self.accepted) % pools, np.full(len(self.names), pools))
         peers = np.arange(pools + 1) < pools
         familiar = ~peers & (self.earlier[self.accepted :] >= 0).all()
-        roles = Roles(peers, ~peers, np.zeros_like(peers), np.full(pools + 1, -1), familiar)
+        roles = Roles.of_gate(peers, np.full(pools + 1, -1), familiar)
         return Grouping(self, group, roles)
 
 

@@ -55,8 +55,9 @@ class Roles(NamedTuple):
     """Which sources may set what is usual (`peers`), and which are `tested` against that.
 
     In an audit all are both. At the gate the accepted are the peers, and a new source's `earlier`
-    is the peer that holds its accepted rows, or -1. A source is `familiar` if the rule has learned
-    from other rows of its own. `trusted` sources are never rejected.
+    is the peer that holds its accepted rows, or -1. A source is `familiar` if a rule has learned
+    from other rows of its own, and `exempt` if the rule is shown to fail on its rows. `trusted`
+    sources are never rejected.
     """
 
     peers: Sources
@@ -64,11 +65,17 @@ class Roles(NamedTuple):
     trusted: Sources
     earlier: NDArray[np.intp]
     familiar: Sources
+    exempt: Sources
 
     @classmethod
     def of_audit(cls, trusted: Sources) -> Roles:
         everyone = np.ones(len(trusted), bool)
-        return cls(everyone, everyone, trusted, np.full(len(trusted), -1), ~everyone)
+        return cls(everyone, everyone, trusted, np.full(len(trusted), -1), ~everyone, ~everyone)
+
+    @classmethod
+    def of_gate(cls, peers: Sources, earlier: NDArray[np.intp], familiar: Sources) -> Roles:
+        nobody = np.zeros_like(peers)
+        return cls(peers, ~peers, nobody, earlier, familiar, nobody)
 
 
 class Covariance(NamedTuple):

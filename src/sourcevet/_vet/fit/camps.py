@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from sourcevet._chance import CLEAR
 from sourcevet._majority import has_majority
 from sourcevet._vet.fit.rounds import Fitted, Rounds
-from sourcevet._vet.fit.unlike import without_guessers
 from sourcevet._vet.judge.power import Power
 from sourcevet._vet.judge.responses import skill
 from sourcevet._vet.reference import Sources
@@ -51,7 +50,7 @@ def find_majority(rounds: Rounds, anchors: Sources, sizes: NDArray) -> tuple[Fit
         if has_majority(_kept(first)[panel]) or len(heard) == MOST_CAMPS:
             break
     if (winner := _winner(heard, panel, sizes)) is not None:
-        return without_guessers(rounds, winner), []
+        return winner, []
     taken = np.logical_and.reduce([_follows(each) for each in heard]) & (len(heard) > 1) | ~panel
     camps = []
     for kept in [*map(_follows, heard), left]:

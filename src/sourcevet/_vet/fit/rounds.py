@@ -17,6 +17,7 @@ from sourcevet._table.sampling import MOST_ROWS
 from sourcevet._table.table import Progress
 from sourcevet._tasks.task import Array, Task
 from sourcevet._vet.events import Events
+from sourcevet._vet.fit import unlike
 from sourcevet._vet.fit.majority import first_majority, larger_side
 from sourcevet._vet.fit.residuals import covariances, fold_effects, profiles, relevance
 from sourcevet._vet.fit.sample import Sample
@@ -25,7 +26,7 @@ from sourcevet._vet.judge.planning import LEAST_LOSS
 from sourcevet._vet.judge.responses import GUESSING
 from sourcevet._vet.judge.shift import MOST_LABELS, class_weights
 from sourcevet._vet.noise import NoiseLaw
-from sourcevet._vet.reference import Calendar, Grid, Reference, Sources
+from sourcevet._vet.reference import Calendar, Grid, Reference, Roles, Sources
 from sourcevet._vet.summarise.ratios import Response
 from sourcevet._vet.summarise.rows import Evaluated, evaluate, reading_only
 from sourcevet._vet.wild import Wild
@@ -126,31 +127,26 @@ class Rounds:
                 fitted = fitted[-1:]
                 break
         self.progress("Learning the rule", MOST_ROUNDS, MOST_ROUNDS)
-        return self._choose(fitted)
+        # Where verdicts swing from round to round, the sources get the benefit of the doubt.
+        lenient = min(reversed(fitted), key=lambda each: each.judgement.rejected.sum())
+        once_rejected = np.logical_or.reduce([each.judgement.rejected for each in fitted])
+        disputed = unlike.disputed(lenient.judgement, once_rejected) & able
+        return self._reconsider(lenient, disputed) if disputed.any() else lenient
 
-    def _choose(self, swinging: list[Fitted]) -> Fitted:
-        """Where verdicts swing from round to round, the sources get the benefit of the doubt.
+    def _reconsider(self, fitted: Fitted, disputed: Sources) -> Fitted:
+        """A second rule decides only how far the first applies to the `disputed` sources."""
+        first, roles = fitted.judgement.reference, self.sample.roles
 
-        One with rows of its own fails as a member, and is excused as a stranger. It keeps that
-        excuse unless its labels cannot even be predicted from its own other rows, as the gate
-        asks of a source that it knows.
-        """
-        lenient = min(reversed(swinging), key=lambda each: each.judgement.rejected.sum())
-        excused = ~lenient.judgement.rejected & (lenient.judgement.responses.unknown > 0.5)
-        for found, _ in swinging:
-            if (disputed := found.rejected & excused).any():
-                heard = self.hear(found, disputed)
-                if heard.judgement.rejected[disputed].all():
-                    return heard
-        return lenient
+        def judged_by(rule: Rule, members: Sources, roles: Roles) -> Fitted:
+            sample = replace(self.sample, roles=roles)
+            return judged(sample, rule, members, first.anchors, first.calendar)
 
-    def hear(self, found: Judgement, disputed: Sources) -> Fitted:
-        """Judge again, by a rule that has also learned from the `disputed` sources' other cases."""
-        reference, roles = found.reference, self.sample.roles
-        members = reference.members | disputed
-        rule = replace(self, trainer=replace(self.trainer, overlapping=True)).fit_on(members)
-        sample = replace(self.sample, roles=roles._replace(familiar=roles.familiar | disputed))
-        return judged(sample, rule, members, reference.anchors, reference.calendar)
+        wider = first.members | disputed
+        rule = replace(self, trainer=replace(self.trainer, overlapping=True)).fit_on(wider)
+        second = judged_by(rule, wider, roles._replace(familiar=disputed))
+        roles = unlike.decided(fitted.judgement, second.judgement, disputed)
+        changed = roles.familiar.any() or roles.exempt.any()
+        return judged_by(first.rule, first.members, roles) if changed else fitted
 
     def fit_on(self, members: Sources) -> Rule:
         """The rule of sources that are known to be good."""
@@ -197,7 +193,7 @@ def _central(found: Judgement, panel: Sources) -> Sources:
     if found.blocs.undecided or (found.blocs.weight < 0.5).any():
         return np.ones(len(panel), bool)
     # On rows unlike the members', the rule's own errors pass for wrong labels.
-    excused = (responses.unknown > 0.5) | found.reference.anchors | (not responses.informative)
+    excused = responses.unfamiliar | found.reference.anchors | (not responses.informative)
     guessing = (responses.explained < GUESSING) & responses.blurred
     return responses.central & (excused | (found.noise.near_median(panel, LEAST_LOSS) & ~guessing))
 

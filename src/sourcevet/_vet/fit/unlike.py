@@ -1,27 +1,50 @@
-"""Sources that were excused for their unlike rows, and whose labels the rule does not predict.
+"""Sources with unlike rows, whose labels the rule does not predict.
 
-Either they guess, or the rule fails there. A rule that has learned from them tells which.
+Either the labels are wrong, or the rule fails on such rows. A second rule, which has also learned
+from those sources' other cases, tells which.
 """
 
 from __future__ import annotations
 
-from sourcevet._chance import CLEAR
-from sourcevet._vet.fit.rounds import Fitted, Rounds
-from sourcevet._vet.judge.responses import GUESSING, skill
+import numpy as np
 
-# A source with more of its rows where the members have none may lie where nothing predicts a label.
+from sourcevet._chance import CLEAR
+from sourcevet._tasks.task import Array
+from sourcevet._vet.judge.judgement import Judgement
+from sourcevet._vet.judge.responses import GUESSING, skill
+from sourcevet._vet.reference import Roles, Sources
+
+# A column tells a source's rows from the members' if this share of them lies elsewhere in it.
 MOST_ELSEWHERE = 0.75
 
 
-def without_guessers(rounds: Rounds, fitted: Fitted) -> Fitted:
-    found = fitted.judgement
-    reference, responses = found.reference, found.responses
-    elsewhere = (found.shift.sizes * reference.relevance)[:, ~reference.site].max(axis=1, initial=0)
-    excused = ~found.rejected & (responses.unknown > 0.5) & (elsewhere < MOST_ELSEWHERE)
-    excused &= (responses.explained < GUESSING) & responses.informative & reference.roles.tested
-    if excused.any():
-        excused &= skill(reference.events, found.counts.events) < CLEAR
-    if not excused.any():
-        return fitted
-    heard = rounds.hear(found, excused)
-    return heard if (heard.judgement.rejected == found.rejected | excused).all() else fitted
+def disputed(found: Judgement, once_rejected: Sources) -> Sources:
+    """Those that are excused for their rows but may be guessing, or are rejected despite them."""
+    reference, responses, shift = found.reference, found.responses, found.shift
+    excused = ~found.rejected & responses.unfamiliar
+    # Far out in a column that the rule relies on, nothing may predict a label.
+    near = (shift.sizes * reference.relevance)[:, ~reference.site].max(axis=1, initial=0)
+    # Given any column that singles a source out, the second rule could learn its very fault.
+    mingled = shift.sizes.max(axis=1, initial=0) < MOST_ELSEWHERE
+    missed = excused & (near < MOST_ELSEWHERE) | found.contradicting & (shift.apart > 0.5) & mingled
+    missed &= (responses.explained < GUESSING) & responses.informative & ~reference.roles.trusted
+    if missed.any():
+        missed &= _skill(found) < CLEAR
+    return missed | excused & once_rejected
+
+
+def decided(found: Judgement, second: Judgement, disputed: Sources) -> Roles:
+    """One that the `second` rule rejects too has no excuse.
+
+    One that it predicts better than the first rule does at any slope, inverted included, follows
+    a part of the law that the members do not show.
+    """
+    roles, better = found.reference.roles, _skill(second) > np.hypot(_skill(found), 1)
+    return roles._replace(
+        familiar=roles.familiar | disputed & second.rejected & ~found.rejected,
+        exempt=disputed & found.rejected & ~second.rejected & better,
+    )
+
+
+def _skill(found: Judgement) -> Array:
+    return skill(found.reference.events, found.counts.events)

@@ -149,7 +149,7 @@ class Judgement:
         belief = self.responses.clean.belief(self.reference, source, rows.belief)
         right, doubt = self.noise.weigh(task, source, belief, rows.target)
         # No evidence, no action: the rule may simply fail on rows that are unlike its own.
-        unknown = (self.responses.unknown > 0.5) | (not self.responses.informative)
+        unknown = self.responses.unfamiliar | (not self.responses.informative)
         unknown = unknown[source] | np.isin(rows.target, self.reference.lacking)
         unjudged = rows.unjudged | (unknown & ~self.rejected[source])
         right[unjudged | roles.trusted[source]], doubt[unjudged] = 1, 0

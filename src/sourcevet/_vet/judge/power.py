@@ -53,4 +53,5 @@ class Power:
         return least
 
     def detectable(self, found: Judgement) -> Array:
-        return self.least(found.counts.rows, found.responses.asked)
+        least = self.least(found.counts.rows, found.responses.asked)
+        return np.where(found.reference.roles.exempt, np.nan, least)

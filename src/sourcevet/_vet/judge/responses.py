@@ -66,6 +66,11 @@ class Responses:
         """Clearly below the usual slope, though perhaps within the members' spread."""
         return self.p_alike < ndtr(-CLEAR)
 
+    @property
+    def unfamiliar(self) -> Sources:
+        """With rows on which the rule may lose most of its signal."""
+        return self.unknown > 0.5
+
     @classmethod
     def fit(cls, reference: Reference, counts: Counts, shift: Shift) -> Responses:
         table = counts.events
@@ -78,7 +83,7 @@ class Responses:
         # The members show how the rule fares only as far out as they lie themselves.
         unknown = np.maximum(unknown, shift.beyond)
         # A rule fails less on a known source's next season than on another site.
-        unknown = unknown / (1 + reference.roles.familiar)
+        unknown = np.maximum(unknown / (1 + reference.roles.familiar), reference.roles.exempt)
         asked, scale = usual * (1 - unknown), max(usual, 0.1)
         _, at_asked, precision = events.fit_responses(table, asked)
         fit = events.log_likelihood(table, asked, at_asked)
@@ -93,7 +98,7 @@ class Responses:
         pooled = pooled.sum(axis=1, keepdims=True)
         informative = bool(skill(events, pooled / reference.copies)[0] > CLEAR)
         explained = _explained(events, table, np.maximum(asked, scale / 2), at_asked)
-        matters = (explained <= 1 - LEAST_LOSS) & informative
+        matters = (explained <= 1 - LEAST_LOSS) & informative & ~reference.roles.exempt
 
         # Where all sources are unlike each other, the rule fails on some more than most show.
         between = spread**2 + (MOST_SPREAD * scale * (shift.apart - shift.novelty)) ** 2
