@@ -26,7 +26,7 @@ from sourcevet._vet.judge.planning import LEAST_LOSS
 from sourcevet._vet.judge.responses import GUESSING
 from sourcevet._vet.judge.shift import MOST_LABELS, class_weights
 from sourcevet._vet.noise import NoiseLaw
-from sourcevet._vet.reference import Calendar, Grid, Reference, Roles, Sources
+from sourcevet._vet.reference import Calendar, Grid, Reference, Sources
 from sourcevet._vet.summarise.ratios import Response
 from sourcevet._vet.summarise.rows import Evaluated, evaluate, reading_only
 from sourcevet._vet.wild import Wild
@@ -84,11 +84,27 @@ class Rounds:
         return rows.take(np.flatnonzero(shown))
 
     def settle(self, members: Sources, anchors: Sources, camp: Sources | None = None) -> Fitted:
-        """At first the rule is fitted on `members` alone, and on no row that may be a backdoor.
+        """Fit and judge in rounds, and once more if a second rule decides on an unlike source.
 
-        Where a `camp` is being heard, it is never fitted on anyone else.
+        Where a `camp` is being heard, the rule is never fitted on anyone else.
         """
-        sample, able = self.sample, self.sample.panel if camp is None else self.sample.panel & camp
+        able = self.sample.panel if camp is None else self.sample.panel & camp
+        fitted, once_rejected = self._run(members, anchors, able)
+        found = fitted.judgement
+        if not (disputed := unlike.disputed(found, once_rejected) & able).any():
+            return fitted
+        roles = unlike.decided(found, self._second_opinion(found, disputed), disputed)
+        if not (roles.familiar | roles.exempt).any():
+            return fitted
+        again = replace(self, sample=replace(self.sample, roles=roles))
+        return again._run(found.reference.members & ~roles.familiar, anchors, able)[0]
+
+    def _run(self, members: Sources, anchors: Sources, able: Sources) -> tuple[Fitted, Sources]:
+        """The judgement, and who was rejected in the rounds from which it was chosen.
+
+        At first the rule is fitted on `members` alone, and on no row that may be a backdoor.
+        """
+        sample = self.sample
         # Until they are judged, large sources count no more than the median member.
         cap, even = (
             each * able[sample.rows.source]
@@ -129,24 +145,14 @@ class Rounds:
         self.progress("Learning the rule", MOST_ROUNDS, MOST_ROUNDS)
         # Where verdicts swing from round to round, the sources get the benefit of the doubt.
         lenient = min(reversed(fitted), key=lambda each: each.judgement.rejected.sum())
-        once_rejected = np.logical_or.reduce([each.judgement.rejected for each in fitted])
-        disputed = unlike.disputed(lenient.judgement, once_rejected) & able
-        return self._reconsider(lenient, disputed) if disputed.any() else lenient
+        return lenient, np.logical_or.reduce([each.judgement.rejected for each in fitted])
 
-    def _reconsider(self, fitted: Fitted, disputed: Sources) -> Fitted:
-        """A second rule decides only how far the first applies to the `disputed` sources."""
-        first, roles = fitted.judgement.reference, self.sample.roles
-
-        def judged_by(rule: Rule, members: Sources, roles: Roles) -> Fitted:
-            sample = replace(self.sample, roles=roles)
-            return judged(sample, rule, members, first.anchors, first.calendar)
-
-        wider = first.members | disputed
-        rule = replace(self, trainer=replace(self.trainer, overlapping=True)).fit_on(wider)
-        second = judged_by(rule, wider, roles._replace(familiar=disputed))
-        roles = unlike.decided(fitted.judgement, second.judgement, disputed)
-        changed = roles.familiar.any() or roles.exempt.any()
-        return judged_by(first.rule, first.members, roles) if changed else fitted
+    def _second_opinion(self, found: Judgement, disputed: Sources) -> Judgement:
+        """By a rule that has also learned from the `disputed` sources' other cases."""
+        reference, members = found.reference, found.reference.members | disputed
+        rule = replace(self, trainer=replace(self.trainer, overlapping=True)).fit_on(members)
+        sample = replace(self.sample, roles=self.sample.roles._replace(familiar=disputed))
+        return judged(sample, rule, members, reference.anchors, reference.calendar).judgement
 
     def fit_on(self, members: Sources) -> Rule:
         """The rule of sources that are known to be good."""

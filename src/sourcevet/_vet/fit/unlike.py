@@ -20,30 +20,33 @@ MOST_ELSEWHERE = 0.75
 
 def disputed(found: Judgement, once_rejected: Sources) -> Sources:
     """Those that are excused for their rows but may be guessing, or are rejected despite them."""
-    reference, responses, shift = found.reference, found.responses, found.shift
-    excused = ~found.rejected & responses.unfamiliar
+    reference, shift = found.reference, found.shift
+    excused = ~found.rejected & found.responses.unfamiliar
     # Far out in a column that the rule relies on, nothing may predict a label.
     near = (shift.sizes * reference.relevance)[:, ~reference.site].max(axis=1, initial=0)
     # Given any column that singles a source out, the second rule could learn its very fault.
     mingled = shift.sizes.max(axis=1, initial=0) < MOST_ELSEWHERE
-    missed = excused & (near < MOST_ELSEWHERE) | found.contradicting & (shift.apart > 0.5) & mingled
-    missed &= (responses.explained < GUESSING) & responses.informative & ~reference.roles.trusted
-    if missed.any():
-        missed &= _skill(found) < CLEAR
-    return missed | excused & once_rejected
+    unlike = excused & (near < MOST_ELSEWHERE) | found.contradicting & (shift.apart > 0.5) & mingled
+    return (unlike & _missed(found) if unlike.any() else unlike) | excused & once_rejected
 
 
 def decided(found: Judgement, second: Judgement, disputed: Sources) -> Roles:
-    """One that the `second` rule rejects too has no excuse.
+    """One that the `second` rule rejects too has no excuse, and one that it accepts is exempt.
 
-    One that it predicts better than the first rule does at any slope, inverted included, follows
-    a part of the law that the members do not show.
+    Not so if the first rule, turned round, predicts its labels clearly better than the second.
     """
-    roles, better = found.reference.roles, _skill(second) > np.hypot(_skill(found), 1)
-    return roles._replace(
-        familiar=roles.familiar | disputed & second.rejected & ~found.rejected,
-        exempt=disputed & found.rejected & ~second.rejected & better,
+    inverted = -_skill(found) > np.hypot(_skill(second).clip(min=0), CLEAR)
+    return found.reference.roles._replace(
+        familiar=disputed & second.rejected & ~found.rejected,
+        exempt=disputed & _missed(found) & ~second.rejected & ~inverted,
     )
+
+
+def _missed(found: Judgement) -> Sources:
+    """Whose labels the rule shows no skill at, though it has some."""
+    responses, trusted = found.responses, found.reference.roles.trusted
+    weak = (responses.explained < GUESSING) & (_skill(found) < CLEAR)
+    return weak & responses.informative & ~trusted
 
 
 def _skill(found: Judgement) -> Array:
