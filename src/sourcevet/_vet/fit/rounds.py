@@ -84,20 +84,24 @@ class Rounds:
         return rows.take(np.flatnonzero(shown))
 
     def settle(self, members: Sources, anchors: Sources, camp: Sources | None = None) -> Fitted:
-        """Fit and judge in rounds, and once more if a second rule decides on an unlike source.
+        """Fit and judge in rounds, and again where a second rule decides on unlike sources.
 
         Where a `camp` is being heard, the rule is never fitted on anyone else.
         """
-        able = self.sample.panel if camp is None else self.sample.panel & camp
+        able = undecided = self.sample.panel if camp is None else self.sample.panel & camp
         fitted, once_rejected = self._run(members, anchors, able)
-        found = fitted.judgement
-        if not (disputed := unlike.disputed(found, once_rejected) & able).any():
-            return fitted
-        roles = unlike.decided(found, self._second_opinion(found, disputed), disputed)
-        if not (roles.familiar | roles.exempt).any():
-            return fitted
-        again = replace(self, sample=replace(self.sample, roles=roles))
-        return again._run(found.reference.members & ~roles.familiar, anchors, able)[0]
+        # Each decision changes who teaches the rule, which may then miss another source.
+        for _ in range(MOST_ROUNDS):
+            found = fitted.judgement
+            if not (disputed := unlike.disputed(found, once_rejected) & undecided).any():
+                break
+            roles = unlike.decided(found, self._second_opinion(found, disputed), disputed)
+            if not (disputed & (roles.familiar | roles.exempt)).any():
+                break
+            again = replace(self, sample=replace(self.sample, roles=roles))
+            members, undecided = found.reference.members & ~roles.familiar, undecided & ~disputed
+            fitted, once_rejected = again._run(members, anchors, able)
+        return fitted
 
     def _run(self, members: Sources, anchors: Sources, able: Sources) -> tuple[Fitted, Sources]:
         """The judgement, and who was rejected in the rounds from which it was chosen.
@@ -151,7 +155,8 @@ class Rounds:
         """By a rule that has also learned from the `disputed` sources' other cases."""
         reference, members = found.reference, found.reference.members | disputed
         rule = replace(self, trainer=replace(self.trainer, overlapping=True)).fit_on(members)
-        sample = replace(self.sample, roles=self.sample.roles._replace(familiar=disputed))
+        roles = reference.roles._replace(familiar=reference.roles.familiar | disputed)
+        sample = replace(self.sample, roles=roles)
         return judged(sample, rule, members, reference.anchors, reference.calendar).judgement
 
     def fit_on(self, members: Sources) -> Rule:

@@ -36,9 +36,10 @@ def decided(found: Judgement, second: Judgement, disputed: Sources) -> Roles:
     Not so if the first rule, turned round, predicts its labels clearly better than the second.
     """
     inverted = -_skill(found) > np.hypot(_skill(second).clip(min=0), CLEAR)
-    return found.reference.roles._replace(
-        familiar=disputed & second.rejected & ~found.rejected,
-        exempt=disputed & _missed(found) & ~second.rejected & ~inverted,
+    roles = found.reference.roles
+    return roles._replace(
+        familiar=roles.familiar | disputed & second.rejected & ~found.rejected,
+        exempt=roles.exempt | disputed & _missed(found) & ~second.rejected & ~inverted,
     )
 
 
