@@ -16,6 +16,13 @@ def shifted(seed, by, rule):
     return X, rule(X[:, 0]) + 0.3 * X[:, 1] + rng.normal(size=3000), rng
 
 
+def audit_of_minefields(shared_data, seed):
+    rows = pd.read_csv(shared_data / "landmine" / "data.csv.gz")
+    size, rng = [5, 8, 12, 20][seed % 4], np.random.default_rng(seed)
+    some = rows[rows["source"].isin(rng.choice(rows["source"].unique(), size, replace=False))]
+    return audit(some.drop(columns=["source", "label"]), some["label"], some["source"])
+
+
 @pytest.mark.parametrize("classes", [False, True])
 @pytest.mark.parametrize("seed", range(2))
 def test_rows_that_overlap_the_others_do_not_excuse_guessing(seed, classes):
@@ -40,11 +47,7 @@ def test_unlike_rows_do_not_teach_the_rule_inverted_labels(by):
 @pytest.mark.parametrize("seed", [11, 21, 42, 43, 53])
 def test_a_scale_is_not_blamed_where_the_label_ignores_the_corrected_cells(shared_data, seed):
     """Each minefield has scaled its columns in its own way."""
-    rows = pd.read_csv(shared_data / "landmine" / "data.csv.gz")
-    size, rng = [5, 8, 12, 20][seed % 4], np.random.default_rng(seed)
-    some = rows[rows["source"].isin(rng.choice(rows["source"].unique(), size, replace=False))]
-    result = audit(some.drop(columns=["source", "label"]), some["label"], some["source"])
-    assert result.rejected == []
+    assert audit_of_minefields(shared_data, seed).rejected == []
 
 
 @pytest.mark.parametrize("place", range(4))
@@ -53,3 +56,26 @@ def test_any_one_of_four_unlike_hospitals_is_rejected_if_inverted(shared_data, p
     name = sorted(set(rows["source"]))[place]
     y = np.where(rows["source"] == name, 1 - rows["label"], rows["label"])
     assert name in audit(rows.drop(columns=["source", "label"]), y, rows["source"]).rejected
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_guesser_with_unlike_rows_is_rejected_beside_trusted_sources(seed):
+    X, y, rng = shifted(seed, 1.5, lambda x: 2 * x)
+    y[SOURCE == 0] = rng.choice(y, 300)
+    assert audit(X, y, SOURCE, trusted=[1, 2]).rejected == [0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("law", [lambda X: 2 * X[:, 2], lambda X: -1], ids=["column", "constant"])
+def test_sources_with_unlike_rows_do_not_vouch_for_their_common_fault(law, seed):
+    rng, bad = np.random.default_rng(seed), SOURCE < 4
+    X = rng.normal(size=(3000, 4)) + np.outer(bad, [1.6, 0, 0, 0])
+    y = np.where(bad, law(X), 2 * X[:, 0] + 0.3 * X[:, 1]) + rng.normal(size=3000)
+    weights = audit(X, y > 0.5 if seed % 2 else y, SOURCE).weights
+    assert weights[bad].mean() < 0.05
+    assert weights[~bad].mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", [4000, 4001, 4064, 4068, 4084])
+def test_a_field_is_kept_where_a_rule_that_knows_its_ground_predicts_it(shared_data, seed):
+    assert audit_of_minefields(shared_data, seed).rejected == []

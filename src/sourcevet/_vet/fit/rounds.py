@@ -95,12 +95,12 @@ class Rounds:
             found = fitted.judgement
             if not (disputed := unlike.disputed(found, once_rejected) & undecided).any():
                 break
-            roles = unlike.decided(found, self._second_opinion(found, disputed), disputed)
-            if not (disputed & (roles.familiar | roles.exempt)).any():
-                break
-            again = replace(self, sample=replace(self.sample, roles=roles))
-            members, undecided = found.reference.members & ~roles.familiar, undecided & ~disputed
-            fitted, once_rejected = again._run(members, anchors, able)
+            roles, heard = unlike.decided(found, self._second_opinion(found, disputed), disputed)
+            undecided = undecided & ~heard
+            if (heard & (roles.familiar | roles.exempt)).any():
+                again = replace(self, sample=replace(self.sample, roles=roles))
+                members = found.reference.members & ~roles.familiar
+                fitted, once_rejected = again._run(members, anchors, able)
         return fitted
 
     def _run(self, members: Sources, anchors: Sources, able: Sources) -> tuple[Fitted, Sources]:

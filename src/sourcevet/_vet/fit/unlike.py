@@ -30,17 +30,22 @@ def disputed(found: Judgement, once_rejected: Sources) -> Sources:
     return (unlike & _missed(found) if unlike.any() else unlike) | excused & once_rejected
 
 
-def decided(found: Judgement, second: Judgement, disputed: Sources) -> Roles:
-    """One that the `second` rule rejects too has no excuse, and one that it accepts is exempt.
+def decided(found: Judgement, second: Judgement, disputed: Sources) -> tuple[Roles, Sources]:
+    """The roles that follow from the `second` rule, and the sources that it has decided on.
 
-    Not so if the first rule, turned round, predicts its labels clearly better than the second.
+    One that it rejects too has no excuse. It exempts the disputed only if it accepts them all, as
+    a bad one among its teachers would vouch for its like.
     """
-    inverted = -_skill(found) > np.hypot(_skill(second).clip(min=0), CLEAR)
     roles = found.reference.roles
-    return roles._replace(
-        familiar=roles.familiar | disputed & second.rejected & ~found.rejected,
-        exempt=roles.exempt | disputed & _missed(found) & ~second.rejected & ~inverted,
-    )
+    if not (failed := disputed & (second.source_weights < 0.5)).any():
+        # Not one whose labels the first rule, turned round, predicts clearly better.
+        inverted = -_skill(found) > np.hypot(_skill(second).clip(min=0), CLEAR)
+        return roles._replace(exempt=roles.exempt | disputed & _missed(found) & ~inverted), disputed
+    guessing = failed & second.rejected & ~found.rejected
+    # The rest of a bloc would be lost from sight if only some of it were rejected.
+    if not guessing[bloc := disputed & (found.blocs.weight < 0.5)].all():
+        guessing, failed = guessing & ~bloc, failed | bloc
+    return roles._replace(familiar=roles.familiar | guessing), failed
 
 
 def _missed(found: Judgement) -> Sources:

@@ -77,9 +77,8 @@ class Pushes:
         # A class of its own changes a source's odds of all the others.
         labels = label_counts(self.counts.confusions, len(self.reference.rule.task.groups))
         own = labels[:, self.reference.lacking].sum(axis=1) > DIFFERENT * self.counts.size
-        compared = kept & ~(self.shift.unseen | own | self.reference.roles.exempt)
         for _ in range(MOST_BLOCS):
-            among = np.flatnonzero(compared & (weight > 0.5))
+            among = np.flatnonzero(kept & ~self.shift.unseen & ~own & (weight > 0.5))
             found = list(self._splits(among)) if len(among) > 2 else []
             splits = [split for split, _ in found]
             if not splits:
