@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 from simulated import finding, quantities, some
 from sklearn.linear_model import LinearRegression
 
@@ -187,6 +188,32 @@ def test_a_level_is_judged_against_how_much_the_majority_varies():
     y += np.random.default_rng(0).normal(0, 0.8, 30)[source]
     assert audit(X, y, source).rejected == []
     assert audit(X, y + 8 * (source == 0), source).rejected == [0]
+
+
+def far_apart(seed):
+    """Ten sites whose levels vary by five times the error."""
+    rng, source = np.random.default_rng(seed), np.arange(2_000) % 10
+    X, level = rng.normal(size=(2_000, 3)), rng.permutation(norm.ppf(np.arange(0.05, 1, 0.1)))
+    return X, X[:, 0] + 2 * level[source] + rng.normal(0, 0.4, 2_000), source, level
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sites_whose_levels_all_vary_by_several_errors_keep_their_weight(seed):
+    X, y, source, _ = far_apart(seed)
+    assert audit(X, y, source).weights.min() > 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_guesser_is_found_at_a_level_beyond_all_other_labels(seed):
+    X, y, source, level = far_apart(seed)
+    at = source == level.argmax()
+    y[at] = np.random.default_rng(seed).permutation(y[at])
+    assert audit(X, y, source).rejected == [level.argmax()]
+
+
+@pytest.mark.parametrize("gap", [-10, 6, 10])
+def test_neither_half_of_a_split_kind_is_rejected_however_far_apart(gap):
+    assert split_kind(1, gap * (np.arange(10) < 2)).rejected == []
 
 
 def test_noisier_cases_are_different():

@@ -62,7 +62,7 @@ class Trainer:
         item = pd.factorize(rows.case)[0]
         worth = worth / np.maximum(1, np.bincount(item, worth) / MOST_COPIES)[item]
         chosen, weight = _drawn(rows, worth * right, MOST_TRAINING_ROWS)
-        training, offsets = rows.take(chosen), np.zeros(len(members))
+        training = rows.take(chosen)
         if self.task.level == "interval" and isinstance(self.learner, BuiltIn) and not self.shared:
             X = self.learner.design(training)[-1]
             offsets = large_offsets(self.task, X, training, weight, len(members))
@@ -86,7 +86,7 @@ class Trainer:
         fold_of_source = np.zeros(len(members), np.intp)
         if isinstance(scorer, CrossFitted) and folds.of_source is not None:
             fold_of_source = folds.of_source
-        rule = Rule(self.task, self.gold, scorer, alone, fold_of_source, offsets)
+        rule = Rule(self.task, self.gold, scorer, alone, fold_of_source)
         if not self.shared:
             return self._with_scatter(rule, shown, terms, weight, folds)
 
@@ -145,7 +145,6 @@ class Rule:
     scorer: Scorer | None
     alone: _Calibration
     fold_of_source: NDArray[np.intp]  # all 0, unless folds go by source
-    offsets: Array  # by source, what was taken out of its amounts
     crowd: Crowd | None = None
     together: _Calibration | None = None
     scatter: Scorer | None = None

@@ -18,6 +18,7 @@ from sourcevet._table.regions import Bins
 from sourcevet._table.times import Slots
 from sourcevet._tasks.task import Array
 from sourcevet._vet.events import Events
+from sourcevet._vet.levels import Levels
 from sourcevet._vet.triggers import Triggers
 from sourcevet._vet.wild import Wild
 
@@ -108,8 +109,7 @@ class Calendar(NamedTuple):
 class Reference:
     """What the majority's rows and labels look like.
 
-    `members` are the sources that the rule was fitted on, the `levelled` ones without their
-    offsets, and `anchors` are those known to be good.
+    `members` are the sources that the rule was fitted on, and `anchors` are those known to be good.
     The members cannot speak for the `lacking` classes, which at most one of them has.
     `relevance` is how much each column of the grid has to do with the rule, and `site` marks those
     that describe the source. `profiles` has, for each of three or more classes, the share of the
@@ -121,6 +121,7 @@ class Reference:
     rule: Rule
     grid: Grid
     events: Events
+    levels: Levels
     faults: Faults
     wild: Wild
     relevance: Array
@@ -131,7 +132,6 @@ class Reference:
     fold_effects: Array
     copies: float
     members: Sources
-    levelled: Sources
     anchors: Sources
     lacking: NDArray[np.intp]
     roles: Roles

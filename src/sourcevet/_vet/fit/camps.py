@@ -133,7 +133,7 @@ def _lead(first: Fitted, rival: Fitted, panel: Sources) -> float:
     )
     for found in (first.judgement, rival.judgement):
         events, table = found.reference.events, found.counts.events
-        plain = np.ones(len(panel)), 0 * found.responses.own.offset
+        plain = np.ones(len(panel)), 0 * found.responses.own.offset - found.reference.levels.offset
         fit = events.log_likelihood(table, *plain) * events.dispersion
         fits.append(fit * rows / np.maximum(found.counts.rows, 1e-9))
         skills.append(skill(events, table))

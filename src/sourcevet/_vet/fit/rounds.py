@@ -25,6 +25,7 @@ from sourcevet._vet.judge.judgement import Judgement
 from sourcevet._vet.judge.planning import LEAST_LOSS
 from sourcevet._vet.judge.responses import GUESSING
 from sourcevet._vet.judge.shift import MOST_LABELS, class_weights
+from sourcevet._vet.levels import Levels
 from sourcevet._vet.noise import NoiseLaw
 from sourcevet._vet.reference import Calendar, Grid, Reference, Sources
 from sourcevet._vet.summarise.ratios import Response
@@ -242,8 +243,8 @@ def judged(
     evaluated = evaluated.with_wild(wild.marks(task, rows, prediction.belief))
     count = members[rows.source] * evaluated.count
 
-    offsets = rule.offsets[rows.voice]
-    levelled = rows.target - offsets if offsets.any() else rows.target
+    levels = Levels.fit(rule, rows, prediction.belief, evaluated.count, len(members))
+    levelled = levels.removed(rows.source, rows.target)
     shown = slice(None, None, 1 + len(rows) * task.outputs // 1_000_000)
     answers = task.events(prediction.belief[:, shown], levelled[shown])
     guess = task.group_of(outcome.expected) if task.outputs > 1 else evaluated.bins[-2]
@@ -253,6 +254,7 @@ def judged(
         rule,
         grid,
         Events.fit(*answers, count[shown], len(members), task.discrete),
+        levels,
         sample.faults,
         wild,
         relevance(sample.bins, guess, count) * alone,
@@ -264,7 +266,6 @@ def judged(
         fold_effects(rule, grid, rows, evaluated, count),
         max(1, float(count.sum()) / cases * alone),
         members,
-        np.bincount(rows.source, offsets != 0, len(members)) > 0,
         anchors,
         lacking(sample, task, members, anchors),
         sample.roles,

@@ -26,8 +26,9 @@ from sourcevet._columns import Gap
 from sourcevet._tasks.task import Array
 from sourcevet._vet.judge.planning import MOST_SPREAD
 from sourcevet._vet.judge.populations import Estimates, Split, clear_of
-from sourcevet._vet.judge.responses import FEWEST_ROWS, Responses
+from sourcevet._vet.judge.responses import Responses
 from sourcevet._vet.judge.shift import DIFFERENT, Shift, label_counts
+from sourcevet._vet.levels import FEWEST_ROWS
 from sourcevet._vet.reference import Covariance, Reference
 from sourcevet._vet.summarise.ratios import Ratios
 from sourcevet._vet.summarise.sums import Counts
@@ -233,10 +234,8 @@ class Pushes:
     def _is_logistic(self, inside: Array, among: NDArray[np.intp]) -> bool:
         """Whether the bloc's answers fit its own responses as well as the others' fit theirs."""
         table, (slope, offset) = self.counts.events[:, among], self.responses.own
-        chance, rows = (
-            expit(self.reference.events.odds(slope[among], offset[among])),
-            table.sum(axis=0),
-        )
+        offset, rows = offset - self.reference.levels.offset, table.sum(axis=0)
+        chance = expit(self.reference.events.odds(slope[among], offset[among]))
         sides = np.array([inside > 0.5, inside <= 0.5])
         missed, mass = (
             np.tensordot(sides, each, 1)
@@ -296,6 +295,7 @@ class Pushes:
         mass = table.sum(axis=0) * chance * (1 - chance)
         usual = mass.sum(axis=0)
         missed, plain = table[1] - table.sum(axis=0) * chance, usual.sum(axis=1) / rows.sum() + 1e-9
+        missed += mass * self.reference.levels.offset[among, :, None]
         alongs = [1 - sloped * np.outer(usual @ levels / (usual @ levels**2 + 1e-9), levels)]
         if not sloped and self.reference.rule.task.discrete and np.median(rows) >= FEWEST_ROWS:
             # Labels changed one way at random show best where the other answer is seldom given.

@@ -19,14 +19,13 @@ from sourcevet._vet.judge.planning import LEAST_LOSS, LEAST_SPREAD, MOST_SPREAD,
 from sourcevet._vet.judge.populations import Estimates
 from sourcevet._vet.judge.shift import FEWEST_PEERS, Shift
 from sourcevet._vet.judge.site_effects import SiteEffects, spread_about
+from sourcevet._vet.levels import FEWEST_ROWS
 from sourcevet._vet.reference import Reference, Sources
 from sourcevet._vet.summarise.ratios import Response
 from sourcevet._vet.summarise.sums import Counts
 
 # How far a source's log odds may move between deliveries, beyond what its rows explain.
 DRIFT = float(np.log(3))
-# In a source with fewer rows, an offset cannot be told from wrong labels.
-FEWEST_ROWS = 20
 # Labels that keep less than this share of the rule's signal are nearer to guesses than to it.
 GUESSING = 0.5
 
@@ -73,7 +72,7 @@ class Responses:
 
     @classmethod
     def fit(cls, reference: Reference, counts: Counts, shift: Shift) -> Responses:
-        table = counts.events
+        table, level = counts.events, reference.levels.offset
         events, members, task = reference.events, reference.members, reference.rule.task
         slope, offset, _ = events.fit_responses(table)
         best = events.log_likelihood(table, slope, offset)
@@ -91,9 +90,8 @@ class Responses:
         # The usual slope is itself an estimate.
         found = np.sqrt(found**2 + 1 / (1 / slopes.variance[members]).sum())
         spread = scale * least_spread(members.sum(), found / scale + reference.people)
-        # A member that goes against the rule, or lies far off, does not show it to have no skill.
+        # A member that goes against the rule does not show it to have no skill.
         following = members & (slopes.value > -CLEAR * np.sqrt(slopes.variance))
-        following &= ~reference.levelled
         pooled = table[:, following if 2 * following.sum() > members.sum() else members]
         pooled = pooled.sum(axis=1, keepdims=True)
         informative = bool(skill(events, pooled / reference.copies)[0] > CLEAR)
@@ -107,13 +105,13 @@ class Responses:
         shrunk = np.where(slope < asked, spread**2 / (spread**2 + variance), 1)
         fair_slope = asked + (slope - asked) * shrunk
         fair_slope = np.clip(fair_slope, np.maximum(asked - CLEAR * spread, 0), usual)
-        offsets = Estimates(events.fit_responses(table, fair_slope)[1], 1 / precision)
+        offsets = Estimates(events.fit_responses(table, fair_slope)[1] + level, 1 / precision)
         least, most, chosen = _selection(reference, counts, shift, offsets.value)
         peers = reference.roles.peers & table.any(axis=(0, 2, 3))
         guessing = matters & (explained < GUESSING)
         sites = SiteEffects.fit(reference, shift, peers, guessing, offsets, chosen)
         known = reference.roles.earlier[:, None] >= 0
-        at_free = events.log_likelihood(table, fair_slope, offsets.value)
+        at_free = events.log_likelihood(table, fair_slope, offsets.value - level)
 
         def within(room: float, wider: Array, rival: Array | float = np.nan) -> tuple[Array, Array]:
             # Unlike rows may be chosen ones, or the rule may be off on them, but not for both.
@@ -124,7 +122,8 @@ class Responses:
                 np.where(plain, sites.low, rival) - margin - np.maximum(-least, wider),
                 np.where(plain, sites.high, rival) + margin + np.maximum(most, wider),
             )
-            beyond = np.maximum(0, at_free - events.log_likelihood(table, fair_slope, nearest))
+            at_nearest = events.log_likelihood(table, fair_slope, nearest - level)
+            beyond = np.maximum(0, at_free - at_nearest)
             return nearest, np.minimum(1, 2 * offset.shape[1] * ndtr(-np.sqrt(2 * beyond)))
 
         # A few sources may agree by chance, which can cost another its weight but is no proof.
@@ -151,7 +150,7 @@ class Responses:
             usual,
             spread,
             informative,
-            Response(slope, offset),
+            Response(slope, offset + level),
             Response(fair_slope, fair),
             Response(np.ones(len(fair)), clean),
             asked,

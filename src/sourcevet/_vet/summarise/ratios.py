@@ -30,9 +30,12 @@ class Response(NamedTuple):
 
     def belief(self, reference: Reference, source: Array, belief: Array) -> Array:
         """The rule's `belief` in some rows, as it is for sources that respond so."""
-        shift = reference.events.shift(self.slope, self.offset).astype(np.float32)
-        slope = self.slope.astype(np.float32)
-        return reference.rule.task.adjusted(belief, slope[source], shift[:, source])
+        levels, slope = reference.levels.within(self.offset), self.slope.astype(np.float32)
+        shift = reference.events.shift(self.slope, self.offset - levels.offset).astype(np.float32)
+        belief = reference.rule.task.adjusted(belief, slope[source], shift[:, source])
+        if levels.amount.any():
+            belief[0] += levels.amount[source]
+        return belief
 
 
 @dataclass(frozen=True)

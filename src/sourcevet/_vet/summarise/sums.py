@@ -62,7 +62,10 @@ class Counts(Sums):
             backing = total(odds * count * outcome.miss)
         marked = np.ones(len(rows.marks.row)), (source[rows.marks.row], rows.marks.fault)
         bins = by_bin(reference.grid, rows.bins, 2 * source + outcome.miss, count, 2 * sources)
-        answers, overstated = task.events(belief, rows.target), np.zeros(sources)
+        levelled, offsets = reference.levels.removed(source, rows.target), outcome.offset
+        if reference.levels.amount.any():
+            offsets = task.outcome(belief, levelled).offset + reference.levels.offset[source, 0]
+        answers, overstated = task.events(belief, levelled), np.zeros(sources)
         if task.ordered:
             overstated = total(reference.events.overstated(*answers) * count)
         return cls(
@@ -72,7 +75,7 @@ class Counts(Sums):
             total(outcome.miss * count),
             total((~outcome.miss if inference is None else inference.credit) * count),
             backing,
-            total(outcome.offset * count),
+            total(offsets * count),
             overstated,
             reference.events.table(*answers, source, count, sources),
             bins.reshape(sources, 2, -1),
