@@ -39,6 +39,18 @@ def test_a_known_source_may_not_move_its_grades_though_a_new_one_may_be_lenient(
     assert checked(raised.assign(vendor="new"), old, task="ordinal").passed
 
 
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("classes", [False, True])
+def test_pooled_sites_with_levels_of_their_own_pass_unless_their_labels_are_wrong(classes, named):
+    rng, site = np.random.default_rng(0), np.arange(4_200) % 6
+    X, new = rng.normal(size=(4_200, 3)), np.arange(4_200) >= 3_000
+    y = X[:, 0] + 0.5 * (site - 2.5) + rng.normal(0, 0.4, 4_200)
+    y = y > 0 if classes else y
+    given = {"against": (X[~new], y[~new], site[~new]), "sources": site[new] if named else None}
+    assert sourcevet.check(X[new], y[new], **given).passed
+    assert not sourcevet.check(X[new], rng.permutation(y[new]), **given).passed
+
+
 def test_columns_that_grow_with_time_are_no_fault():
     def dated(rows, start):
         days = start + rows.index // 30

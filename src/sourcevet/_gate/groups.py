@@ -72,7 +72,8 @@ class Joined:
     def each(self) -> Grouping:
         """Every new source by itself."""
         peers = np.arange(len(self.earlier)) < self.accepted
-        roles = Roles.of_gate(peers, self.earlier, self.earlier >= 0)
+        unnamed = np.append(~peers[peers], pd.Index(self.names).isin([UNNAMED]))
+        roles = Roles.of_gate(peers, self.earlier, self.earlier >= 0, unnamed)
         return Grouping(self, np.arange(len(peers)), roles)
 
     def together(self) -> Grouping:
@@ -82,7 +83,7 @@ class Joined:
         group = np.append(np.arange(self.accepted) % pools, np.full(len(self.names), pools))
         peers = np.arange(pools + 1) < pools
         familiar = ~peers & (self.earlier[self.accepted :] >= 0).all()
-        roles = Roles.of_gate(peers, np.full(pools + 1, -1), familiar)
+        roles = Roles.of_gate(peers, np.full(pools + 1, -1), familiar, ~peers)
         return Grouping(self, group, roles)
 
 

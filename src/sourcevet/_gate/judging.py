@@ -108,7 +108,9 @@ def _unchecked(findings: Findings, grouping: Grouping) -> Iterator[Finding]:
     told = reference.events.information(counts.events, usual, 0 * responses.fair.offset)
     told = np.maximum(0, told - PRECISION)
     worth = told * counts.rows[reference.members].sum() / (told[reference.members].sum() + 1e-9)
-    least = Power.of(found).least(worth, responses.asked)[tested]
+    # Named sources are surely pooled, so their wrong labels would start from the flatter slope.
+    flatter = responses.clean.slope if len(grouping.joined.names) > 1 else 1
+    least = Power.of(found).least(worth * flatter**2, responses.asked / flatter)[tested]
     spoiled = (counts.faults @ reference.faults.misleading)[tested].clip(max=counts.size[tested])
     faint = ~(least <= FAINT) & ~found.wrong[tested] & (2 * spoiled < counts.size[tested])
     rows = int(counts.size[tested][faint].sum())

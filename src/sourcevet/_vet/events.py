@@ -112,6 +112,11 @@ class Events:
             found[held], offsets[held], precisions[held] = fit
         return found, offsets, precisions
 
+    def slope(self, odds: Array, held: NDArray, count: Array) -> float:
+        """Of these rows as one source."""
+        table = self.table(odds, held, np.zeros(len(count), np.intp), count, 1)
+        return float(self.fit_responses(table)[0][0])
+
     def _newton(self, table: Array, slope: Array, free: bool) -> tuple[Array, Array, Array]:
         yes, rows = table[1] / self.dispersion, table.sum(axis=0) / self.dispersion
         offset = np.zeros(rows.shape[:2])

@@ -35,11 +35,10 @@ class Levels(NamedTuple):
         if rule.task.level == "interval" and rule.crowd is None:
             large = np.bincount(rows.source, count, sources) >= FEWEST_ROWS
             at = (count > 0) & large[rows.source]
-            both = pd.DataFrame({"error": rows.target[at] - belief[0, at], "scale": belief[1, at]})
-            middle = both.groupby(rows.source[at]).median()
-            error, scale = middle.to_numpy().T
-            beyond = error - error.clip(-USUAL * scale, USUAL * scale)
-            amount[middle.index], offset[middle.index, 0] = beyond, STEEPNESS * beyond / scale
+            error = pd.Series((rows.target - belief[0])[at]).groupby(rows.source[at]).median()
+            scale = np.median(belief[1])
+            amount[error.index] = error - error.clip(-USUAL * scale, USUAL * scale)
+            offset = STEEPNESS * amount[:, None] / scale
         return cls(amount, offset)
 
     def removed(self, source: NDArray[np.intp], target: NDArray) -> NDArray:

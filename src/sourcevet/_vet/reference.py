@@ -58,7 +58,7 @@ class Roles(NamedTuple):
     In an audit all are both. At the gate the accepted are the peers, and a new source's `earlier`
     is the peer that holds its accepted rows, or -1. A source is `familiar` if a rule has learned
     from other rows of its own, and `exempt` if the rule is shown to fail on its rows. `trusted`
-    sources are never rejected.
+    sources are never rejected. A `mixed` one may hold the rows of several sites.
     """
 
     peers: Sources
@@ -67,16 +67,19 @@ class Roles(NamedTuple):
     earlier: NDArray[np.intp]
     familiar: Sources
     exempt: Sources
+    mixed: Sources
 
     @classmethod
     def of_audit(cls, trusted: Sources) -> Roles:
-        everyone = np.ones(len(trusted), bool)
-        return cls(everyone, everyone, trusted, np.full(len(trusted), -1), ~everyone, ~everyone)
+        nobody = np.zeros(len(trusted), bool)
+        return cls(~nobody, ~nobody, trusted, np.full(len(trusted), -1), nobody, nobody, nobody)
 
     @classmethod
-    def of_gate(cls, peers: Sources, earlier: NDArray[np.intp], familiar: Sources) -> Roles:
+    def of_gate(
+        cls, peers: Sources, earlier: NDArray[np.intp], familiar: Sources, mixed: Sources
+    ) -> Roles:
         nobody = np.zeros_like(peers)
-        return cls(peers, ~peers, nobody, earlier, familiar, nobody)
+        return cls(peers, ~peers, nobody, earlier, familiar, nobody, mixed)
 
 
 class Covariance(NamedTuple):
@@ -110,6 +113,7 @@ class Reference:
     """What the majority's rows and labels look like.
 
     `members` are the sources that the rule was fitted on, and `anchors` are those known to be good.
+    `pooled_slope` is that of their rows as one source, where some source is mixed.
     The members cannot speak for the `lacking` classes, which at most one of them has.
     `relevance` is how much each column of the grid has to do with the rule, and `site` marks those
     that describe the source. `profiles` has, for each of three or more classes, the share of the
@@ -122,6 +126,7 @@ class Reference:
     grid: Grid
     events: Events
     levels: Levels
+    pooled_slope: float
     faults: Faults
     wild: Wild
     relevance: Array

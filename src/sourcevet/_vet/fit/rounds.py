@@ -250,11 +250,17 @@ def judged(
     guess = task.group_of(outcome.expected) if task.outputs > 1 else evaluated.bins[-2]
     alone = rule.crowd is None  # other sources' answers to an item are no stranger to it
     cases = max(1, len(pd.unique(rows.case[count > 0])))
+    events = Events.fit(*answers, count[shown], len(members), task.discrete)
+    pooled_slope = 1.0
+    if sample.roles.mixed.any():
+        as_given = task.events(prediction.belief[:, shown], rows.target[shown])
+        pooled_slope = events.slope(*as_given, count[shown])
     reference = Reference(
         rule,
         grid,
-        Events.fit(*answers, count[shown], len(members), task.discrete),
+        events,
         levels,
+        pooled_slope,
         sample.faults,
         wild,
         relevance(sample.bins, guess, count) * alone,

@@ -83,7 +83,11 @@ class Responses:
         unknown = np.maximum(unknown, shift.beyond)
         # A rule fails less on a known source's next season than on another site.
         unknown = np.maximum(unknown / (1 + reference.roles.familiar), reference.roles.exempt)
-        asked, scale = usual * (1 - unknown), max(usual, 0.1)
+        scale = max(usual, 0.1)
+        # Pooling sites that have effects of their own flattens the slope.
+        flatter = np.clip(reference.pooled_slope / scale, 0.1, 1) ** reference.roles.mixed
+        unknown = 1 - (1 - unknown) * flatter
+        asked = usual * (1 - unknown)
         _, at_asked, precision = events.fit_responses(table, asked)
         fit = events.log_likelihood(table, asked, at_asked)
         variance = implied_variance(slope - asked, best - fit)
@@ -152,7 +156,7 @@ class Responses:
             informative,
             Response(slope, offset + level),
             Response(fair_slope, fair),
-            Response(np.ones(len(fair)), clean),
+            Response(flatter, clean),
             asked,
             explained,
             unknown,
