@@ -148,7 +148,7 @@ class Events:
             np.einsum("scl,cl->s", mass, self.centred**2) - shared, 0
         ) + PRECISION
 
-    def selection(self, table: Array, usual: Array) -> tuple[Array, Array]:
+    def selection(self, rows: Array, usual: Array) -> tuple[Array, Array]:
         """The least and the greatest offset that choosing rows by their label could explain.
 
         Keeping e^b times more yeses gives the offset b, but also tilts the rows' own levels from
@@ -156,19 +156,19 @@ class Events:
         """
         offsets = np.arange(-REACH, REACH + STEP, STEP, dtype=np.float32)
         tilt = 1 + expit(self.levels)[:, None] * np.expm1(offsets)
-        rows, usual = table.sum(axis=0), usual + 1e-6
+        usual = usual + 1e-6
         total = np.log(usual @ tilt / usual.sum(axis=1, keepdims=True))
         fit = rows @ np.log(tilt) - rows.sum(axis=2, keepdims=True) * total
         plausible = fit >= fit.max(axis=2, keepdims=True) - 2
         return offsets[plausible.argmax(axis=2)], -offsets[plausible[..., ::-1].argmax(axis=2)]
 
-    def implied_offset(self, table: Array, usual: Array) -> Array:
+    def implied_offset(self, rows: Array, usual: Array) -> Array:
         """By source, if a normal amount is behind the events and rows are chosen by it.
 
         That moves the scores and the errors in proportion to their variances.
         """
         middle = len(self.base) // 2
-        rows, usual = table[:, :, middle].sum(axis=0), usual[middle] + 1e-6
+        rows, usual = rows[:, middle], usual[middle] + 1e-6
         gaps = self.levels - np.average(self.levels, weights=usual)
         moved = rows @ gaps / (rows.sum(axis=1) + 1e-9)
         return moved * LOGISTIC_VARIANCE / np.average(gaps**2, weights=usual)

@@ -17,6 +17,7 @@ from sourcevet._table.coding import Coded
 from sourcevet._table.regions import Bins
 from sourcevet._table.times import Slots
 from sourcevet._tasks.task import Array
+from sourcevet._vet.class_odds import ClassOdds
 from sourcevet._vet.events import Events
 from sourcevet._vet.levels import Levels
 from sourcevet._vet.triggers import Triggers
@@ -126,6 +127,7 @@ class Reference:
     grid: Grid
     events: Events
     levels: Levels
+    class_odds: ClassOdds | None
     pooled_slope: float
     faults: Faults
     wild: Wild

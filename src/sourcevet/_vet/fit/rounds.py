@@ -16,6 +16,7 @@ from sourcevet._table.regions import Bins
 from sourcevet._table.sampling import MOST_ROWS
 from sourcevet._table.table import Progress
 from sourcevet._tasks.task import Array, Task
+from sourcevet._vet.class_odds import ClassOdds
 from sourcevet._vet.events import Events
 from sourcevet._vet.fit import unlike
 from sourcevet._vet.fit.majority import first_majority, larger_side
@@ -255,11 +256,15 @@ def judged(
     if sample.roles.mixed.any():
         as_given = task.events(prediction.belief[:, shown], rows.target[shown])
         pooled_slope = events.slope(*as_given, count[shown])
+    lacked = lacking(sample, task, members, anchors)
+    # Odds of its own would excuse a class that a source has made up.
+    holding = np.isin(rows.source, rows.source[np.isin(rows.target, lacked)])
     reference = Reference(
         rule,
         grid,
         events,
         levels,
+        ClassOdds.fit(rule, rows, prediction.belief, evaluated.count * ~holding, len(members)),
         pooled_slope,
         sample.faults,
         wild,
@@ -273,7 +278,7 @@ def judged(
         max(1, float(count.sum()) / cases * alone),
         members,
         anchors,
-        lacking(sample, task, members, anchors),
+        lacked,
         sample.roles,
         sample.delta,
         calendar,

@@ -86,9 +86,9 @@ class Estimates(NamedTuple):
         return _Mixture(float(total.sum()), chances, centres[:, 0], spreads[:, 0])
 
 
-def spread_of(gaps: Array, variance: Array) -> float:
+def spread_of(gaps: Array, variance: Array, axis: int | None = None) -> Array:
     """The spread that, beside the sampling `variance`, makes the median gap a normal one."""
-    return float(np.sqrt(np.maximum(0, np.median((gaps / MEDIAN_GAP) ** 2 - variance))))
+    return np.sqrt(np.maximum(0, np.median((gaps / MEDIAN_GAP) ** 2 - variance, axis)))
 
 
 def clear_of(members: float) -> float:

@@ -117,7 +117,7 @@ class Responses:
         known = reference.roles.earlier[:, None] >= 0
         at_free = events.log_likelihood(table, fair_slope, offsets.value - level)
 
-        def within(room: float, wider: Array, rival: Array | float = np.nan) -> tuple[Array, Array]:
+        def within(room: Array, wider: Array, rival: Array | float = np.nan) -> tuple[Array, Array]:
             # Unlike rows may be chosen ones, or the rule may be off on them, but not for both.
             margin, plain = np.where(known, DRIFT, room), np.isnan(rival)
             wider = np.where(known | ~plain, 0, np.where(sites.alone, np.inf, wider)[:, None])
@@ -132,13 +132,13 @@ class Responses:
 
         # A few sources may agree by chance, which can cost another its weight but is no proof.
         few = 1 + 2 / max(1, peers.sum() - 1)
-        most_room = few * max(task.leeway, sites.room)
-        fair, p_offset = within(most_room, 2 * most_room * shift.novelty)
+        most_room = few * np.maximum(task.leeway, sites.room)
+        fair, p_offset = within(most_room, 2 * most_room.min() * shift.novelty)
         p_lean = p_offset
         if not reference.people:
             # The members' room already holds the rule's error on rows as unlike as theirs.
             wider = 2 * task.site_effect * shift.apart
-            p_lean = within(max(task.site_effect, sites.room), wider, sites.rival)[1]
+            p_lean = within(np.maximum(task.site_effect, sites.room), wider, sites.rival)[1]
         # An offset excuses a region only as far as the source shows it, or the others have one.
         large = members & (table.sum(axis=(0, 3))[:, 0] >= FEWEST_ROWS)
         varied = spread_about(offsets, large, large) if large.any() else 0
@@ -187,7 +187,7 @@ def _selection(
     reference: Reference, counts: Counts, shift: Shift, offsets: Array
 ) -> tuple[Array, Array, Estimates]:
     """The least and the greatest offsets that choosing rows explains, and the likeliest."""
-    events, members, table = reference.events, reference.members, counts.events
+    events, members, scores = reference.events, reference.members, counts.scores
     # A kind of site has scores of its own, which are no sign that rows were chosen.
     kinds = shift.levels[-1] if shift.levels else np.zeros(len(members), np.intp)
     least, most = np.empty((2, *offsets.shape))
@@ -195,10 +195,10 @@ def _selection(
     for kind in np.unique(kinds):
         own = kinds == kind
         like = members & (own | (np.count_nonzero(members & own) < FEWEST_PEERS))
-        usual = table[:, like].sum(axis=(0, 1))
-        least[own], most[own] = events.selection(table[:, own], usual)
+        usual = scores[like].sum(axis=0)
+        least[own], most[own] = events.selection(scores[own], usual)
         if level == "interval":
-            rest[own] -= events.implied_offset(table[:, own], usual)
+            rest[own] -= events.implied_offset(scores[own], usual)
     middle, variance = (least + most) / 2, ((most - least) / 4) ** 2 + events.resolution
     if level == "nominal" and len(events.base) > 1:
         # Choosing more of one class also lowers the odds of those that resemble it.

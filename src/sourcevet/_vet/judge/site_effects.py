@@ -27,7 +27,7 @@ class SiteEffects(NamedTuple):
 
     low: Array
     high: Array
-    room: float
+    room: Array
     central: Sources
     alone: Sources
     rival: Array
@@ -62,8 +62,11 @@ class SiteEffects(NamedTuple):
         # Of all peers, or leaving out the farthest would make the next ones look far. Bad peers
         # move their median, and the members' is no better where a minority is being heard.
         peers = peers | members
-        readings = product((offsets._replace(value=centred), gaps), (members, peers))
-        spread = min(spread_about(each, centre, peers) for each, centre in readings)
+        readings = list(product((offsets._replace(value=centred), gaps), (members, peers)))
+        spread = np.min([spread_about(*each, peers) for each in readings])
+        if reference.class_odds:  # sites may differ in some classes far more than in others
+            by_class = np.min([spread_about(*each, peers, axis=0) for each in readings], axis=0)
+            spread = np.maximum(spread, by_class)
         # A known source keeps its own.
         earlier = reference.roles.earlier
         usual = np.where(earlier[:, None] >= 0, values[earlier], centres)
@@ -71,17 +74,19 @@ class SiteEffects(NamedTuple):
             usual.min(axis=0, initial=0),
             usual.max(axis=0, initial=0),
             # A few peers show their spread poorly, which gives up to the leeway in more room.
-            min(clear_of(peers.sum()) * spread, CLEAR * spread + task.leeway),
+            np.minimum(clear_of(peers.sum()) * spread, CLEAR * spread + task.leeway),
             members == reference.members,
             lacks_peers(shift.levels, kinds.voters),
             np.where(earlier[:, None] >= 0, np.nan, kinds.rivals(values - chosen.value)),
         )
 
 
-def spread_about(estimates: Estimates, centre: Sources, among: Sources) -> float:
+def spread_about(
+    estimates: Estimates, centre: Sources, among: Sources, axis: int | None = None
+) -> Array:
     """Of the sources `among`, about the median of those at the `centre`."""
     gaps = estimates.value[among] - np.median(estimates.value[centre], axis=0)
-    return spread_of(gaps, estimates.variance[among])
+    return spread_of(gaps, estimates.variance[among], axis)
 
 
 class _Kinds(NamedTuple):

@@ -32,6 +32,8 @@ class Response(NamedTuple):
         """The rule's `belief` in some rows, as it is for sources that respond so."""
         levels, slope = reference.levels.within(self.offset), self.slope.astype(np.float32)
         shift = reference.events.shift(self.slope, self.offset - levels.offset).astype(np.float32)
+        if reference.class_odds:
+            shift += slope * reference.class_odds.missed_by(self.offset.T[reference.events.channel])
         belief = reference.rule.task.adjusted(belief, slope[source], shift[:, source])
         if levels.amount.any():
             belief[0] += levels.amount[source]

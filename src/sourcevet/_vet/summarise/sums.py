@@ -31,8 +31,9 @@ class Counts(Sums):
     """`rows` is a source's worth as evidence, of its `size` in rows.
 
     `misses` counts the labels that are not the rule's, and `risk` how many are expected. `events`
-    counts the noes and the yeses by channel and level, and `bins` the hits and the misses in each
-    bin of the grid. `confusions` has a column for each expected and each given label, and `faults`
+    counts the noes and the yeses by channel and level, `scores` the rows by the plain rule's level,
+    and `bins` the hits and the misses in each bin of the grid.
+    `confusions` has a column for each expected and each given label, and `faults`
     one for each fault in the cells. `credit` sums the chance that a label is right. Where other
     answers outvote a source, `backing` sums the features' log odds in its favour. `offsets` sums
     those of amounts. The events' log likelihood under the rule is `overstated` by labels far off.
@@ -47,6 +48,7 @@ class Counts(Sums):
     offsets: Array
     overstated: Array
     events: Array
+    scores: Array
     bins: Array
     confusions: sparse.csr_array
     faults: sparse.csr_array
@@ -66,6 +68,11 @@ class Counts(Sums):
         if reference.levels.amount.any():
             offsets = task.outcome(belief, levelled).offset + reference.levels.offset[source, 0]
         answers, overstated = task.events(belief, levelled), np.zeros(sources)
+        events = reference.events.table(*answers, source, count, sources)
+        scores = events.sum(axis=0)
+        if reference.class_odds:
+            answers = reference.class_odds.events(task, source, belief, rows.target)
+            events = reference.events.table(*answers, source, count, sources)
         if task.ordered:
             overstated = total(reference.events.overstated(*answers) * count)
         return cls(
@@ -77,7 +84,8 @@ class Counts(Sums):
             backing,
             total(offsets * count),
             overstated,
-            reference.events.table(*answers, source, count, sources),
+            events,
+            scores,
             bins.reshape(sources, 2, -1),
             by_confusion(task, rows, outcome.expected, 1.0 * ~rows.unjudged, sources),
             sparse.csr_array(marked, (sources, len(reference.faults))),
