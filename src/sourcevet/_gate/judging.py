@@ -20,7 +20,8 @@ from sourcevet._table.times import are_dates, as_times
 from sourcevet._tasks.task import Array
 from sourcevet._vet.describe.findings import Findings
 from sourcevet._vet.events import PRECISION
-from sourcevet._vet.fit.rounds import Rounds, judged
+from sourcevet._vet.fit.fitted import judged
+from sourcevet._vet.fit.rounds import Rounds
 from sourcevet._vet.fit.sample import Sample
 from sourcevet._vet.judge.power import Power
 from sourcevet._vet.read import prepare

@@ -20,7 +20,8 @@ from sourcevet._vet.describe.verdicts import quality_limits, source_audits, typi
 from sourcevet._vet.describe.weights import Outputs
 from sourcevet._vet.fit import gold
 from sourcevet._vet.fit.camps import find_majority
-from sourcevet._vet.fit.rounds import Fitted, Rounds
+from sourcevet._vet.fit.fitted import Fitted
+from sourcevet._vet.fit.rounds import Rounds
 from sourcevet._vet.fit.sample import Sample
 from sourcevet._vet.judge.judgement import Judgement
 from sourcevet._vet.read import Settings, prepare

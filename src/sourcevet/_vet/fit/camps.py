@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from sourcevet._chance import CLEAR
 from sourcevet._majority import has_majority
-from sourcevet._vet.fit.rounds import Fitted, Rounds
+from sourcevet._vet.fit.fitted import Fitted
+from sourcevet._vet.fit.rounds import Rounds
 from sourcevet._vet.judge.power import Power
 from sourcevet._vet.judge.responses import skill
 from sourcevet._vet.reference import Sources

@@ -4,34 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from sourcevet._rule.rule import Rule, Trainer
 from sourcevet._table.coding import Coded
-from sourcevet._table.regions import Bins
 from sourcevet._table.sampling import MOST_ROWS
 from sourcevet._table.table import Progress
-from sourcevet._tasks.task import Array, Task
-from sourcevet._vet.class_odds import ClassOdds
-from sourcevet._vet.events import Events
+from sourcevet._tasks.task import Array
 from sourcevet._vet.fit import unlike
+from sourcevet._vet.fit.fitted import Fitted, judged, lacking, rows_by_label
 from sourcevet._vet.fit.majority import first_majority, larger_side
-from sourcevet._vet.fit.residuals import covariances, fold_effects, profiles, relevance
 from sourcevet._vet.fit.sample import Sample
 from sourcevet._vet.judge.judgement import Judgement
 from sourcevet._vet.judge.planning import LEAST_LOSS
 from sourcevet._vet.judge.responses import GUESSING
 from sourcevet._vet.judge.shift import MOST_LABELS, class_weights
-from sourcevet._vet.levels import Levels
-from sourcevet._vet.noise import NoiseLaw
-from sourcevet._vet.reference import Calendar, Grid, Reference, Sources
-from sourcevet._vet.summarise.ratios import Response
-from sourcevet._vet.summarise.rows import Evaluated, evaluate, reading_only
-from sourcevet._vet.wild import Wild
+from sourcevet._vet.reference import Calendar, Sources
 
 # Weights settle in two rounds, or in four where sources are too small to tell a majority at first.
 MOST_ROUNDS = 4
@@ -39,15 +29,6 @@ MOST_ROUNDS = 4
 LEAST_MOVE = 0.02
 # However small the median source, a larger one may count for this many rows.
 LEAST_CAP = 50
-# The members lack a class if they have less than this part of its share among all sources.
-LACKING = 0.1
-
-
-class Fitted(NamedTuple):
-    """The judgement of the sample, and its rows as they were evaluated."""
-
-    judgement: Judgement
-    rows: Evaluated
 
 
 @dataclass(frozen=True)
@@ -179,7 +160,7 @@ class Rounds:
         rows, task = self.sample.rows, self.trainer.task
         weight = 1.0 * members[rows.source]
         if task.discrete:
-            counts = _rows_by_label(rows, len(members), len(task.groups))
+            counts = rows_by_label(rows, len(members), len(task.groups))
             by_class = np.where(anchors[:, None], 1, class_weights(counts, self.sample.panel))
             weight *= by_class[rows.source, np.minimum(rows.target, MOST_LABELS)]
         return weight * self.sample.worth[1] * ~self._spoiled
@@ -209,83 +190,3 @@ def _central(found: Judgement, panel: Sources) -> Sources:
     excused = responses.unfamiliar | found.reference.anchors | (not responses.informative)
     guessing = (responses.explained < GUESSING) & responses.blurred
     return responses.central & (excused | (found.noise.near_median(panel, LEAST_LOSS) & ~guessing))
-
-
-def _rows_by_label(rows: Coded, sources: int, labels: int) -> Array:
-    """By source and class. Those beyond the first MOST_LABELS count as one."""
-    labels = min(labels, MOST_LABELS) + 1
-    cells = rows.source * labels + np.minimum(rows.target, MOST_LABELS)
-    return np.bincount(cells, None, sources * labels).reshape(sources, labels)
-
-
-def lacking(sample: Sample, task: Task, members: Sources, anchors: Sources) -> NDArray[np.intp]:
-    """The classes that the members lack, but for the one who has most of each."""
-    if not task.discrete or anchors.any() or members.sum() < 2:
-        return np.empty(0, np.intp)
-    counts = _rows_by_label(sample.rows, len(members), len(task.groups))
-    held, overall = counts[members], counts.sum(axis=0) / counts.sum()
-    others = (held.sum(axis=0) - held.max(axis=0)) / np.maximum(
-        held.sum() - held.sum(axis=1)[held.argmax(axis=0)], 1
-    )
-    return np.flatnonzero((others < LACKING * overall)[:MOST_LABELS])
-
-
-def judged(
-    sample: Sample, rule: Rule, members: Sources, anchors: Sources, calendar: Calendar | None
-) -> Fitted:
-    """Complete the reference around a `rule`, and judge the sample by it."""
-    task, rows = rule.task, sample.rows
-    prediction = rule(calendar.voiced(rows) if calendar else rows)
-    outcome = task.outcome(prediction.belief, rows.target)
-    grid = Grid(sample.columns, Bins.of_numbers("", "number", -1, outcome.score), sample.triggers)
-    known = sample.worth, prediction, sample.bins, sample.marks, outcome
-    evaluated = evaluate(grid, sample.faults, calendar, rows, *known)
-    wild = Wild.fit(task, rows, prediction.belief, members[rows.source] & ~evaluated.unjudged)
-    evaluated = evaluated.with_wild(wild.marks(task, rows, prediction.belief))
-    count = members[rows.source] * evaluated.count
-
-    levels = Levels.fit(rule, rows, prediction.belief, evaluated.count, len(members))
-    levelled = levels.removed(rows.source, rows.target)
-    shown = slice(None, None, 1 + len(rows) * task.outputs // 1_000_000)
-    answers = task.events(prediction.belief[:, shown], levelled[shown])
-    guess = task.group_of(outcome.expected) if task.outputs > 1 else evaluated.bins[-2]
-    alone = rule.crowd is None  # other sources' answers to an item are no stranger to it
-    cases = max(1, len(pd.unique(rows.case[count > 0])))
-    events = Events.fit(*answers, count[shown], len(members), task.discrete)
-    pooled_slope = 1.0
-    if sample.roles.mixed.any():
-        as_given = task.events(prediction.belief[:, shown], rows.target[shown])
-        pooled_slope = events.slope(*as_given, count[shown])
-    lacked = lacking(sample, task, members, anchors)
-    # Odds of its own would excuse a class that a source has made up.
-    holding = np.isin(rows.source, rows.source[np.isin(rows.target, lacked)])
-    reference = Reference(
-        rule,
-        grid,
-        events,
-        levels,
-        ClassOdds.fit(rule, rows, prediction.belief, evaluated.count * ~holding, len(members)),
-        pooled_slope,
-        sample.faults,
-        wild,
-        relevance(sample.bins, guess, count) * alone,
-        profiles(
-            grid, evaluated.bins, guess, count, task.outputs * (task.discrete and task.outputs > 1)
-        ),
-        sample.site,
-        *covariances(grid, evaluated.bins, outcome, count),
-        fold_effects(rule, grid, rows, evaluated, count),
-        max(1, float(count.sum()) / cases * alone),
-        members,
-        anchors,
-        lacked,
-        sample.roles,
-        sample.delta,
-        calendar,
-    )
-
-    def law_of(offsets: Response, sound: Sources) -> NoiseLaw:
-        belief = offsets.belief(reference, rows.source, evaluated.belief)
-        return NoiseLaw.fit(task, (rows.source, belief, rows.target, evaluated.count), sound)
-
-    return Fitted(Judgement.of(reference, reading_only(evaluated), law_of), evaluated)

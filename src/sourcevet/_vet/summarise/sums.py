@@ -32,11 +32,11 @@ class Counts(Sums):
 
     `misses` counts the labels that are not the rule's, and `risk` how many are expected. `events`
     counts the noes and the yeses by channel and level, `scores` the rows by the plain rule's level,
-    and `bins` the hits and the misses in each bin of the grid.
-    `confusions` has a column for each expected and each given label, and `faults`
-    one for each fault in the cells. `credit` sums the chance that a label is right. Where other
-    answers outvote a source, `backing` sums the features' log odds in its favour. `offsets` sums
-    those of amounts. The events' log likelihood under the rule is `overstated` by labels far off.
+    and `bins` the hits and the misses in each bin of the grid. `confusions` has a column for each
+    expected and each given label, and `faults` one for each fault in the cells. `credit` sums the
+    chance that a label is right. Where other answers outvote a source, `backing` sums the features'
+    log odds in its favour. `offsets` sums those of amounts. The events' log likelihood under the
+    rule is `overstated` by labels far off.
     """
 
     size: Array
