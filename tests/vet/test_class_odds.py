@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 from scipy.stats import norm
+from sklearn.datasets import load_digits
 
 from sourcevet import audit
 from sourcevet._vet.class_odds import _shift
@@ -47,3 +48,11 @@ def test_a_shift_is_that_of_a_general_optimiser(seed):
 
     found = _shift(np.exp(belief), target, np.ones(500))
     assert found == pytest.approx(minimize(cost, np.zeros(4)).x, abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sources_that_all_give_one_class_as_another_do_not_widen_its_room(seed):
+    X, y = load_digits(return_X_y=True)
+    source = np.random.default_rng(seed).permutation(1_200) % 10
+    y = np.where((source < 4) & (y[:1_200] == 3), 8, y[:1_200])
+    assert audit(X[:1_200], y, source).weights[(source < 4) & (y == 8)].mean() < 0.1

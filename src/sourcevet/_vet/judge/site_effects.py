@@ -66,6 +66,9 @@ class SiteEffects(NamedTuple):
         spread = np.min([spread_about(*each, peers) for each in readings])
         if reference.class_odds:  # sites may differ in some classes far more than in others
             by_class = np.min([spread_about(*each, peers, axis=0) for each in readings], axis=0)
+            for at in np.flatnonzero(by_class > spread):
+                own = Estimates(centred[peers, at], offsets.variance[peers, at])
+                by_class[at] *= own.split(LEAST_SPREAD, CLEAR) is None
             spread = np.maximum(spread, by_class)
         # A known source keeps its own.
         earlier = reference.roles.earlier
