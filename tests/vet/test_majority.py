@@ -6,6 +6,7 @@ from simulated import finding, logistic, some
 from sklearn.datasets import load_digits
 
 from sourcevet import InputError, NoMajorityError, audit
+from sourcevet._vet.fit.camps import _outweighs
 
 
 def test_the_majority_is_of_sources_and_not_of_rows():
@@ -121,3 +122,10 @@ def test_unlike_rows_do_not_excuse_a_guesser_from_a_rule_that_learned_from_them(
     assert not audit(X, y, source).rejected
     y[source == 0] = rng.random(300) < 0.5
     assert set(audit(X, y, source).rejected) == {0}
+
+
+def test_one_small_source_is_no_crowd_of_made_up_ids():
+    sizes = np.array([100] * 4 + [5] * 10)
+    large, place = sizes > 5, np.arange(14)
+    assert _outweighs(large, ~large, sizes)
+    assert not _outweighs(large, place == 13, sizes)

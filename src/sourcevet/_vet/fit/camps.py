@@ -100,7 +100,7 @@ def _outweighs(few: Sources, many: Sources, sizes: NDArray) -> bool:
 
     No one source's size decides, so the largest is left out.
     """
-    if not few.any() or not many.any():
+    if not 0 < few.sum() < many.sum():
         return False
     larger = np.median(sizes[few]) > SMALL * np.median(sizes[many])
     return bool(larger and sizes[few].sum() - sizes[few].max() > sizes[many].sum())
