@@ -72,7 +72,7 @@ class Joined:
     def each(self) -> Grouping:
         """Every new source by itself."""
         peers = np.arange(len(self.earlier)) < self.accepted
-        unnamed = np.append(~peers[peers], pd.Index(self.names).isin([UNNAMED]))
+        unnamed = np.append(np.zeros(self.accepted, bool), pd.Index(self.names).isin([UNNAMED]))
         roles = Roles.of_gate(peers, self.earlier, self.earlier >= 0, unnamed)
         return Grouping(self, np.arange(len(peers)), roles)
 

@@ -8,7 +8,6 @@ the offsets to show.
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -34,19 +33,21 @@ class ClassOdds(NamedTuple):
 
     @classmethod
     def fit(
-        cls, rule: Rule, rows: Coded, belief: Array, count: Array, sources: int
+        cls, rule: Rule, rows: Coded, belief: Array, count: Array, sources: int, lacking: NDArray
     ) -> ClassOdds | None:
         """None unless some source clearly has odds of its own."""
         task = rule.task
         if task.level != "nominal" or not 1 < task.outputs <= MOST_CLASSES or rule.crowd:
             return None
         shift, offset = np.zeros((2, task.outputs, sources), np.float32)
+        fitted = np.bincount(rows.source, count, sources) >= FEWEST_ROWS
+        # Odds of its own would excuse a class that a source has made up.
+        fitted[rows.source[np.isin(rows.target, lacking)]] = False
         order, sizes = np.argsort(rows.source), np.bincount(rows.source, minlength=sources)
-        large = np.bincount(rows.source, count, sources) >= FEWEST_ROWS
-        for source, ends in enumerate(pairwise(np.append(0, sizes.cumsum()))):
-            if large[source]:
-                at = order[slice(*ends)]
-                shift[:, source] = _shift(np.exp(belief[:, at]), rows.target[at], count[at])
+        ends = sizes.cumsum()
+        for source in np.flatnonzero(fitted):
+            at = order[ends[source] - sizes[source] : ends[source]]
+            shift[:, source] = _shift(np.exp(belief[:, at]), rows.target[at], count[at])
         if not shift.any():
             return None
         plain, own = (

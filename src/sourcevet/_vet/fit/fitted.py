@@ -81,14 +81,12 @@ def judged(
         as_given = task.events(prediction.belief[:, shown], rows.target[shown])
         pooled_slope = events.slope(*as_given, count[shown])
     lacked = lacking(sample, task, members, anchors)
-    # Odds of its own would excuse a class that a source has made up.
-    holding = np.isin(rows.source, rows.source[np.isin(rows.target, lacked)])
     reference = Reference(
         rule,
         grid,
         events,
         levels,
-        ClassOdds.fit(rule, rows, prediction.belief, evaluated.count * ~holding, len(members)),
+        ClassOdds.fit(rule, rows, prediction.belief, evaluated.count, len(members), lacked),
         pooled_slope,
         sample.faults,
         wild,
