@@ -13,33 +13,42 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sourcevet._chance import CLEAR
 from sourcevet._rule.rule import Rule
 from sourcevet._table.coding import Coded
 from sourcevet._tasks.amounts import STEEPNESS, USUAL
 from sourcevet._tasks.task import Array
+from sourcevet._vet.populations import sure_spread
 
 # In a source with fewer rows, an offset cannot be told from wrong labels.
 FEWEST_ROWS = 20
+# Of the median of n errors of Student's t, in squared scales, times n.
+MEDIAN_VARIANCE = 16 / 9
 
 
 class Levels(NamedTuple):
-    """By source, as an `amount` and as an `offset` of every channel. Most are 0."""
+    """By source, as an `amount` and as an `offset` of every channel. Most are 0.
+
+    The sources' offsets surely have this `spread`, which takes many sources to show.
+    """
 
     amount: Array
     offset: Array
+    spread: float = 0.0
 
     @classmethod
     def fit(cls, rule: Rule, rows: Coded, belief: Array, count: Array, sources: int) -> Levels:
         """Of each source's median error, what lies beyond a usual error."""
-        amount, offset = np.zeros(sources), np.zeros((sources, 1))
-        if rule.task.level == "interval" and rule.crowd is None:
-            large = np.bincount(rows.source, count, sources) >= FEWEST_ROWS
-            at = (count > 0) & large[rows.source]
-            error = pd.Series((rows.target - belief[0])[at]).groupby(rows.source[at]).median()
-            scale = np.median(belief[1])
-            amount[error.index] = error - error.clip(-USUAL * scale, USUAL * scale)
-            offset = STEEPNESS * amount[:, None] / scale
-        return cls(amount, offset)
+        amount = np.zeros(sources)
+        if rule.task.level != "interval" or rule.crowd is not None or not count.any():
+            return cls(amount, amount[:, None])
+        at, scale = count > 0, np.median(belief[1])
+        errors = pd.Series((rows.target - belief[0])[at] / scale).groupby(rows.source[at]).median()
+        error, sizes = errors.to_numpy(), np.bincount(rows.source, count)[errors.index]
+        spread = sure_spread(error - np.median(error), MEDIAN_VARIANCE / sizes)
+        most = np.where(sizes < FEWEST_ROWS, CLEAR * spread, np.inf)
+        amount[errors.index] = error.clip(-most, most) - error.clip(-most, most).clip(-USUAL, USUAL)
+        return cls(scale * amount, STEEPNESS * amount[:, None], STEEPNESS * spread)
 
     def removed(self, source: NDArray[np.intp], target: NDArray) -> NDArray:
         return target - self.amount[source] if self.amount.any() else target
@@ -48,4 +57,4 @@ class Levels(NamedTuple):
         """As much of them as an `offset` holds."""
         held = offset.mean(axis=1) / np.where(self.amount, self.offset[:, 0], np.inf)
         share = held.clip(0, 1)
-        return Levels(share * self.amount, share[:, None] * self.offset)
+        return self._replace(amount=share * self.amount, offset=share[:, None] * self.offset)

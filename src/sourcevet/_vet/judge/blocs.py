@@ -25,10 +25,10 @@ from sourcevet._chance import CLEAR, DECISIVE
 from sourcevet._columns import Gap
 from sourcevet._tasks.task import Array
 from sourcevet._vet.judge.planning import MOST_SPREAD
-from sourcevet._vet.judge.populations import Estimates, Split, clear_of
 from sourcevet._vet.judge.responses import Responses
 from sourcevet._vet.judge.shift import DIFFERENT, Shift, label_counts
 from sourcevet._vet.levels import FEWEST_ROWS
+from sourcevet._vet.populations import Estimates, Split, clear_of
 from sourcevet._vet.reference import Covariance, Reference
 from sourcevet._vet.summarise.ratios import Ratios
 from sourcevet._vet.summarise.sums import Counts

@@ -14,7 +14,7 @@ from sourcevet._columns.faults import EVERY_GROUP
 from sourcevet._tasks.task import Array
 from sourcevet._vet.judge.blocs import Blocs, Pushes
 from sourcevet._vet.judge.periods import Lapses
-from sourcevet._vet.judge.planning import MOST_SPREAD, SLOPE_BUDGET
+from sourcevet._vet.judge.planning import MOST_SPREAD, OTHER_BUDGET, SLOPE_BUDGET
 from sourcevet._vet.judge.regions import worst_confusions, worst_regions
 from sourcevet._vet.judge.responses import Responses
 from sourcevet._vet.judge.shift import Shift, class_weights, label_counts
@@ -25,7 +25,7 @@ from sourcevet._vet.summarise.rows import Evaluated, Read
 from sourcevet._vet.summarise.sums import Counts
 
 TESTS = ("slope", "offset", "region", "confusion", "bloc", "column")
-BUDGETS = (SLOPE_BUDGET, *[(1 - SLOPE_BUDGET) / 5] * 5)
+BUDGETS = (SLOPE_BUDGET, *[OTHER_BUDGET] * 5)
 # A source with this many rows that gives one label only may be a rule that otherwise abstains.
 FEWEST_FIRINGS = 10
 

@@ -13,6 +13,7 @@ LEAST_SPREAD, MOST_SPREAD = 0.05, 0.2
 LEAST_LOSS = 0.1
 # The slope gets this part of delta, as it sees most faults. The five other tests share the rest.
 SLOPE_BUDGET = 0.5
+OTHER_BUDGET = (1 - SLOPE_BUDGET) / 5
 
 
 def least_spread(members: int, found: float = 0.0) -> float:

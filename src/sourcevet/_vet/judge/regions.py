@@ -16,7 +16,7 @@ from scipy.special import ndtr, rel_entr
 
 from sourcevet._columns import others
 from sourcevet._tasks.task import Array
-from sourcevet._vet.judge.populations import MEDIAN_GAP
+from sourcevet._vet.populations import MEDIAN_GAP
 from sourcevet._vet.reference import Grid
 from sourcevet._vet.summarise.ratios import Ratios
 

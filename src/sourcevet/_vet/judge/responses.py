@@ -10,16 +10,22 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, ndtri
 
 from sourcevet._chance import CLEAR, DECISIVE
 from sourcevet._tasks.task import Array
 from sourcevet._vet.events import Events
-from sourcevet._vet.judge.planning import LEAST_LOSS, LEAST_SPREAD, MOST_SPREAD, least_spread
-from sourcevet._vet.judge.populations import Estimates
+from sourcevet._vet.judge.planning import (
+    LEAST_LOSS,
+    LEAST_SPREAD,
+    MOST_SPREAD,
+    OTHER_BUDGET,
+    least_spread,
+)
 from sourcevet._vet.judge.shift import FEWEST_PEERS, Shift
 from sourcevet._vet.judge.site_effects import SiteEffects, spread_about
 from sourcevet._vet.levels import FEWEST_ROWS
+from sourcevet._vet.populations import Estimates
 from sourcevet._vet.reference import Reference, Sources
 from sourcevet._vet.summarise.ratios import Response
 from sourcevet._vet.summarise.sums import Counts
@@ -132,7 +138,9 @@ class Responses:
 
         # A few sources may agree by chance, which can cost another its weight but is no proof.
         few = 1 + 2 / max(1, peers.sum() - 1)
-        most_room = few * np.maximum(task.leeway, sites.room)
+        # Nor is it proof to be the outermost of many.
+        outermost = max(1, -ndtri(reference.level * OTHER_BUDGET / 2) / CLEAR)
+        most_room = few * np.maximum(task.leeway, outermost * sites.room)
         fair, p_offset = within(most_room, 2 * most_room.min() * shift.novelty)
         p_lean = p_offset
         if not reference.people:

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from sourcevet._columns import Gap
 from sourcevet._tasks.task import Array
-from sourcevet._vet.judge.populations import MEDIAN_GAP
+from sourcevet._vet.populations import MEDIAN_GAP
 from sourcevet._vet.reference import Reference, Sources
 from sourcevet._vet.summarise.sums import Counts
 

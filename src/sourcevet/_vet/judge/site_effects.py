@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from sourcevet._chance import CLEAR
 from sourcevet._tasks.task import Array
 from sourcevet._vet.judge.planning import LEAST_SPREAD
-from sourcevet._vet.judge.populations import Estimates, clear_of, spread_of
 from sourcevet._vet.judge.shift import FEWEST_PEERS, Shift, lacks_peers
+from sourcevet._vet.populations import Estimates, clear_of, spread_of
 from sourcevet._vet.reference import Reference, Sources
 
 
@@ -64,6 +64,9 @@ class SiteEffects(NamedTuple):
         peers = peers | members
         readings = list(product((offsets._replace(value=centred), gaps), (members, peers)))
         spread = np.min([spread_about(*each, peers) for each in readings])
+        # Small sites' sampling variance hides a spread, of which choice explains only so much.
+        whole, left = (np.median(np.abs(each[peers])) for each in (centred, gaps.value))
+        spread = np.maximum(spread, reference.levels.spread * min(1, left / (whole + 1e-9)))
         if reference.class_odds:  # sites may differ in some classes far more than in others
             by_class = np.min([spread_about(*each, peers, axis=0) for each in readings], axis=0)
             for at in np.flatnonzero(by_class > spread):

@@ -91,6 +91,13 @@ def spread_of(gaps: Array, variance: Array, axis: int | None = None) -> Array:
     return np.sqrt(np.maximum(0, np.median((gaps / MEDIAN_GAP) ** 2 - variance, axis)))
 
 
+def sure_spread(gaps: Array, variance: Array) -> float:
+    """A lower bound on that spread: the median is taken two of its standard errors lower."""
+    rank = int(len(gaps) / 2 - np.sqrt(len(gaps))) - 1
+    excess = np.sort((gaps / MEDIAN_GAP) ** 2 - variance)[rank] if rank >= 0 else 0
+    return float(np.sqrt(max(0, excess)))
+
+
 def clear_of(members: float) -> float:
     """How many of their own spreads lie clearly beyond so many members, by Student's law."""
     return float(stdtrit(max(members - 1, 1), ndtr(CLEAR)) * np.sqrt(1 + 1 / max(members, 1)))
