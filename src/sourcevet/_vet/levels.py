@@ -20,7 +20,7 @@ from sourcevet._tasks.amounts import STEEPNESS, USUAL
 from sourcevet._tasks.task import Array
 from sourcevet._vet.populations import sure_spread
 
-# In a source with fewer rows, an offset cannot be told from wrong labels.
+# With fewer rows, an offset cannot be told from wrong labels unless many sources have one.
 FEWEST_ROWS = 20
 # Of the median of n errors of Student's t, in squared scales, times n.
 MEDIAN_VARIANCE = 16 / 9
@@ -47,7 +47,8 @@ class Levels(NamedTuple):
         error, sizes = errors.to_numpy(), np.bincount(rows.source, count)[errors.index]
         spread = sure_spread(error - np.median(error), MEDIAN_VARIANCE / sizes)
         most = np.where(sizes < FEWEST_ROWS, CLEAR * spread, np.inf)
-        amount[errors.index] = error.clip(-most, most) - error.clip(-most, most).clip(-USUAL, USUAL)
+        error = error.clip(-most, most)
+        amount[errors.index] = error - error.clip(-USUAL, USUAL)
         return cls(scale * amount, STEEPNESS * amount[:, None], STEEPNESS * spread)
 
     def removed(self, source: NDArray[np.intp], target: NDArray) -> NDArray:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import ndtr, softmax, stdtrit
 
 from sourcevet._chance import CLEAR
 from sourcevet._tasks.task import Array
 
 # The median gap of a normal value from its mean, in standard deviations.
 MEDIAN_GAP = 0.6745
+# So many sources show the form of their population well enough, and bound the memory.
+MOST_SOURCES = 2000
 
 
 class Split(NamedTuple):
@@ -49,8 +51,7 @@ class Estimates(NamedTuple):
         one = self._mixture(least, np.ones((1, len(ordered))))
         starts = (1.0 * np.array([self.value <= cut, self.value > cut]) for cut in cuts)
         two = max((self._mixture(least, start) for start in starts), key=lambda each: each.fit)
-        price = 1.5 * np.log(max(3, len(ordered) - 2))  # by Schwarz, for three more numbers
-        larger = two.chances.sum(axis=1).argmax()
+        price, larger = _price(len(ordered)), two.chances.sum(axis=1).argmax()
         between, spread = np.ptp(two.centres), two.spreads[larger]
         if two.fit - one.fit < price or between <= max(apart * spread, CLEAR * two.spreads.max()):
             return None
@@ -84,6 +85,27 @@ class Estimates(NamedTuple):
                 break
             before = total.sum()
         return _Mixture(float(total.sum()), chances, centres[:, 0], spreads[:, 0])
+
+
+def one_population(fits: Array, values: Array, inside: Array) -> float:
+    """The spread of one population, or 0 if those `inside` and the others are clearly two.
+
+    `fits` are log likelihoods by source, at evenly spaced `values`, so no estimate need be normal.
+    """
+    fits, inside = (each[:: 1 + len(each) // MOST_SOURCES] for each in (fits, inside))
+    widths = np.geomspace(np.diff(values[:2])[0] / 2, np.ptp(values) / 3, 14)
+    centres, spreads = (each.ravel() for each in np.meshgrid(values, widths))
+    laws = softmax(-(((values[:, None] - centres) / spreads) ** 2) / 2, axis=0)
+    each = np.log(softmax(fits.astype(float), axis=1) @ laws + 1e-300)
+    one, sides = each.sum(axis=0), np.array([inside, 1 - inside])
+    two = each[:, (sides @ each).argmax(axis=1)] + np.log(sides.mean(axis=1) + 1e-12)
+    gain = np.logaddexp(*two.T).sum() - one.max()
+    return float(spreads[one.argmax()] * (gain < _price(len(fits))))
+
+
+def _price(sources: int) -> float:
+    """By Schwarz, of the three more numbers that a second population takes."""
+    return 1.5 * np.log(max(3, sources - 2))
 
 
 def spread_of(gaps: Array, variance: Array, axis: int | None = None) -> Array:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtri, expit, log_ndtr, logit, ndtr
+from scipy.special import chdtri, expit, log_expit, log_ndtr, logit, ndtr
 
 from sourcevet._chance import CLEAR, DECISIVE
 from sourcevet._columns import Gap
@@ -28,7 +28,7 @@ from sourcevet._vet.judge.planning import MOST_SPREAD
 from sourcevet._vet.judge.responses import Responses
 from sourcevet._vet.judge.shift import DIFFERENT, Shift, label_counts
 from sourcevet._vet.levels import FEWEST_ROWS
-from sourcevet._vet.populations import Estimates, Split, clear_of
+from sourcevet._vet.populations import Estimates, Split, clear_of, one_population
 from sourcevet._vet.reference import Covariance, Reference
 from sourcevet._vet.summarise.ratios import Ratios
 from sourcevet._vet.summarise.sums import Counts
@@ -50,6 +50,8 @@ RARE = 0.003
 PRIOR_ROWS = 9
 # No answer counts as rarer than this, or a few rows would make a source's whole push.
 LEAST_CHANCE = 0.1
+# The offsets at which a source's likelihood is worked out.
+OFFSETS = np.linspace(-12, 12, 97)[:, None]
 
 
 class Blocs(NamedTuple):
@@ -166,7 +168,8 @@ class Pushes:
                 bloc = split.inside < 0.5
                 if bloc.sum() == 1 and (unlike[bloc][0] or split.gain < CLEAR**2):
                     continue
-                if channel >= 0 and self._is_chosen(split.inside, among, channel):
+                excuses = (self._is_chosen, self._is_site_effect) if channel >= 0 else ()
+                if any(excuse(split.inside, among, channel) for excuse in excuses):
                     continue
                 if not self._is_only_sharper(split.inside, among, sloped):
                     yield split, channel
@@ -199,6 +202,19 @@ class Pushes:
         gap, unexplained = contrast @ offset.value, contrast @ lean.value
         error = np.sqrt(contrast**2 @ variance)
         return bool(unexplained * np.sign(gap) < max(CLEAR * error, abs(gap) / 2))
+
+    def _is_site_effect(self, inside: Array, among: NDArray[np.intp], channel: int) -> bool:
+        """Whether one wide population of offsets explains the bloc.
+
+        A push is bounded, so those of sites that differ widely pile up at both ends.
+        """
+        events, task = self.reference.events, self.reference.rule.task
+        if not task.discrete:  # `Levels` has taken out what is wide in amounts
+            return False
+        odds = self.responses.usual * events.centred[channel] + events.base[channel] + OFFSETS
+        no, yes = self.counts.events[:, among, channel]
+        fits = yes @ log_expit(odds).T + no @ log_expit(-odds).T
+        return one_population(fits, OFFSETS[:, 0], inside) > task.site_effect
 
     def _is_only_sharper(self, inside: Array, among: NDArray[np.intp], sloped: int) -> bool:
         slopes = self.responses.own.slope[among]
