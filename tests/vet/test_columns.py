@@ -192,3 +192,47 @@ def test_a_shop_with_a_second_line_of_dearer_goods_keeps_its_weight():
         y = X @ [3, 1.5] + rng.logistic(size=len(X))
         lost += audit(np.column_stack([np.exp(X[:, 0]), X[:, 1]]), y, SITE)[1].weight < 0.5
     assert lost <= 1
+
+
+def spring(seed):
+    """The cold half of a year, in whose last third one sensor turns to Fahrenheit."""
+    rng = np.random.default_rng(seed)
+    day, site = np.sort(rng.uniform(0, 180, 4000)), rng.integers(20, size=4000)
+    temp = 10 + 8 * np.sin(day / 58 - 1) + rng.normal(0, 3.5, 4000)
+    X = pd.DataFrame({"temp": temp, "humidity": rng.normal(80 - 1.5 * temp, 8)})
+    y = rng.normal(50 + 3 * np.abs(temp - 15), 8)
+    turned = (site == 1) & (day > 120)
+    X.loc[turned, "temp"] = 32 + 1.8 * X.temp
+    return X.round(1), y, site, day, turned
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_fahrenheit_does_not_pass_for_a_warm_season(seed):
+    X, y, site, day, turned = spring(seed)
+    result = audit(X.assign(day=day), y, site)
+    assert result.weights[turned].mean() < 0.3
+    assert result.weights[~turned].mean() > 0.98
+    assert "population" not in kinds(result[1])  # its other rows are all early, but it is not
+
+    old = X[day < 120], y[day < 120], site[day < 120]
+    new = day >= 120
+    assert not check(X[new], y[new], site[new], against=old).passed
+    new &= ~turned
+    assert check(X[new], y[new], site[new], against=old).passed
+
+
+def test_seasons_that_move_only_the_rows_are_no_change_of_the_rule():
+    for seed in range(4):
+        X, y, site, day, _ = spring(seed)
+        result = audit(*(each[site != 1] for each in (X, y, site)), times=day[site != 1])
+        assert "common_change" not in {each.kind for each in result.findings}
+
+
+def test_a_range_of_its_own_is_told_with_its_true_share():
+    rng = np.random.default_rng(0)
+    size = rng.normal(size=len(SITE)) + 9 * (large := ONE & (DAY > 486))
+    X = pd.DataFrame({"size": size, "rooms": rng.normal(size, 0.5), "day": DAY})
+    found = audit(X, rng.normal(2 * size), SITE)[1]
+    assert set(kinds(found)) == {"own_range"}
+    assert found.findings[0].numbers["share"] == pytest.approx(large.sum() / ONE.sum(), abs=0.02)
+    assert found.weight > 0.95

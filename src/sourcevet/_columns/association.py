@@ -68,7 +68,8 @@ class Association:
     label: Values
     groups: Groups
 
-    def likelihoods(self, readings: Readings) -> Likelihoods:
+    def likelihoods(self, readings: Readings, levels: Collection[float] = (0,)) -> Likelihoods:
+        """The corrected z may lie at any of the `levels`."""
         target, at, given, corrected, but, suspects = readings
         used = self._besides(but)
         # One half gives m, and the other its law, which the first would flatter.
@@ -94,12 +95,14 @@ class Association:
         shift = _shift(group, usual, noise)
         thinned = _thinned(at)
         own = self.scores(at[thinned])[:, used] @ weights - middle
-        errors = (own - (_bent(each[thinned]) - centre) @ trend for each in (given, corrected))
+        tried = given, *(corrected + level for level in levels)
+        errors = (own - (_bent(each[thinned]) - centre) @ trend for each in tried)
         # Both variances include that between groups. One group lacks it, so the smaller would win.
         within, free = _within(group, usual[:, None]), len(group) - len(np.unique(group))
         between = max(0, noise - (within**2).sum() / max(1, free))
         unknown = _fit(own, m.var(), shift, between)
-        return Likelihoods(*(_fit(each, noise, shift, between) - unknown for each in errors))
+        fits = [_fit(each, noise, shift, between) - unknown for each in errors]
+        return Likelihoods(fits[0], max(fits[1:]))
 
     def by_label(self, readings: Readings) -> Likelihoods:
         """From the law of the label given its row.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sourcevet._chance import DECISIVE
-from sourcevet._columns.association import Association, Likelihoods, Readings
+from sourcevet._columns.association import Association, Readings
 from sourcevet._columns.faults import EVERY_GROUP, LABEL, Cells, Column, Fault
 from sourcevet._columns.proposals import Proposal, Proposer
 from sourcevet._columns.ranges import (
@@ -27,6 +27,8 @@ from sourcevet._table.regions import shown
 # Two columns are tried in each other's place if this share of each lies elsewhere than usual,
 # beyond what the peers' own gaps explain.
 MOVED, MOST_SWAPPED = 0.2, 4
+# In normal scores. Cells out of the range may stand for high or low ones in it, as in a warm month.
+LEVELS = (-1.5, 0, 1.5)
 
 
 @dataclass(frozen=True)
@@ -80,15 +82,14 @@ class Decider:
         """Another unit or range costs its rows if it has great leverage, or the label shows it."""
         (column,), plain = fault.columns, proposal.plain
         proposer, readings = self.proposers[column], self._among_others(column, proposal)
-        given, corrected = self.association.likelihoods(readings)
+        opened = open_scores(proposer.cells[proposal.at], proposer.range.values)
+        by_label = self.association.by_label(readings._replace(given=opened))
+        levels = LEVELS if plain and by_label.given < DECISIVE else (0,)
+        given, corrected = self.association.likelihoods(readings, levels)
         evidence, gross = corrected - given, proposer.has_leverage(proposal)
-        by_label = Likelihoods()
-        if not (plain and gross):
-            opened = open_scores(proposer.cells[proposal.at], proposer.range.values)
-            by_label = self.association.by_label(readings._replace(given=opened))
         # Sites differ in how their columns go together. Cells that the label follows are real.
-        real = not plain and by_label.given > by_label.corrected + DECISIVE
-        if real or evidence < -DECISIVE:
+        real = by_label.given > by_label.corrected + DECISIVE
+        if (real and not plain) or evidence < -DECISIVE:
             return self._own_range(column, proposal) if given > DECISIVE else None
         # A correction must itself fit, or the fault may as well lie in the labels.
         shown = evidence > DECISIVE and corrected > -DECISIVE
@@ -98,7 +99,9 @@ class Decider:
         if not plain and not (shown and (len(proposal.at) >= FULL_VOTE or followed)):
             return None
         numbers = {**fault.numbers, **proposer.figures(proposal)}
-        misleading = gross or (shown and followed)
+        # No site's own way of measuring explains two units within it.
+        mixed = plain and proposal.cells.in_part and evidence > DECISIVE and not real
+        misleading = gross or mixed or (shown and followed)
         return replace(fault, misleading=misleading, evidence=evidence, numbers=numbers)
 
     def swaps(self, gaps: dict[str, Values]) -> Iterator[Fault]:

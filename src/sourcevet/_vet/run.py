@@ -79,7 +79,7 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
     )
     if found.reference.people:
         result = shared.with_agreement(result, read, trainer.task, rows, fitted.rows, names)
-    result = result.noting(*notes.about(result, findings, sample, names), *schema.findings)
+    result = result.noting(*notes.about(result, findings, rounds, names), *schema.findings)
     if camps:
         nothing = table.by_row(_no_rows, {"keep": False, "weights": 0.0})
         raise NoMajorityError(replace(notes.without_majority(result), **nothing))

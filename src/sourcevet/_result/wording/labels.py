@@ -149,6 +149,12 @@ KINDS: dict[str, Wording] = {
     "population": Wording(
         lambda f: f"In {f.numbers['share']:.0%} of its rows {_region(f)} {_shares(f)}."
     ),
+    "own_range": Wording(
+        lambda f: (
+            f"In {f.numbers['share']:.0%} of its rows {listing(f.columns)} lies beyond the others' "
+            "range. The rest of those rows bears that out, so they are kept, but not judged."
+        )
+    ),
     "noisier": Wording(lambda f: f"{_misses(f)}, which harder cases could explain.{departure(f)}"),
     "base_rate": Wording(lambda f: f"{_labels(f)}."),
     "consistent": Wording(

@@ -138,7 +138,8 @@ class Findings:
         if cause >= len(faults):
             return in_period(self.labels, source, cause - len(faults), rows)
         fault = faults[cause]
-        if fault.during and found.lapses and found.lapses.sources[source]:
+        lapsed = found.lapses and found.lapses.sources[source]
+        if lapsed and (fault.during or 2 * rows < found.counts.faults[source, cause]):
             return None  # these are the edges of a period that has its own finding
         numbers = {"then": 0.0, **fault.numbers, "share": rows / size}
         if fault.kind not in ("unit", "swapped_columns", "mismatched_columns"):

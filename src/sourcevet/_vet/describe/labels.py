@@ -25,6 +25,7 @@ INVERTED, GUESSING = -1 / 3, 1 / 5
 MOST_OF_ROWS = 2 / 3
 # With fewer members' rows than this in a region, all of their rows are compared with.
 FEWEST_COMPARED = 10
+FEW_UNJUDGED = 0.02
 _SCOPES = {"shifted": LEAN, "lean": LEAN, "unit": ALL, "bloc": ALL, "pushed": LEAN}
 
 
@@ -72,22 +73,39 @@ class Labels:
 
     def differences(self, source: int) -> Iterator[Finding]:
         """The harmless ones, the largest first."""
-        found, seen = self.found, []
-        if found.shift.sizes[source].max(initial=0) >= DIFFERENT:
+        found, whole = self.found, self._whole[source]
+        seen = [] if whole else list(self._beyond_range(source))
+        if whole and found.shift.sizes[source].max(initial=0) >= DIFFERENT:
             seen.append(self._in_columns(source))
         if self._noisier[source]:
             slope = self._in_slope(source)
             size = float(np.clip((1 - slope.numbers["slope"]) / 2, 0, 1))
             rows, numbers = int(slope.numbers["of"]), {**slope.numbers, "size": size}
             seen.append(replace(slope, kind="noisier", rows=rows, classes=(), numbers=numbers))
-        if self._label_gaps[source] >= DIFFERENT / 2:
+        if whole and self._label_gaps[source] >= DIFFERENT / 2:
             seen.append(self.in_classes(source))
         return iter(sorted(seen, key=lambda each: -each.numbers["size"]))
 
     @cached_property
     def differing(self) -> NDArray[np.bool_]:
         sizes = self.found.shift.sizes.max(axis=1, initial=0)
-        return (sizes >= DIFFERENT) | self._noisier | (self._label_gaps >= DIFFERENT / 2)
+        shifted = (sizes >= DIFFERENT) | (self._label_gaps >= DIFFERENT / 2)
+        return shifted | self._noisier | ~self._whole
+
+    @cached_property
+    def _whole(self) -> NDArray[np.bool_]:
+        """Shares are of the rows that are judged, so they are true only where nearly all are."""
+        counts, faults = self.found.counts, self.found.reference.faults
+        return counts.faults @ (faults.misleading | faults.unmatched) <= FEW_UNJUDGED * counts.size
+
+    def _beyond_range(self, source: int) -> Iterator[Finding]:
+        counts = self.found.counts
+        for number, fault in enumerate(self.found.reference.faults.named):
+            if fault.group == source and fault.kind == "own_range":
+                share = (rows := counts.faults[source, number]) / counts.size[source]
+                yield finding(
+                    fault.kind, rows, {"share": share, "size": share}, columns=fault.names
+                )
 
     def in_classes(self, source: int) -> Finding:
         own, usual = (each[source] / max(each[source].sum(), 1) for each in self._labels)

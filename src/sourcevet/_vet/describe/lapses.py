@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from sourcevet._result import Finding, Period, Stretch
-from sourcevet._rule.rule import Rule
+from sourcevet._rule.rule import Rule, Trainer
 from sourcevet._table.coding import Coded
 from sourcevet._table.times import Slots
+from sourcevet._tasks.task import Array
 from sourcevet._vet.describe.labels import Labels, finding
 from sourcevet._vet.judge.judgement import Judgement
 from sourcevet._vet.judge.periods import Lapses, runs
 
 MOST_STRETCHES, MOST_ROWS = 16, 10_000
-# Each end's rule must fit its own side better by this log likelihood, and this much more a row.
+# A rule that changes must fit better by this log likelihood, and this much more a row.
 LEAST_CHANGE, CHANGE_A_ROW = 9, 0.005
 
 
@@ -60,7 +61,7 @@ def timelines(found: Judgement) -> list[tuple[Stretch, ...]]:
     return [tuple(Stretch(*s) for s in zip(*own, strict=True) if s[2]) for own in each]
 
 
-def common_change(found: Judgement, rows: Coded) -> Iterator[Finding]:
+def common_change(found: Judgement, rows: Coded, trainer: Trainer) -> Iterator[Finding]:
     """The rule is given the time, so a change for everyone shows as its two ends' disagreeing."""
     lapses, slots = _periods(found)
     if seen := lapses.common:
@@ -70,8 +71,15 @@ def common_change(found: Judgement, rows: Coded) -> Iterator[Finding]:
     rows = rows.take(at[np.argsort(rows.time[at], kind="stable")][:: 1 + len(at) // MOST_ROWS])
     if not len(rows):
         return
-    lead = _early_lead(found.reference.rule, rows)
-    if min(lead.max(), lead.max() - lead[-1]) > LEAST_CHANGE + CHANGE_A_ROW * len(rows):
+    rule, least = found.reference.rule, LEAST_CHANGE + CHANGE_A_ROW * len(rows)
+    early, late = (_fits(rule, _at(rows, end)) for end in np.quantile(rows.time, [0.05, 0.95]))
+    lead = np.append(0, np.cumsum(early - late))
+    if min(lead.max(), lead.max() - lead[-1]) <= least:
+        return
+    # Where seasons move the rows, the rule may take the time for a column that goes with it.
+    timeless, each = _at(rows, 0), np.ones(len(rows))
+    plain = trainer.fit(timeless, each, each, found.reference.members)
+    if _fits(rule, rows).sum() - _fits(plain, timeless).sum() > LEAST_CHANGE:
         near = np.flatnonzero(lead >= lead.max() - 3).clip(max=len(rows) - 1)
         places = np.array([lead[:-1].argmax(), near[0], near[-1], -1])
         start, *within, end = slots.shown(rows.time[places])
@@ -79,15 +87,13 @@ def common_change(found: Judgement, rows: Coded) -> Iterator[Finding]:
         yield Finding("common_change", period=period)
 
 
-def _early_lead(rule: Rule, rows: Coded) -> Any:
-    """The running log likelihood ratio of the earliest rule over the latest."""
-    early, late = (
-        rule.task.log_chances(
-            rule.without_answers(replace(rows, time=0 * rows.time + end)), rows.target
-        )[0]
-        for end in np.quantile(rows.time, [0.05, 0.95])
-    )
-    return np.append(0, np.cumsum(early - late))
+def _at(rows: Coded, time: float) -> Coded:
+    return replace(rows, time=0 * rows.time + time)
+
+
+def _fits(rule: Rule, rows: Coded) -> Array:
+    """Each label's log likelihood."""
+    return rule.task.log_chances(rule.without_answers(rows), rows.target)[0].astype(float)
 
 
 def _periods(found: Judgement) -> tuple[Lapses, Slots]:

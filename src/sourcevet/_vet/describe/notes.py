@@ -13,15 +13,15 @@ from sourcevet._vet.describe.effects import TABLE
 from sourcevet._vet.describe.findings import Findings
 from sourcevet._vet.describe.lapses import common_change
 from sourcevet._vet.describe.row_sets import DOUBTFUL
-from sourcevet._vet.fit.sample import Sample
+from sourcevet._vet.fit.rounds import Rounds
 
 MOST_GROUPS = 5
 # Equal rows are noted where they are this share of the table.
 MANY_EQUAL = 0.05
 
 
-def about(result: Audit, findings: Findings, sample: Sample, names: pd.Index) -> Iterator[Finding]:
-    found, rows = findings.labels.found, sample.rows
+def about(result: Audit, findings: Findings, rounds: Rounds, names: pd.Index) -> Iterator[Finding]:
+    found, sample, rows = findings.labels.found, rounds.sample, rounds.sample.rows
     reference, cases = found.reference, sample.coder.schema.cases
     if found.blocs.undecided and not result.camps:
         yield Finding("two_halves")
@@ -39,7 +39,7 @@ def about(result: Audit, findings: Findings, sample: Sample, names: pd.Index) ->
             yield Finding(kind, missing)
     if reference.calendar:
         sound = ~found.rejected[rows.source] & (findings.labels.sample.count > 0)
-        yield from common_change(found, rows.take(np.flatnonzero(sound)))
+        yield from common_change(found, rows.take(np.flatnonzero(sound)), rounds.trainer)
     if not cases.trivial:
         stands_for = (found.counts.size / np.maximum(sample.sizes, 1))[rows.source]
         if (repeated := cases.equal(rows) @ stands_for) > MANY_EQUAL * result.rows:
