@@ -79,7 +79,7 @@ def common_change(found: Judgement, rows: Coded, trainer: Trainer) -> Iterator[F
     # Where seasons move the rows, the rule may take the time for a column that goes with it.
     timeless, each = _at(rows, 0), np.ones(len(rows))
     plain = trainer.fit(timeless, each, each, found.reference.members)
-    if _fits(rule, rows).sum() - _fits(plain, timeless).sum() > LEAST_CHANGE:
+    if _fits(rule, rows).sum() - _fits(plain, timeless).sum() > least:
         near = np.flatnonzero(lead >= lead.max() - 3).clip(max=len(rows) - 1)
         places = np.array([lead[:-1].argmax(), near[0], near[-1], -1])
         start, *within, end = slots.shown(rows.time[places])
