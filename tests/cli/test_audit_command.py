@@ -51,7 +51,7 @@ def test_every_output_at_once(table):
     audit = Audit.from_json(result.stdout)
     assert audit.rejected == ["zenith"]
     assert pd.read_csv("kept.csv", dtype=str, na_filter=False).equals(table[:320])
-    verdicts = pd.read_excel("v.xlsx", na_filter=False).set_index("source")
+    verdicts = pd.read_excel("v.xlsx", na_filter=False, engine="openpyxl").set_index("source")
     assert verdicts["verdict"].to_dict() == {s.source: s.verdict for s in audit.sources}
     page = Path("r.html").read_text(encoding="utf-8")
     assert "data.csv" in page

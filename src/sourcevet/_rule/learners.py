@@ -19,6 +19,9 @@ from sourcevet._table.rows import Features
 from sourcevet._table.table import Threads
 from sourcevet._tasks.task import Array, Task
 
+# With fewer, the built-in learner's steps are so short that threads only wait for each other.
+FEWEST_THREADED_CELLS = 100_000
+
 # From rows to one or more sets of scores, each by output and row.
 Scorer = Callable[[Coded], list[Array]]
 
@@ -53,6 +56,9 @@ class CrossFitted:
             scorer = learner.fit(task, rows.take(at), weight[at])
             return scorer, np.mean(scorer(common), axis=2, keepdims=True)
 
+        cells = rows.features.dense.size + rows.features.sparse.nnz
+        if isinstance(learner, BuiltIn) and cells < FEWEST_THREADED_CELLS:
+            threads = Threads(1)
         scorers, means = zip(*threads.map(without, range(folds.count)), strict=True)
         # Leaving out sources with many cases of a class lowers its scores, just where they judge.
         return cls(folds, list(scorers), np.mean(means, axis=0) - means)
