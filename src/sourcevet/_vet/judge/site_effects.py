@@ -52,6 +52,9 @@ class SiteEffects(NamedTuple):
         if (task.level != "nominal" or values.shape[1] == 1) and not reference.people:
             # A lesser population that leans one way must not pass for the others' spread.
             gaps = Estimates(values - centres[-1], offsets.variance)
+            leans = Estimates(gaps.value - chosen.value, offsets.variance + chosen.variance)
+            if task.discrete:  # or a site that chose its rows would be counted with those that lean
+                gaps = min(gaps, leans, key=lambda each: _median_gap(each.value[members]))
             means = Estimates(*(each[members].mean(axis=1) for each in gaps))
             if split := means.split(LEAST_SPREAD, CLEAR):
                 gap = np.abs(means.value - np.average(means.value, weights=split.inside))
@@ -93,6 +96,10 @@ def spread_about(
     """Of the sources `among`, about the median of those at the `centre`."""
     gaps = estimates.value[among] - np.median(estimates.value[centre], axis=0)
     return spread_of(gaps, estimates.variance[among], axis)
+
+
+def _median_gap(values: Array) -> float:
+    return float(np.median(np.abs(values - np.median(values, axis=0))))
 
 
 class _Kinds(NamedTuple):
