@@ -25,6 +25,7 @@ INVERTED, GUESSING = -1 / 3, 1 / 5
 MOST_OF_ROWS = 2 / 3
 # With fewer members' rows than this in a region, all of their rows are compared with.
 FEWEST_COMPARED = 10
+# A share of the judged rows stands for all of a source's, if at most this share is not judged.
 FEW_UNJUDGED = 0.02
 _SCOPES = {"shifted": LEAN, "lean": LEAN, "unit": ALL, "bloc": ALL, "pushed": LEAN}
 
@@ -94,18 +95,16 @@ class Labels:
 
     @cached_property
     def _whole(self) -> NDArray[np.bool_]:
-        """Shares are of the rows that are judged, so they are true only where nearly all are."""
         counts, faults = self.found.counts, self.found.reference.faults
         return counts.faults @ (faults.misleading | faults.unmatched) <= FEW_UNJUDGED * counts.size
 
     def _beyond_range(self, source: int) -> Iterator[Finding]:
-        counts = self.found.counts
-        for number, fault in enumerate(self.found.reference.faults.named):
-            if fault.group == source and fault.kind == "own_range":
-                share = (rows := counts.faults[source, number]) / counts.size[source]
-                yield finding(
-                    fault.kind, rows, {"share": share, "size": share}, columns=fault.names
-                )
+        counts, faults = self.found.counts, self.found.reference.faults
+        own = counts.faults[[source]].tocoo()
+        for number, rows in zip(own.col.tolist(), own.data, strict=True):
+            if faults.unmatched[number]:
+                numbers = dict.fromkeys(("share", "size"), rows / counts.size[source])
+                yield finding("own_range", rows, numbers, columns=faults[number].names)
 
     def in_classes(self, source: int) -> Finding:
         own, usual = (each[source] / max(each[source].sum(), 1) for each in self._labels)

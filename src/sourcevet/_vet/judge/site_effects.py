@@ -52,8 +52,8 @@ class SiteEffects(NamedTuple):
         if (task.level != "nominal" or values.shape[1] == 1) and not reference.people:
             # A lesser population that leans one way must not pass for the others' spread.
             gaps = Estimates(values - centres[-1], offsets.variance)
-            leans = Estimates(gaps.value - chosen.value, offsets.variance + chosen.variance)
             if task.discrete:  # or a site that chose its rows would be counted with those that lean
+                leans = Estimates(gaps.value - chosen.value, offsets.variance + chosen.variance)
                 gaps = min(gaps, leans, key=lambda each: _median_gap(each.value[members]))
             means = Estimates(*(each[members].mean(axis=1) for each in gaps))
             if split := means.split(LEAST_SPREAD, CLEAR):
