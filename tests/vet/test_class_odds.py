@@ -46,7 +46,7 @@ def test_a_shift_is_that_of_a_general_optimiser(seed):
         chances = log_softmax(belief + shift[:, None], axis=0)[target, np.arange(500)]
         return PRECISION * shift @ shift / 2 - chances.sum()
 
-    found = _shift(np.exp(belief), target, np.ones(500))
+    found = _shift(np.exp(belief), target, np.ones(500), PRECISION)
     assert found == pytest.approx(minimize(cost, np.zeros(4)).x, abs=0.02)
 
 

@@ -82,7 +82,9 @@ class Trainer:
         chosen, weight = _drawn(rows, worth, most)
         shown = rows.take(chosen)
         terms = _terms(self.task, scorer, shown)
-        alone = _Calibration.fit(self.task, terms, None, shown.target, weight)
+        # Amounts have had their offsets taken out, and people's are in the model of answers.
+        source = None if self.shared or self.task.level == "interval" else shown.source
+        alone = _Calibration.fit(self.task, terms, None, shown.target, weight, source)
         fold_of_source = np.zeros(len(members), np.intp)
         if isinstance(scorer, CrossFitted) and folds.of_source is not None:
             fold_of_source = folds.of_source
@@ -127,9 +129,15 @@ class _Calibration:
 
     @classmethod
     def fit(
-        cls, task: Task, terms: Sequence[Array], hint: Array | None, target: NDArray, weight: Array
+        cls,
+        task: Task,
+        terms: Sequence[Array],
+        hint: Array | None,
+        target: NDArray,
+        weight: Array,
+        source: NDArray[np.intp] | None = None,
     ) -> _Calibration:
-        blend = Blend.fit(task, terms, target, weight)
+        blend = Blend.fit(task, terms, target, weight, source)
         return cls(blend, task.link(blend(terms, len(target)), hint, target))
 
     def __call__(self, terms: Sequence[Array], hint: Array | None, rows: int) -> Array:

@@ -15,14 +15,11 @@ from numpy.typing import NDArray
 from scipy.special import chdtri, ndtr
 
 from sourcevet._chance import CLEAR
+from sourcevet._rule.blend import MOST_CLASSES
 from sourcevet._rule.rule import Rule
 from sourcevet._table.coding import Coded
 from sourcevet._tasks.task import Array, Task
-from sourcevet._vet.events import PRECISION
 from sourcevet._vet.levels import FEWEST_ROWS
-
-# With more classes, any one is too small a part of the rest to matter.
-MOST_CLASSES = 20
 
 
 class ClassOdds(NamedTuple):
@@ -33,9 +30,16 @@ class ClassOdds(NamedTuple):
 
     @classmethod
     def fit(
-        cls, rule: Rule, rows: Coded, belief: Array, count: Array, sources: int, lacking: NDArray
+        cls,
+        rule: Rule,
+        rows: Coded,
+        belief: Array,
+        count: Array,
+        sources: int,
+        lacking: NDArray,
+        prior: float,
     ) -> ClassOdds | None:
-        """None unless some source clearly has odds of its own."""
+        """None unless some source clearly has odds of its own. `prior` is their precision."""
         task = rule.task
         if task.level != "nominal" or not 1 < task.outputs <= MOST_CLASSES or rule.crowd:
             return None
@@ -47,7 +51,7 @@ class ClassOdds(NamedTuple):
         ends = sizes.cumsum()
         for source in np.flatnonzero(fitted):
             at = order[ends[source] - sizes[source] : ends[source]]
-            shift[:, source] = _shift(np.exp(belief[:, at]), rows.target[at], count[at])
+            shift[:, source] = _shift(np.exp(belief[:, at]), rows.target[at], count[at], prior)
         if not shift.any():
             return None
         plain, own = (
@@ -72,14 +76,14 @@ class ClassOdds(NamedTuple):
         return share.clip(0, 1) * (self.shift - self.offset)
 
 
-def _shift(chances: Array, target: NDArray, count: Array) -> Array:
+def _shift(chances: Array, target: NDArray, count: Array, prior: float) -> Array:
     """Of one source, by Newton's method. It is 0 unless a score test clearly shows one."""
     given, shift = np.bincount(target, count, len(chances)), np.zeros(len(chances))
     for step in range(6):
         own = chances * np.exp(shift)[:, None]
         own /= own.sum(axis=0)
-        pull = given - own @ count - PRECISION * shift
-        move = np.linalg.solve(np.diag(own @ count + PRECISION) - own * count @ own.T, pull)
+        pull = given - own @ count - prior * shift
+        move = np.linalg.solve(np.diag(own @ count + prior) - own * count @ own.T, pull)
         if move @ pull < (0.01 if step else chdtri(len(chances) - 1, ndtr(-CLEAR))):
             break
         shift += move / np.sqrt(1 + (move**2).max() / 4)  # a full step can overshoot

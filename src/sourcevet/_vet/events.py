@@ -34,20 +34,32 @@ class Events:
     """Each event's `channel`, the `levels` to which log odds are rounded, and each channel's l0.
 
     One label answers all of its events, so their log likelihood overstates by the `dispersion`.
+    `prior` is the precision of the prior on offsets.
     """
 
     channel: NDArray[np.intp]
     levels: Array
     base: Array
     dispersion: float
+    prior: float
     # The variance of an offset that is known to the nearest step.
     resolution = STEP**2 / 12
 
     @classmethod
     def fit(
-        cls, odds: Array, held: NDArray[np.bool_], count: Array, sources: int, exact: bool
+        cls,
+        odds: Array,
+        held: NDArray[np.bool_],
+        count: Array,
+        sources: int,
+        exact: bool,
+        spread: float = 0.0,
     ) -> Events:
-        """Unless the task's law is `exact`, the answers may also vary more than it says."""
+        """Unless the task's law is `exact`, the answers may also vary more than it says.
+
+        The prior stays wide beside the `spread` of the sources' offsets. Otherwise a site that is
+        far enough out to give one label only would be likelier to ignore the rule.
+        """
         events, chances = len(odds), expit(odds)
         levels = np.arange(-REACH - STEP * (np.log(events) // STEP), REACH + STEP, STEP)
         channels = int(np.clip(MOST_SUMS // (2 * len(levels) * sources), 1, MOST_CHANNELS))
@@ -59,7 +71,8 @@ class Events:
         apart = (along**2).sum(axis=0) @ count
         said = apart if exact else (chances * (1 - chances) * centred**2).sum(axis=0) @ count
         dispersion = (along.sum(axis=0) ** 2 @ count) / (min(apart, said) + 1e-9)
-        return cls(channel, levels.astype(np.float32), base.astype(np.float32), max(1, dispersion))
+        levels, base = levels.astype(np.float32), base.astype(np.float32)
+        return cls(channel, levels, base, max(1, dispersion), PRECISION / max(1, spread) ** 2)
 
     def overstated(self, odds: Array, held: NDArray) -> Array:
         """By row, the log likelihood beyond what one slip shows, where events are cuts of a scale.
@@ -100,13 +113,16 @@ class Events:
         odds = self.odds(slope, offset)
         softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
         fit = (table[1] * (odds - softplus) - table[0] * softplus).sum(axis=(1, 2), dtype=float)
-        return fit / self.dispersion - PRECISION * ((slope - 1) ** 2 + (offset**2).sum(axis=1)) / 2
+        return (
+            fit / self.dispersion
+            - (PRECISION * (slope - 1) ** 2 + self.prior * (offset**2).sum(axis=1)) / 2
+        )
 
     def fit_responses(self, table: Array, slope: Array | None = None) -> tuple[Array, Array, Array]:
         """The slope unless it is given, the offsets, and their precisions."""
         free, shape, held = slope is None, table.shape[1:3], table.sum(axis=(0, 2, 3)) > 0
         found = np.ones(len(held)) if slope is None else slope.astype(float)
-        offsets, precisions = np.zeros(shape), np.full(shape, PRECISION)
+        offsets, precisions = np.zeros(shape), np.full(shape, self.prior)
         if held.any():  # a sample may have rows of few of the sources
             fit = self._newton(table[:, held], found[held] * (not free), free)
             found[held], offsets[held], precisions[held] = fit
@@ -123,7 +139,10 @@ class Events:
         for _ in range(10):
             chance = 0.5 + 0.5 * np.tanh(0.5 * self.odds(slope, offset))
             missed, mass = yes - rows * chance, rows * chance * (1 - chance)
-            pull, precision = missed.sum(axis=2) - PRECISION * offset, mass.sum(axis=2) + PRECISION
+            pull, precision = (
+                missed.sum(axis=2) - self.prior * offset,
+                mass.sum(axis=2) + self.prior,
+            )
             step = np.zeros(len(rows))
             if free:
                 link, information = self._curvature(mass)
@@ -143,7 +162,7 @@ class Events:
 
     def _curvature(self, mass: Array) -> tuple[Array, Array]:
         link = np.einsum("scl,cl->sc", mass, self.centred)
-        shared = (link**2 / (mass.sum(axis=2) + PRECISION)).sum(axis=1)
+        shared = (link**2 / (mass.sum(axis=2) + self.prior)).sum(axis=1)
         return link, np.maximum(
             np.einsum("scl,cl->s", mass, self.centred**2) - shared, 0
         ) + PRECISION

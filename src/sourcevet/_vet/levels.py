@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from sourcevet._chance import CLEAR
 from sourcevet._rule.rule import Rule
@@ -29,7 +30,7 @@ MEDIAN_VARIANCE = 16 / 9
 class Levels(NamedTuple):
     """By source, as an `amount` and as an `offset` of every channel. Most are 0.
 
-    The sources' offsets surely have this `spread`, which takes many sources to show.
+    In any task, the sources' offsets surely have this `spread`, which takes many sources to show.
     """
 
     amount: Array
@@ -40,6 +41,10 @@ class Levels(NamedTuple):
     def fit(cls, rule: Rule, rows: Coded, belief: Array, count: Array, sources: int) -> Levels:
         """Of each source's median error, what lies beyond a usual error."""
         amount = np.zeros(sources)
+        if rule.alone.blend.spread:
+            odds, held = rule.task.events(belief, rows.target)
+            spreads = [_spread(*each, rows.source, count) for each in zip(odds, held, strict=True)]
+            return cls(amount, amount[:, None], float(np.median(spreads)))
         if rule.task.level != "interval" or rule.crowd is not None or not count.any():
             return cls(amount, amount[:, None])
         at, scale = count > 0, np.median(belief[1])
@@ -59,3 +64,11 @@ class Levels(NamedTuple):
         held = offset.mean(axis=1) / np.where(self.amount, self.offset[:, 0], np.inf)
         share = held.clip(0, 1)
         return self._replace(amount=share * self.amount, offset=share[:, None] * self.offset)
+
+
+def _spread(odds: Array, held: NDArray[np.bool_], source: NDArray[np.intp], count: Array) -> float:
+    """Of one event's offsets, each by one of Newton's steps, which no prior has shrunk."""
+    chance = expit(odds)
+    pull, mass = (np.bincount(source, count * e) for e in (held - chance, chance * (1 - chance)))
+    offset = pull[mass > 0] / mass[mass > 0]
+    return sure_spread(offset - np.median(offset), 1 / mass[mass > 0]) if mass.any() else 0.0

@@ -149,14 +149,14 @@ class Labels:
         """How much more the excess of misses stands out there than in all rows, as a chi-square."""
         counts, share, usual = self.found.counts, place.numbers["share"], place.numbers["usual"]
         size, part = counts.rows[source], place.numbers["of"] / self._judged[source]
-        rate, expected = counts.misses[source] / size, counts.risk[source] / size
+        rate, expected = counts.misses[source] / size, self.risk[source] / size
         lead = size * (part * (share - usual) ** 2 - (rate - expected) ** 2)
         return float(lead / (rate * (1 - rate) + 1e-9) * (part < MOST_OF_ROWS))
 
     def _in_slope(self, source: int) -> Finding:
         counts, responses, task = self.found.counts, self.found.responses, self._task
         rows = max(counts.rows[source], 1e-9)
-        numbers = {"share": counts.misses[source] / rows, "usual": self._risk[source] / rows}
+        numbers = {"share": counts.misses[source] / rows, "usual": self.risk[source] / rows}
         numbers |= {"slope": responses.own.slope[source] / max(responses.usual, 0.1)}
         numbers |= {"of": self._judged[source]} | self.pattern(source)
         # Labels far off the scale answer every event alike, so their own order says more.
@@ -233,7 +233,7 @@ class Labels:
         return self.found.counts.confusions.sum(axis=1).round()
 
     @cached_property
-    def _risk(self) -> Array:
+    def risk(self) -> Array:
         """Expected misses. The rule itself may expect more, or fewer, than honest sources have."""
         counts = self.found.counts
         return counts.risk * (self._steady @ counts.misses) / (self._steady @ counts.risk + 1e-9)

@@ -28,9 +28,8 @@ def source_audits(
     counts, detectable = found.counts, Power.of(found).detectable(found)
     confusions, sizes = _confusions(found), counts.size.tolist()
     figures = np.column_stack([*qualities(found, delta), described.weights]).round(4).tolist()
-    missed = (
-        (np.array([counts.misses, counts.risk]) / np.maximum(counts.rows, 1)).round(4).T.tolist()
-    )
+    misses = np.array([counts.misses, described.labels.risk])
+    missed = (misses / np.maximum(counts.rows, 1)).round(4).T.tolist()
     audits = []
     for source, (name, rows) in enumerate(zip(names, sizes, strict=True)):
         about, least = described.about(source), float(detectable[source])

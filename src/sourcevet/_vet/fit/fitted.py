@@ -75,7 +75,9 @@ def judged(
     guess = task.group_of(outcome.expected) if task.outputs > 1 else evaluated.bins[-2]
     alone = rule.crowd is None  # other sources' answers to an item are no stranger to it
     cases = max(1, len(pd.unique(rows.case[count > 0])))
-    events = Events.fit(*answers, count[shown], len(members), task.discrete)
+    events = Events.fit(
+        *answers, count[shown], len(members), task.discrete, rule.alone.blend.spread
+    )
     pooled_slope = 1.0
     if sample.roles.mixed.any():
         as_given = task.events(prediction.belief[:, shown], rows.target[shown])
@@ -86,7 +88,9 @@ def judged(
         grid,
         events,
         levels,
-        ClassOdds.fit(rule, rows, prediction.belief, evaluated.count, len(members), lacked),
+        ClassOdds.fit(
+            rule, rows, prediction.belief, evaluated.count, len(members), lacked, events.prior
+        ),
         pooled_slope,
         sample.faults,
         wild,

@@ -150,6 +150,7 @@ class Responses:
         # An offset excuses a region only as far as the source shows it, or the others have one.
         large = members & (table.sum(axis=(0, 3))[:, 0] >= FEWEST_ROWS)
         varied = spread_about(offsets, large, large) if large.any() else 0
+        varied = np.maximum(varied, reference.levels.spread)
         shown = np.maximum(
             1 - 4 / (precision * fair**2 + 1e-9), 1 - 1 / (1 + precision * varied**2)
         )
