@@ -1,10 +1,14 @@
 """Many small sites, each with an effect of its own."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import expit
 from scipy.stats import binom
 
 from sourcevet import audit
+from sourcevet._rule.blend import Blend
+from sourcevet._tasks.classes import Classes
 from sourcevet._vet.populations import one_population, sure_spread
 
 
@@ -37,6 +41,24 @@ def test_sites_that_mostly_give_one_class_or_the_other_are_not_two_camps():
         X, y, site = sites(300, 1.5, seed)
         kept.append(audit(X, y > 0, site).weights.mean())
     assert min(kept) > 0.95
+
+
+@pytest.mark.parametrize(("count", "spread", "seed"), [(60, 1, 1), (60, 2, 2), (600, 1, 1)])
+def test_sites_that_mostly_give_one_of_three_classes_are_kept(count, spread, seed):
+    X, y, site = sites(count, spread, seed)
+    result = audit(X, np.array([*"abc"])[np.digitize(y, [-0.6, 0.6])], site)
+    assert not result.rejected
+    assert result.weights.mean() > 0.98
+
+
+@pytest.mark.parametrize("spread", [0, 1, 2])
+def test_the_calibration_finds_the_slope_within_sites_and_their_spread(spread):
+    rng, site = np.random.default_rng(0), np.arange(10_000) % 100
+    score, offsets = rng.normal(size=10_000), spread * rng.normal(size=100)
+    target = 1 * (rng.random(10_000) < expit(2 * score + offsets[site]))
+    found = Blend.fit(Classes(pd.Index([0, 1])), [score[None]], target, np.ones(10_000), site)
+    assert found.shares[0] == pytest.approx(2, rel=0.08)
+    assert found.spread == pytest.approx(offsets.std(), rel=0.2)
 
 
 @pytest.mark.parametrize("count", [5, 30, 300])
