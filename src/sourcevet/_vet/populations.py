@@ -14,6 +14,8 @@ from sourcevet._tasks.task import Array
 MEDIAN_GAP = 0.6745
 # So many sources show the form of their population well enough, and bound the memory.
 MOST_SOURCES = 2000
+# However small the median source, a larger one may count for this many rows.
+LEAST_CAP = 50
 
 
 class Split(NamedTuple):
@@ -118,6 +120,11 @@ def sure_spread(gaps: Array, variance: Array) -> float:
     rank = int(len(gaps) / 2 - np.sqrt(len(gaps))) - 1
     excess = np.sort((gaps / MEDIAN_GAP) ** 2 - variance)[rank] if rank >= 0 else 0
     return float(np.sqrt(max(0, excess)))
+
+
+def capped_shares(sizes: Array, among: Array, times: float = 2) -> Array:
+    """The share of each source's rows that counts, if none counts for over `times` the median."""
+    return np.minimum(1, max(LEAST_CAP, times * np.median(sizes[among])) / np.maximum(sizes, 1))
 
 
 def clear_of(members: float) -> float:

@@ -21,14 +21,13 @@ from sourcevet._vet.judge.judgement import Judgement
 from sourcevet._vet.judge.planning import LEAST_LOSS
 from sourcevet._vet.judge.responses import GUESSING
 from sourcevet._vet.judge.shift import MOST_LABELS, class_weights
+from sourcevet._vet.populations import capped_shares
 from sourcevet._vet.reference import Calendar, Sources
 
 # Weights settle in two rounds, or in four where sources are too small to tell a majority at first.
 MOST_ROUNDS = 4
 # Another round is run if the rows' weights have moved by this much on average.
 LEAST_MOVE = 0.02
-# However small the median source, a larger one may count for this many rows.
-LEAST_CAP = 50
 
 
 @dataclass(frozen=True)
@@ -171,9 +170,8 @@ class Rounds:
 
     def _cap(self, among: Sources, times: float) -> Array:
         """By row, the most that it may weigh, if a source counts for `times` the median one."""
-        sizes = self.sample.sizes
-        most = max(LEAST_CAP, times * np.median(sizes[self.sample.panel & among]))
-        return np.minimum(1, most / np.maximum(sizes, 1))[self.sample.rows.source]
+        sample = self.sample
+        return capped_shares(sample.sizes, sample.panel & among, times)[sample.rows.source]
 
 
 def _central(found: Judgement, panel: Sources) -> Sources:

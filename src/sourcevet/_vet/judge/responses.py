@@ -25,7 +25,7 @@ from sourcevet._vet.judge.planning import (
 from sourcevet._vet.judge.shift import FEWEST_PEERS, Shift
 from sourcevet._vet.judge.site_effects import SiteEffects, spread_about
 from sourcevet._vet.levels import FEWEST_ROWS
-from sourcevet._vet.populations import Estimates
+from sourcevet._vet.populations import Estimates, capped_shares
 from sourcevet._vet.reference import Reference, Sources
 from sourcevet._vet.summarise.ratios import Response
 from sourcevet._vet.summarise.sums import Counts
@@ -201,11 +201,15 @@ def _selection(
     kinds = shift.levels[-1] if shift.levels else np.zeros(len(members), np.intp)
     least, most = np.empty((2, *offsets.shape))
     level, rest = reference.rule.task.level, counts.offsets / (counts.rows + 1e-9)
+    # As in the rule, no source stands for the others, or its own choice would seem to be none.
+    capped = capped_shares(counts.rows, members)
     for kind in np.unique(kinds):
         own = kinds == kind
         like = members & (own | (np.count_nonzero(members & own) < FEWEST_PEERS))
-        usual = scores[like].sum(axis=0)
-        least[own], most[own] = events.selection(scores[own], usual)
+        usual = np.tensordot(capped[like], scores[like], 1)
+        # A tilt is known no better than the usual scores are.
+        worth = np.minimum(1, (capped * counts.rows)[like].sum() / counts.rows[own].clip(1))
+        least[own], most[own] = events.selection(scores[own] * worth[:, None, None], usual)
         if level == "interval":
             rest[own] -= events.implied_offset(scores[own], usual)
     middle, variance = (least + most) / 2, ((most - least) / 4) ** 2 + events.resolution
