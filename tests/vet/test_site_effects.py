@@ -84,6 +84,7 @@ def test_one_wide_population_is_told_from_two_narrow_ones():
 def test_a_source_with_most_of_the_rows_may_choose_them_by_their_label():
     rng = np.random.default_rng([0, 5])
     site = np.repeat(np.arange(5), [6000, 150, 150, 150, 150])
-    y = (rng.gumbel(size=(len(site), 4)) + np.outer(site == 0, [3, 0, 0, 0])).argmax(axis=1)
+    odds = np.append(3, rng.normal(0, 0.4, 5)[1:])
+    y = (rng.gumbel(size=(len(site), 4)) + np.outer(odds[site], [1, 0, 0, 0])).argmax(axis=1)
     X = rng.normal(size=(len(site), 4)) + np.random.default_rng(1).normal(0, 0.8, (4, 4))[y]
     assert audit(X, y, site).weights.mean() > 0.98
