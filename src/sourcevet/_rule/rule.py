@@ -82,8 +82,8 @@ class Trainer:
         chosen, weight = _drawn(rows, worth, most)
         shown = rows.take(chosen)
         terms = _terms(self.task, scorer, shown)
-        # Amounts have had their offsets taken out, and people's are in the model of answers.
-        source = None if self.shared or self.task.level == "interval" else shown.source
+        # An offset on a scale is no intercept of a class, and people have a model of answers.
+        source = None if self.shared or self.task.ordered else shown.source
         alone = _Calibration.fit(self.task, terms, None, shown.target, weight, source)
         fold_of_source = np.zeros(len(members), np.intp)
         if isinstance(scorer, CrossFitted) and folds.of_source is not None:
