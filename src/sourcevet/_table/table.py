@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from threading import Lock
 from typing import Any, Protocol, Self, TypeVar
 
@@ -112,9 +113,9 @@ class Threads:
 
     n_jobs: int | None
 
-    @cached_property
+    @property
     def _libraries(self) -> ThreadpoolController:
-        return ThreadpoolController()
+        return _native_libraries(len(sys.modules))
 
     def map(self, call: Callable[[Any], T], inputs: Any) -> Iterator[T]:
         def on_one_core(each: Any) -> T:
@@ -145,6 +146,12 @@ class Threads:
                 first = _limits.pop()
                 if not _limits:
                     first.restore_original_limits()
+
+
+@lru_cache(maxsize=1)
+def _native_libraries(modules: int) -> ThreadpoolController:
+    """The search takes milliseconds, and finds more only once more `modules` are imported."""
+    return ThreadpoolController()
 
 
 @dataclass(frozen=True)
