@@ -113,10 +113,8 @@ class Events:
         odds = self.odds(slope, offset)
         softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
         fit = (table[1] * (odds - softplus) - table[0] * softplus).sum(axis=(1, 2), dtype=float)
-        return (
-            fit / self.dispersion
-            - (PRECISION * (slope - 1) ** 2 + self.prior * (offset**2).sum(axis=1)) / 2
-        )
+        penalty = PRECISION * (slope - 1) ** 2 + self.prior * (offset**2).sum(axis=1)
+        return fit / self.dispersion - penalty / 2
 
     def fit_responses(self, table: Array, slope: Array | None = None) -> tuple[Array, Array, Array]:
         """The slope unless it is given, the offsets, and their precisions."""
@@ -139,10 +137,8 @@ class Events:
         for _ in range(10):
             chance = 0.5 + 0.5 * np.tanh(0.5 * self.odds(slope, offset))
             missed, mass = yes - rows * chance, rows * chance * (1 - chance)
-            pull, precision = (
-                missed.sum(axis=2) - self.prior * offset,
-                mass.sum(axis=2) + self.prior,
-            )
+            pull = missed.sum(axis=2) - self.prior * offset
+            precision = mass.sum(axis=2) + self.prior
             step = np.zeros(len(rows))
             if free:
                 link, information = self._curvature(mass)

@@ -30,7 +30,8 @@ MEDIAN_VARIANCE = 16 / 9
 class Levels(NamedTuple):
     """By source, as an `amount` and as an `offset` of every channel. Most are 0.
 
-    In any task, the sources' offsets surely have this `spread`, which takes many sources to show.
+    The sources' offsets surely have this `spread`, which takes many sources to show. Classes and
+    tags have only that.
     """
 
     amount: Array
