@@ -75,9 +75,8 @@ def judged(
     guess = task.group_of(outcome.expected) if task.outputs > 1 else evaluated.bins[-2]
     alone = rule.crowd is None  # other sources' answers to an item are no stranger to it
     cases = max(1, len(pd.unique(rows.case[count > 0])))
-    events = Events.fit(
-        *answers, count[shown], len(members), task.discrete, rule.alone.blend.spread
-    )
+    spread = 0 if task.ordered else levels.spread  # amounts have had their levels taken out
+    events = Events.fit(*answers, count[shown], len(members), task.discrete, spread)
     pooled_slope = 1.0
     if sample.roles.mixed.any():
         as_given = task.events(prediction.belief[:, shown], rows.target[shown])

@@ -72,10 +72,10 @@ class SiteEffects(NamedTuple):
         spread = np.maximum(spread, reference.levels.spread * min(1, left / (whole + 1e-9)))
         if reference.class_odds:  # sites may differ in some classes far more than in others
             by_class = np.min([spread_about(*each, peers, axis=0) for each in readings], axis=0)
-            for at in np.flatnonzero(by_class > spread):
-                own = Estimates(centred[peers, at], offsets.variance[peers, at])
-                by_class[at] *= own.split(LEAST_SPREAD, CLEAR) is None
-            spread = np.maximum(spread, by_class)
+            # Sources that lack one class have more of another, where they may stand out less.
+            wide = (each[peers][:, by_class > spread].T for each in (centred, offsets.variance))
+            if not any(own.split(LEAST_SPREAD, CLEAR) for own in map(Estimates, *wide)):
+                spread = np.maximum(spread, by_class)
         # A known source keeps its own.
         earlier = reference.roles.earlier
         usual = np.where(earlier[:, None] >= 0, values[earlier], centres)
