@@ -144,6 +144,9 @@ def filled(value=-999.0):
             90,
             (Kappa("a", 7, 3, 0.67, 0.4),),
             (ConfusedPair("cat", "dog", 12, 1.0),),
+            0.8,
+            0.59,
+            0.65,
         ),
         (Dispute("item 4", ("cat",), 0.55, ((("cat",), 1), (("cat", "dog"), 1))),),
     )
@@ -177,7 +180,10 @@ def test_a_real_audit_of_shared_items_over_time_comes_back_from_json():
 def test_a_stored_audit_of_format_2_opens_whole():
     text = STORED.with_name("audit_format_2.json").read_text()
     assert json.loads(text)["format"] == 2
-    assert stored_fields(Audit.from_json(text)) == stored_fields(filled(value=None))
+    then = filled(value=None)
+    agreement = dataclasses.replace(then.agreement, raw=None, fleiss_kappa=None, gwet_ac1=None)
+    then = dataclasses.replace(then, agreement=agreement)
+    assert stored_fields(Audit.from_json(text)) == stored_fields(then)
 
 
 def test_a_stored_audit_of_format_3_opens_whole():

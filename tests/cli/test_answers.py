@@ -38,6 +38,7 @@ def test_the_queue_the_weights_and_the_consensus(answers):
     result = run(f"{AUDIT} --relabel q.csv --consensus c.csv --keep k.csv --weights")
     assert result.exit_code == 0, result.stderr
     assert "Krippendorff's alpha" in result.stdout
+    assert "Gwet's AC1" in result.stdout
     queue, kept, agreed = map(read, ("q.csv", "k.csv", "c.csv"))
     assert list(queue) == ["id", "who", "answer", "expected", "doubt"]
     assert queue["doubt"].is_monotonic_decreasing

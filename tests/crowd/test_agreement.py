@@ -43,14 +43,18 @@ def ragged(level, seed=0):
     return source, item, 1e9 + target + rng.random(len(item)) if level == "interval" else target
 
 
+def worked_example():
+    units = ["11_1", "2232", "3333", "3333", "2222", "1234"]
+    units += ["4444", "1121", "2222", "_555", "__11", "_3__"]
+    cells = [(s, i, int(v)) for i, unit in enumerate(units) for s, v in enumerate(unit) if v != "_"]
+    return zip(*cells, strict=True)
+
+
 @pytest.mark.parametrize(
     ("level", "alpha"), [("nominal", 0.743), ("ordinal", 0.815), ("interval", 0.849)]
 )
 def test_krippendorffs_worked_example(level, alpha):
-    units = ["11_1", "2232", "3333", "3333", "2222", "1234"]
-    units += ["4444", "1121", "2222", "_555", "__11", "_3__"]
-    cells = [(s, i, int(v)) for i, unit in enumerate(units) for s, v in enumerate(unit) if v != "_"]
-    found = agreement(*zip(*cells, strict=True), level)
+    found = agreement(*worked_example(), level)
     assert (round(found.alpha, 3), found.items) == (alpha, 11)
     assert found.alpha_low < alpha < found.alpha_high
 
@@ -71,6 +75,34 @@ def test_alpha_is_that_of_all_pairs_however_the_items_are_split(level, blocks):
         expected.append(np.sum(value[a] != value[b]) if unordered else (value[a] - value[b]) ** 2)
         observed += (item[a] == item[b]) * expected[-1] / (size[item[a]] - 1)
     assert found.alpha == pytest.approx(1 - observed / len(item) / np.mean(expected))
+
+
+def unweighted(found):
+    return found.raw, found.fleiss_kappa, found.gwet_ac1
+
+
+@pytest.mark.parametrize("level", LEVELS[:2])
+def test_gwets_worked_example(level):
+    """`cac.raw4raters` in the README of his R package irrCAC, which is Krippendorff's table."""
+    found = agreement(*worked_example(), level)
+    assert unweighted(found) == pytest.approx((0.81818, 0.76117, 0.77544), abs=5e-6)
+
+
+@pytest.mark.parametrize("blocks", [1, 60])
+def test_raw_kappa_and_ac1_are_those_of_all_pairs_however_the_items_are_split(blocks):
+    source, item, target = ragged("nominal")
+    source, item, target = np.r_[0, source], np.r_[0, item + 1], np.r_[2, target]  # a lone answer
+    units = [target[item == each] for each in np.unique(item)]
+    raw = np.mean([np.mean([a == b for a, b in permutations(u, 2)]) for u in units if len(u) > 1])
+    shares = [np.mean([np.mean(unit == k) for unit in units]) for k in range(5)]
+    chances = sum(p * p for p in shares), sum(p * (1 - p) for p in shares) / 4
+    expected = raw, *((raw - chance) / (1 - chance) for chance in chances)
+    assert unweighted(agreement(source, item, target, blocks=blocks)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("level", LEVELS[2:])
+def test_amounts_and_tags_have_alpha_alone(level):
+    assert unweighted(agreement(*ragged(level), level)) == (None, None, None)
 
 
 def test_kappa_is_cohens():

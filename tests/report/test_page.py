@@ -92,6 +92,13 @@ def test_shared_items_get_agreement_confused_classes_and_disputes():
     assert 'id="agreement"' not in render(vendors())
 
 
+def test_the_coefficients_beside_alpha_are_shown_where_there_are_any():
+    assert "AC1" not in render(team())
+    agreement = replace(team().agreement, raw=0.9, fleiss_kappa=0.6, gwet_ac1=0.87)
+    text = part(render(replace(team(), agreement=agreement)), "agreement")
+    assert "90%, Fleiss' kappa 0.60 and Gwet's AC1 0.87. Where one class dominates" in text
+
+
 def test_a_check_says_stop_and_why():
     check = delivery()
     text = words(render(check, rows=files_of(vendors()), files="new.csv", against="old"))

@@ -1,4 +1,4 @@
-"""Krippendorff's alpha, Cohen's kappa and the most confused classes, from sums that merge.
+"""Coefficients of agreement and the most confused classes, from sums that merge.
 
 Each answer is a point x: an amount, a grade's mid-rank, or the indicators of its class or tags.
 The distance of two answers is |x - x'|^2, which for sets counts the tags that only one has. With
@@ -7,7 +7,12 @@ m_i answers to item i, n in all, and SS a sum of squares about the mean,
     alpha = 1 - (sum_i SS_i m_i / (m_i - 1) / n) / (SS / (n - 1))
     kappa = 1 - (two sources' mean distance on an item) / (the same on independent items)
 
-The interval is a jackknife over hashed groups of items: it is about further items for the same
+For q classes or grades, raw is the mean over shared items of the share of their pairs of answers
+that are equal, and p_k the mean share of class k over all items, also those with one answer (as in
+Gwet's irrCAC). Fleiss' kappa and AC1 are (raw - e) / (1 - e), with e = sum_k p_k^2 for the first
+and e = (1 - sum_k p_k^2) / (q - 1) for the second.
+
+Alpha's interval is a jackknife over hashed groups of items: it is about further items for the same
 sources. Only a source's first answer to an item counts, since to repeat oneself is not to agree.
 """
 
@@ -35,7 +40,7 @@ CONFUSED = 10
 
 def closest_pairs(answers: Answers) -> NDArray[np.intp]:
     """The pairs of sources that share most items, one a row. A sample of the items will do."""
-    rows = _first_answers(answers)
+    rows = _on_shared_items(answers, _first_answers(answers))
     item, source = answers.item[rows], answers.source[rows]
     if not len(rows):
         return np.empty((0, 2), dtype=np.intp)
@@ -63,6 +68,9 @@ class AgreementSums:
     # Krippendorff's coincidences, by (group, class) and class; the items given both of two classes.
     coincidences: sparse.csr_array
     together: sparse.csr_array
+    # Summed over items: the share of their pairs of answers that differ, and each class's share.
+    unequal: float
+    prevalence: NDArray[np.float64]
     # By pair: (items, equal answers, distance), and the total of each source's points.
     shared: NDArray[np.float64]
     margins: sparse.csr_array
@@ -78,7 +86,8 @@ class AgreementSums:
         pairs: NDArray[np.intp],
     ) -> AgreementSums:
         """Sum one block. `keys` identify its items, and `classes` counts classes or tags."""
-        rows = _first_answers(answers)
+        first = _first_answers(answers)
+        rows = _on_shared_items(answers, first)
         item, target = answers.item[rows], answers.target[rows]
         size = np.bincount(item, minlength=answers.items)
         group = (mix(keys) % np.uint64(GROUPS)).astype(np.intp)
@@ -94,7 +103,9 @@ class AgreementSums:
         by_item, by_group = _indicators(item, answers.items).T, _indicators(group, GROUPS).T
         total, squares = (by_item @ points).tocsr(), by_item @ _norms(points)
         weight = 1 / np.maximum(size - 1, 1)
+        within = weight * (size * squares - _norms(total))
         coincidences = together = sparse.csr_array((1, 1))
+        prevalence = np.zeros(0)
         if level in ("nominal", "ordinal"):
             cell = total.tocoo()
             grouped = sparse.csr_array(
@@ -102,6 +113,8 @@ class AgreementSums:
                 shape=(GROUPS * classes, answers.items),
             )
             coincidences, together = grouped @ total, (total.sign().T @ total.sign()).tocsr()
+            share = 1 / np.bincount(answers.item[first])[answers.item[first]]
+            prevalence = share @ _indicators(answers.target[first].astype(np.intp), classes)
         return cls(
             level,
             pairs,
@@ -110,16 +123,18 @@ class AgreementSums:
             by_group @ size,
             (by_group @ total).tocsr(),
             by_group @ squares,
-            by_group @ (weight * (size * squares - _norms(total))),
+            by_group @ within,
             coincidences,
             together,
+            float(within @ (1 / np.maximum(size, 1))),
+            prevalence,
             *_pair_sums(points, item, answers.source[rows], pairs),
         )
 
     def merge(self, other: AgreementSums) -> AgreementSums:
         """The sums of both blocks, which share no item."""
-        if not self.count.any():
-            return other
+        if other.count.any() and not self.count.any():  # an origin needs answers
+            return other.merge(self)
         if shift := other.origin - self.origin:
             total = other.total.toarray()[:, 0]
             other = replace(
@@ -157,7 +172,20 @@ class AgreementSums:
             int(self.items.sum()),
             self._kappas(sources),
             self._confused(classes),
+            **self._unweighted(),
         )
+
+    def _unweighted(self) -> dict[str, float]:
+        """Raw agreement, Fleiss' kappa and AC1. Amounts and sets of tags have no standard ones."""
+        if not self.prevalence.any():
+            return {}
+        raw, p = float(1 - self.unequal / self.items.sum()), self.prevalence / self.prevalence.sum()
+        fleiss, gwet = float(p @ p), float((1 - p @ p) / (np.count_nonzero(p) - 1))
+        return {
+            "raw": raw,
+            "fleiss_kappa": (raw - fleiss) / (1 - fleiss),
+            "gwet_ac1": (raw - gwet) / (1 - gwet),
+        }
 
     def _disagreement(self, groups: NDArray[np.bool_]) -> float:
         """1 - alpha over some of the groups."""
@@ -197,9 +225,12 @@ class AgreementSums:
 
 
 def _first_answers(answers: Answers) -> NDArray[np.intp]:
-    """Each source's first answer to each item that has two sources, in the order of the items."""
+    """Each source's first answer to each item, in the order of the items."""
     cell = answers.item * (answers.source.max(initial=0) + 1) + answers.source
-    rows = np.unique(cell, return_index=True)[1]
+    return np.unique(cell, return_index=True)[1]
+
+
+def _on_shared_items(answers: Answers, rows: NDArray[np.intp]) -> NDArray[np.intp]:
     item = answers.item[rows]
     return rows[np.bincount(item)[item] > 1]
 

@@ -32,6 +32,10 @@ class Agreement:
 
     It is over the `items` that have two answers or more. `pairs` are the pairs of sources that
     share most items, and `confused` the pairs of classes that are most often mixed up.
+
+    `raw` is the chance that two answers to an item are equal. `fleiss_kappa` and `gwet_ac1` correct
+    it for chance, by the classes' shares on all items. Grades count as equal or not, and for
+    amounts and sets of tags the three are None.
     """
 
     alpha: float
@@ -41,3 +45,6 @@ class Agreement:
     items: int
     pairs: tuple[Kappa, ...] = ()
     confused: tuple[ConfusedPair, ...] = ()
+    raw: float | None = None
+    fleiss_kappa: float | None = None
+    gwet_ac1: float | None = None

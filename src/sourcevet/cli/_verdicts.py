@@ -97,6 +97,8 @@ def _print_sources(audit: Audit, explained: set[Hashable]) -> None:
 
 
 def _print_agreement(found: Agreement) -> None:
+    from sourcevet._result.wording.phrases import coefficients
+
     said = (
         f"Agreement on {count(found.items, 'item')}: Krippendorff's alpha is {found.alpha:.2f} "
         f"({found.alpha_low:.2f} to {found.alpha_high:.2f}, {found.level})."
@@ -110,3 +112,5 @@ def _print_agreement(found: Agreement) -> None:
             "of the disagreement."
         )
     say_wrapped(said)
+    if others := coefficients(found):
+        say_wrapped(others)

@@ -247,6 +247,7 @@ def _environment() -> jinja2.Environment:
         figure=figure,
         then_and_now=then_and_now,
         moment=phrases.moment,
+        coefficients=phrases.coefficients,
     )
     return environment
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sourcevet._wording import quote, shorten
 
 if TYPE_CHECKING:
+    from sourcevet._result.agreement import Agreement
     from sourcevet._result.finding import Action, Finding, Region
 
 
@@ -45,6 +46,18 @@ def holding(found: Finding) -> str:
 
 def percent(share: float) -> str:
     return f"{share:.0%}" if share in (0, 1) or 0.01 <= share <= 0.99 else f"{share:.1%}"
+
+
+def coefficients(found: Agreement) -> str:
+    """The coefficients beside alpha and how to read them, or nothing where the labels have none."""
+    if found.raw is None:
+        return ""
+    exact = ", counting only equal grades" if found.level == "ordinal" else ""
+    return (
+        f"Raw agreement is {percent(found.raw)}, Fleiss' kappa {found.fleiss_kappa:.2f} and Gwet's "
+        f"AC1 {found.gwet_ac1:.2f}{exact}. Where one class dominates, alpha and kappa put most "
+        "agreement down to chance, so they can be low while raw agreement and AC1 are high."
+    )
 
 
 def where(region: Region) -> str:
