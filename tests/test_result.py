@@ -161,6 +161,14 @@ def stored_fields(value):
     }
 
 
+def test_the_frame_ends_with_the_weight():
+    table = filled().to_frame()
+    assert list(table)[-2:] == ["evidence", "weight"]
+    np.testing.assert_array_equal(table["weight"], [0.8, np.nan])
+    unweighted = Audit.from_json(STORED.read_text()).to_frame()["weight"]
+    assert (unweighted.dtype, unweighted.count()) == (float, 0)
+
+
 def test_every_field_comes_back_from_json():
     whole = filled()
     for part in (whole, whole.sources[0], whole.findings[0], whole.agreement):

@@ -221,10 +221,11 @@ class Audit(ShownAsHtml):
     def to_frame(self) -> pd.DataFrame:
         """One row a source, worst first, indexed by source."""
         names = ["rows", "verdict", "quality", "quality_low", "quality_high", "detectable"]
+        names += ["evidence", "weight"]  # new columns go last, so that positions stay
         return pd.DataFrame(
-            {name: [getattr(s, name) for s in self.sources] for name in [*names, "evidence"]},
+            {name: [getattr(s, name) for s in self.sources] for name in names},
             index=pd.Index([s.source for s in self.sources], name="source", tupleize_cols=False),
-        ).astype({"detectable": float})
+        ).astype({"detectable": float, "weight": float})
 
     def to_dict(self) -> dict[str, Any]:
         """Everything that does not grow with the rows, as JSON's types."""

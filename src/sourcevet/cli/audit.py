@@ -162,7 +162,7 @@ def _renamings(inputs: Inputs) -> list[str]:
 
 
 def _verdicts(result: Audit) -> pd.DataFrame:
-    table = result.to_frame()
+    table = result.to_frame().drop(columns="weight")  # written below, if any source has one
     for name in ("weight", "gold_score", "seconds", "skipped"):
         values = [getattr(found, name) for found in result.sources]
         if any(value is not None for value in values):
