@@ -6,9 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sourcevet import audit
+from sourcevet import audit, files
 from sourcevet._table.encoding import Encoder
 from sourcevet._table.kinds import column_kinds, infer_kind
+from sourcevet._table.labels import as_tags
 
 ROWS = 120
 SOURCES = np.arange(ROWS) % 6
@@ -78,6 +79,17 @@ def test_an_audit_of_the_frame_finds_the_kinds_of_the_file(read):
     of_frame, of_file = audit(X, y, SOURCES), audit(data.X, y, SOURCES, kinds=data.kinds)
     assert of_frame.columns == of_file.columns
     assert of_frame.findings == of_file.findings
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.xlsx"])
+def test_tags_may_be_one_to_a_line(write, name, end):
+    cells = ["sport\nlocal news", "sport", "'90s\n\n'80s \n", "[\n 'sport',\n 'art'\n]"]
+    rows = pd.DataFrame({"source": "a", "label": [cell.replace("\n", end) for cell in cells]})
+    files.write_table(rows, name)
+    tags = [("local news", "sport"), ("sport",), ("'80s", "'90s"), ("art", "sport")]
+    data = files.read_sources(name, label="label", source="source", task="multilabel")
+    assert data.y.tolist() == as_tags(rows["label"], "multilabel").tolist() == tags
 
 
 def test_a_categorical_declares_its_levels():

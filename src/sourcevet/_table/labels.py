@@ -152,7 +152,8 @@ def has_tags(y: pd.Series) -> bool:
 def as_tags(y: pd.Series, task: str = "auto") -> pd.Series:
     """Lists, and texts such as "['a', 'b']", as sorted tuples of tags. Other labels stay.
 
-    If no list has two tags, each is its one label. For the task "multilabel", 'a, b' is a list too.
+    If no list has two tags, each is its one label. For the task "multilabel", 'a, b' is a list too,
+    as is a tag on each line.
     """
     if task != "multilabel" and (y.dtype.kind not in "OU" or not _are_lists(y)):
         return y
@@ -202,7 +203,9 @@ def _entries(cell: Any, split: bool, name: Hashable) -> list[Any] | None:
     if (text := cell.strip()).lower() in MISSING or text == "None":
         return None
     if not _LIST.fullmatch(text):
-        return [_tag(each) for each in _ENTRY.findall(text)] if split else [_tag(text)]
+        # Line by line, so that an apostrophe opens no quotation that ends in the next tag.
+        tags = (each for line in text.splitlines() for each in _ENTRY.findall(line))
+        return list(map(_tag, tags if split else [text]))
     if re.match(r".\s*[\[{]|\{[^,]*['\"]\s*:", text):
         raise _not_tags(name, "nested lists or objects")
     inner = text[1:-1]
