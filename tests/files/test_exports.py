@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -166,6 +167,63 @@ def test_a_later_export_replaces_the_answers_of_an_earlier_one(write):
     data = files.read_sources(["1.json", write("2.json", label_studio())])
     assert triples(data) == GIVEN
     assert data.effort["skipped"]["bob"] == 1 / 3
+
+
+def twice(name, contents):
+    if name.endswith(".json"):
+        return json.dumps(json.loads(contents) * 2)
+    if name.endswith(".parquet"):
+        return pd.concat([pd.read_parquet(io.BytesIO(contents))] * 2).to_parquet(index=False)
+    again = contents.partition("\n")[2] if name.endswith(".csv") else contents
+    return f"{contents.rstrip()}\n{again}"
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_what_an_export_lists_twice_counts_once(write, name):
+    data = files.read_sources(write(name, twice(name, EXPORTS[name])))
+    assert triples(data) == GIVEN
+    assert any("counted once" in note for note in data.notes)
+
+
+def test_doccano_has_one_answer_to_an_example_in_each_file(write):
+    write("in/ann.csv", "id,text,label,Comments\n1,a,x,\n2,a,x,\n1,a,y,\n")
+    write("in/bob.csv", "id,text,label,Comments\n1,a,x,\n")
+    found = triples(files.read_sources("in", item="id"))
+    assert found == [("2", "ann", "x"), ("1", "ann", "y"), ("1", "bob", "x")]
+
+
+def task(*annotations, text="a", **fields):
+    made = [
+        {"id": number, "completed_by": 1, "result": [result(choices=[label])]} | fields
+        for number, label in annotations
+    ]
+    return {"id": 7, "data": {"text": text}, "annotations": made}
+
+
+@pytest.mark.parametrize(
+    ("tasks", "labels"),
+    [
+        ([task((1, "x")), task((1, "y"), (2, "x"), lead_time=9)], "yx"),
+        ([task((1, "x"), (1, "x"))], "x"),
+        ([task((1, "x")), task((2, "x"))], "xx"),
+        ([task((1, "x")), task((1, "x"), text="another project's")], "xx"),
+        ([task((1, "x"), created_at=f"2025-03-0{day}T10:00:00Z") for day in (1, 2)], "xx"),
+        ([task((None, "x")), task((None, "y"))], "xy"),
+        ([task((None, "x"), (None, "x"))] * 2, "xx"),
+    ],
+)
+def test_a_revision_replaces_an_answer_and_a_second_answer_stays(write, tasks, labels):
+    assert "".join(files.read_sources(write("a.json", json.dumps(tasks))).y) == labels
+
+
+def test_prodigy_keeps_an_answer_that_is_given_again_later(write):
+    later = prodigy(lambda label: {"accept": [label or "good"], "_timestamp": 2e9})
+    assert triples(files.read_sources(write("a.jsonl", f"{prodigy()}\n{later}"))) == GIVEN * 2
+
+
+def test_a_later_export_replaces_both_listings_of_a_task(write):
+    write("1.json", twice("1.json", label_studio()))
+    assert triples(files.read_sources(["1.json", write("2.json", label_studio())])) == GIVEN
 
 
 def test_several_questions_are_listed_and_one_is_chosen(write):

@@ -6,6 +6,7 @@ from sourcevet._errors import InputError
 from sourcevet._wording import shorten
 from sourcevet.files._exports import argilla, doccano, label_studio, mechanical_turk, prodigy
 from sourcevet.files._exports.export import Export
+from sourcevet.files._exports.repeats import without_repeats
 from sourcevet.files._exports.wide import read_wide
 from sourcevet.files._sheet import Sheet
 
@@ -19,7 +20,7 @@ def read_export(sheet: Sheet) -> Sheet:
     for tool in _TOOLS:
         if len(sheet.rows) and tool.wrote(sheet.values):
             try:
-                return tool.read(sheet)
+                return without_repeats(tool.read(sheet))
             except InputError:
                 raise
             except (AttributeError, LookupError, TypeError, ValueError) as error:

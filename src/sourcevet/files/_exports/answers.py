@@ -22,13 +22,17 @@ LABELS, GRADES, TEXT = "labels", "grades", "free text"
 
 
 class Layout(NamedTuple):
-    """What the columns are. `bookkeeping` is the tool's own, and tells nothing of the item."""
+    """What the columns are. `bookkeeping` is the tool's own, and tells nothing of the item.
+
+    `answer_id` tells one source's answers apart, and stays the same when an answer is revised.
+    """
 
     tool: str
     source: str | None
     item: str | None
     questions: Mapping[str, str]
     bookkeeping: Collection[str] = ()
+    answer_id: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -59,7 +59,7 @@ def read(sheet: Sheet) -> Answers:
     return answers(
         sheet,
         beside(own, for_each_answer(sheet.name, data, positions), "fields."),
-        Layout(NAME, "user_id", "id", questions),
+        Layout(NAME, "user_id", "id", questions, answer_id="id"),
         positions,
         skipped=[unsent.get(key) for key in keys],
     )

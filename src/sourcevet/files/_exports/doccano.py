@@ -23,7 +23,8 @@ def read(sheet: Sheet) -> Answers:
         given = list(map(_labels, cells(values, name)))
         values[name], questions[name] = pd.Series(given, dtype=object), kind_of(given)
     # Other tables have such columns too, in which `id` need not be shared between the files.
-    return answers(sheet, values, Layout(NAME, None, None, questions, ["Comments"]))
+    layout = Layout(NAME, None, None, questions, ["Comments"], answer_id="id")
+    return answers(sheet, values, layout)
 
 
 def _labels(cell: object) -> object:

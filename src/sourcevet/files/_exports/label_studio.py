@@ -69,7 +69,7 @@ def _read_tasks(sheet: Sheet) -> Answers:
     return answers(
         sheet,
         beside(own, data, "data."),
-        Layout(NAME, "annotator", "id", questions, set(own.columns)),
+        Layout(NAME, "annotator", "id", questions, set(own.columns), answer_id="annotation_id"),
         positions,
         skipped=[bool(each.get("was_cancelled") or each.get("skipped")) for each in done],
         gold=[bool(each.get("ground_truth")) for each in done],
@@ -98,7 +98,7 @@ def _read_rows(sheet: Sheet) -> Answers:
             read = [_cell(decoded(cell)) for cell in cells(values, name)]
             questions[name] = next((kind for kind, _ in read if kind != LABELS), LABELS)
             values[name] = pd.Series([answer for _, answer in read], dtype=object)
-    layout = Layout(NAME, "annotator", "id", questions, _OWN)
+    layout = Layout(NAME, "annotator", "id", questions, _OWN, answer_id="annotation_id")
     return answers(sheet, values, layout, **_timing(values))
 
 

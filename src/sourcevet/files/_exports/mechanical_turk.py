@@ -44,7 +44,7 @@ def read(sheet: Sheet) -> Answers:
     return answers(
         sheet,
         values,
-        Layout(NAME, "WorkerId", "HITId", questions, own),
+        Layout(NAME, "WorkerId", "HITId", questions, own, answer_id="AssignmentId"),
         skipped=blank,
         time=_times(pd.Series(cells(values, "SubmitTime"), dtype="str")),
         seconds=seconds(cells(values, "WorkTimeInSeconds")),
