@@ -142,3 +142,35 @@ def test_it_shows_the_item_and_the_numbers_at_issue_but_no_answer_key():
 )
 def test_what_counts_as_a_name(other, text, found):
     assert Names(["w12", other]).holds(text, but="w12") == found
+
+
+@pytest.mark.parametrize(
+    ("other", "label", "text", "found"),
+    [
+        ("Eva", "evaluation", "Evaluation.", False),
+        ("Eva", "not_relevant", "other, not_relevant", False),
+        ("Chris", "ChristmasCard", "ChristmasCard", False),
+        ("René", "Renégat", "renégat", False),
+        ("Sam", "sample", "sample17", False),
+        ("Sam", "sample", "sample of sam", True),
+        ("Sam", "sample", "samplesam", True),
+        ("Sam", "sample", "samsbatch", True),
+        ("Sample Labs", "sample", "sample labs", True),
+        *(("Eva", label, label, True) for label in ("eva", "Eva's", "eva2", "askEva", "EVANotes")),
+        ("Zoë Quist", "askZoeQuist", "askZoeQuist", True),
+        ("张三", "请问张三", "请问张三", True),
+    ],
+)
+def test_a_word_of_the_labels_names_nobody_by_chance(other, label, text, found):
+    assert Names([other], [label]).holds(text) == found
+
+
+@pytest.mark.parametrize("further", [0, 50])
+def test_a_teammates_name_hides_no_shared_label(further):
+    mixed = (Confusion("sample", "evaluation", 9), Confusion("sample", "ask Eva", 2))
+    kim = source("Kim", "rejected", confusions=mixed)
+    others = (source(name, confusions=() if further else mixed) for name in ("Eva", "Sam"))
+    classes = ("ask Eva", "evaluation", "sample", *map(str, range(further)))
+    audit = audit_of(kim, *others, classes=classes)
+    text = words(render(audit, only="Kim"))
+    assert ("evaluation" in text, "sample" in text, "ask Eva" in text) == (True, True, False)

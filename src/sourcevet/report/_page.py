@@ -105,7 +105,7 @@ def render(
         raise InputError("A check has no page for one source. Leave out `only`.")
     if only not in audit:
         raise InputError(_no_such_source(audit, only))
-    known = Names(found.source for found in audit.sources)
+    known = Names.of(audit)
     (found_rows,) = fetch([audit[only].examples[:IN_FULL]], origin.lookup)
     roles = Roles(label, item, audit.columns)
     copied = any(only in group for group in audit.copies)
@@ -125,7 +125,7 @@ def inline(audit: Audit | Check) -> str:
 def _whole(result: Audit | Check, origin: Origin, room: Room, framed: bool) -> str:
     if isinstance(result, Check):
         return _check(result, origin, framed)
-    known = Names(found.source for found in result.sources)
+    known = Names.of(result)
     basis = _basis(result, known, origin)
     listed = actions.in_order(result)[: room.pages]
     numbers = {found.source: n for n, found in enumerate(listed, 1)}

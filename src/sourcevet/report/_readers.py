@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
-from sourcevet._result import Finding, Region
+from sourcevet._result import Audit, Finding, Region
 
 LONGEST_SHOWN = 2_000
 _WORDS = re.compile(r"[^\W_]+")
+_LETTERS = re.compile(r"[^\W\d_]+")
 WITHHELD = "(withheld)"
 _AMOUNT = re.compile(r"[-+.,:/%\d ]*|[-+]?[\d.]+[eE][-+]?\d+")
 
@@ -78,16 +80,23 @@ class Names:
     """Names are found within longer words, whatever their case, accents and punctuation.
 
     Two Latin letters count only as a word, and a number only in full. One character, or a number
-    under four digits, is too common to name anybody.
+    under four digits, is too common to name anybody. The words of `labels` were not made from
+    names: 'evaluation' does not name Eva, though 'ask Eva' and 'askEva' do.
     """
 
-    def __init__(self, sources: Iterable[Hashable]) -> None:
+    def __init__(self, sources: Iterable[Hashable], labels: Iterable[object] = ()) -> None:
         spellings = (each for source in sources for each in _spellings(source))
         self._names = {name for name in spellings if len(name) >= (4 if name.isdigit() else 2)}
         self._lengths = defaultdict(set)
         for name in self._names:
             self._lengths[name[:2]].add(len(name))
-        self._search = cache(self._spans)
+        words = {word for label in labels for word in _words(str(label)[:LONGEST_SHOWN])}
+        self._ordinary = {_fold(word) for word in words if self._is_ordinary(word)}
+        self._search = cache(self._outside_ordinary_words)
+
+    @classmethod
+    def of(cls, audit: Audit) -> Names:
+        return cls((found.source for found in audit.sources), _shared_labels(audit))
 
     def holds(self, text: object, but: Hashable = "") -> bool:
         """Whether `text` holds a name, other than as a part of the name `but`."""
@@ -98,6 +107,23 @@ class Names:
             for start, stop in spans
         )
 
+    def _is_ordinary(self, word: str) -> bool:
+        """Whether the word holds names, but none that starts and ends where one of its parts does.
+
+        A script without capitals may have no spaces either, so nothing shows where its words end.
+        """
+        folded, spans = self._spans(word)
+        if not spans:
+            return False
+        edges = {1 + len(_fold(word[:at])) for at in (0, *_starts_of_parts(word), len(word))}
+        return all(folded[a:b].islower() and not {a, b} <= edges for a, b in spans)
+
+    def _outside_ordinary_words(self, text: str) -> tuple[str, list[tuple[int, int]]]:
+        folded, spans = self._spans(text)
+        words = _LETTERS.finditer(folded) if spans and self._ordinary else ()
+        ordinary = [word.span() for word in words if word[0] in self._ordinary]
+        return folded, [(a, b) for a, b in spans if not any(i <= a and b <= j for i, j in ordinary)]
+
     def _spans(self, text: str) -> tuple[str, list[tuple[int, int]]]:
         folded = f" {_fold(text)} "
         return folded, [
@@ -107,6 +133,32 @@ class Names:
             if (name := folded[at : at + length]) in self._names
             and _stands_out(name, folded[at - 1] + folded[at + length : at + length + 1])
         ]
+
+
+def _shared_labels(audit: Audit) -> Iterable[object]:
+    """The classes that several sources use, since one source's own may be a remark on another.
+
+    Where there are more classes than any source's confusions list, all are taken to be shared.
+    """
+    listed = [found.confusions for found in audit.sources]
+    if len(audit.classes) > max(map(len, listed), default=0):
+        return audit.classes
+    used = ({label for each in own for label in (each.expected, each.given)} for own in listed)
+    users = Counter(label for labels in used for label in labels)
+    return [label for label, sources in users.items() if sources > 1]
+
+
+def _words(text: str) -> list[str]:
+    return _LETTERS.findall(_unaccented(text))
+
+
+def _starts_of_parts(word: str) -> list[int]:
+    """Where the case shows a new part, as twice in 'askEVANow'."""
+    return [
+        at
+        for at, (before, letter) in enumerate(pairwise(word), 1)
+        if letter.isupper() and (before.islower() or word[at + 1 : at + 2].islower())
+    ]
 
 
 def _stands_out(name: str, neighbours: str) -> bool:
@@ -122,7 +174,11 @@ def _spellings(source: Hashable) -> set[str]:
 
 
 def _fold(text: str) -> str:
-    if not text.isascii():
-        letters = unicodedata.normalize("NFKD", text)
-        text = "".join(c for c in letters if unicodedata.category(c) not in ("Mn", "Cf"))
-    return " ".join(_WORDS.findall(text.casefold()))
+    return " ".join(_WORDS.findall(_unaccented(text).casefold()))
+
+
+def _unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    letters = unicodedata.normalize("NFKD", text)
+    return "".join(c for c in letters if unicodedata.category(c) not in ("Mn", "Cf"))
