@@ -1,4 +1,4 @@
-"""Alpha's coverage, and the CPU time of agreement, amounts and tags on a million answers.
+"""Alpha's coverage, and the CPU time of an audit of a million answers of each kind.
 
 python benchmarks/measures.py
 """
@@ -11,10 +11,9 @@ from time import process_time
 import numpy as np
 from scipy import sparse
 
-from sourcevet._crowd.agreement import AgreementSums, closest_pairs
-from sourcevet._crowd.amounts import Amounts
+from sourcevet import audit
+from sourcevet._crowd.agreement import AgreementSums
 from sourcevet._crowd.answers import Answers
-from sourcevet._crowd.tags import Tags
 
 RNG = np.random.default_rng(0)
 DRAWS = {
@@ -52,20 +51,12 @@ def coverage(runs: int = 200) -> None:
 
 
 def speed() -> None:
-    for level, model in (("nominal", None), ("interval", Amounts), ("sets", Tags)):
-        sample, answers = (simulate(level, n, 5, 1000, 0.8) for n in (20_000, 200_000))
+    tasks = "classification", "ordinal", "regression", "multilabel"
+    for level, task in zip(DRAWS, tasks, strict=True):
+        answers = simulate(level, 200_000, 5, 1000, 0.8)
         start = process_time()
-        agreement(answers, level, closest_pairs(sample))
-        print(f"agreement, {level}: {process_time() - start:.1f} s")
-        if model:
-            start = process_time()
-            fit = model.fit(
-                sample, sources=1000, trusted=np.zeros(1000, bool), members=None, seed=0
-            )
-            fitted = process_time()
-            fit.infer(answers)
-            fitting, inferring = fitted - start, process_time() - fitted
-            print(f"{model.__name__}: fit {fitting:.1f} s, infer {inferring:.1f} s")
+        audit(None, answers.target, answers.source, answers.item, task=task)
+        print(f"{task}: {process_time() - start:.1f} s")
 
 
 if __name__ == "__main__":

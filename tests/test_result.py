@@ -153,7 +153,7 @@ def filled(value=-999.0):
 
 
 def stored_fields(value):
-    by_row = {"keep", "weights", "doubt", "expected", "consensus"}
+    by_row = {"keep", "weights", "doubt", "expected", "consensus", "probabilities"}
     return {
         each: getattr(value, each.name)
         for each in dataclasses.fields(value)

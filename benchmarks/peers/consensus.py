@@ -14,8 +14,8 @@ from .problem import Problem, read
 
 METHODS = ["sourcevet", "dawid-skene"]
 CROWDS = [
-    *["bluebird", "cf", "dog", "ms", "product", "sp", "trec", "web"],
-    *["zencrowd_all", "zencrowd_in", "zencrowd_us"],
+    *["bluebird", "cf", "cf_amt", "dog", "face", "ms", "product", "rte", "site_rating", "sp"],
+    *["sp_amt", "trec", "tweet_sentiment", "web", "zencrowd_all", "zencrowd_in", "zencrowd_us"],
 ]
 ITEMS, ANSWERS_EACH, SOURCES, CLASSES = 200_000, 5, 1_000, 5
 SIMULATED = "A million answers"

@@ -94,3 +94,11 @@ def test_a_mistake_is_told_in_the_command_lines_own_words(line, message):
     result = run(line)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_probabilities_stand_beside_the_consensus():
+    assert run(f"{AUDIT} --consensus c.csv --probabilities").exit_code == 0
+    agreed = read("c.csv")
+    chances = agreed[[f"probability_{name}" for name in ("cat", "dog", "fox")]]
+    assert chances.max(axis=1).to_numpy() == pytest.approx(agreed["confidence"].to_numpy())
+    assert "--probabilities needs --consensus" in run(f"{AUDIT} --probabilities").stderr

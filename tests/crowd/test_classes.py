@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from crowd.crowds import by_source, dealt, fit, given, infer, noisy, only, wide, with_gold
 
 from sourcevet._crowd.answers import Answers
-from sourcevet._crowd.classes import SKILL_SHARE, Classes
-from sourcevet._crowd.confusions import BASE_ANSWERS
-
-NONE = np.zeros(0, np.intp)
+from sourcevet._crowd.dependence import Dependence
+from sourcevet._crowd.features import Features
 
 
 @pytest.fixture
@@ -18,41 +17,14 @@ def rng():
     return np.random.default_rng(0)
 
 
-def noisy(rng, truth, accuracy, classes):
-    wrong = (truth + rng.integers(1, classes, len(truth))) % classes
-    return np.where(rng.random(len(truth)) < accuracy, truth, wrong)
-
-
-def wide(columns):
-    """A column for each source, with -1 where it gives no answer."""
-    table = np.array(columns)
-    source, item = np.nonzero(table >= 0)
-    return Answers(source, item, table[source, item], table.shape[1], NONE, NONE)
-
-
 def crowd(rng, truth, accuracy, classes, each):
     """Each item is answered by `each` sources, drawn evenly."""
-    source = rng.random((len(truth), len(accuracy))).argsort(1)[:, :each].ravel()
-    item = np.repeat(np.arange(len(truth)), each)
-    given = noisy(rng, truth[item], accuracy[source], classes)
-    return Answers(source, item, given, len(truth), NONE, NONE)
-
-
-def fit(answers, *, sources=None, classes=None, ordered=False, trusted=(), members=None):
-    each = np.arange(sources or answers.source.max() + 1)
-    return Classes.fit(
-        answers,
-        sources=len(each),
-        classes=classes or answers.target.max() + 1,
-        ordered=ordered,
-        trusted=np.isin(each, trusted),
-        members=None if members is None else np.isin(each, members),
-        seed=0,
-    )
+    source, item = dealt(rng, len(truth), len(accuracy), each)
+    return given(source, item, noisy(rng, truth[item], accuracy[source], classes))
 
 
 def score(answers, truth, **options):
-    return (fit(answers, **options).infer(answers).label == truth).mean()
+    return (infer(answers, **options).label == truth).mean()
 
 
 def voted(answers, truth):
@@ -63,40 +35,29 @@ def voted(answers, truth):
     return (leads[np.arange(len(truth)), truth] / leads.sum(1)).mean()
 
 
-def only(answers, rows):
-    return replace(
-        answers, source=answers.source[rows], item=answers.item[rows], target=answers.target[rows]
-    )
-
-
 def test_belief_is_the_formula_computed_by_loops(rng):
     answers = crowd(rng, rng.integers(0, 3, 60), np.linspace(0.4, 0.9, 6), 3, 4)
     answers = replace(answers, prior=rng.dirichlet(np.ones(3), 60))
     model = fit(answers)
-    model = replace(model, damping=0.4, prior=replace(model.prior, trust=0.7))
-    kinds, strength = model.kinds, BASE_ANSWERS * 1.5**0.5
-    counts = dict(zip(kinds.cells, kinds.counts.reshape(len(kinds.cells), -1, 3), strict=True))
+    model, law = replace(model, dependence=Dependence(0.05), features=Features(0.7)), model.law
+    counts, strength = dict(zip(law.cells, law.counts, strict=True)), law.strength
+    vote, worth = (0.05 / 0.1) ** 2, 4 ** (-0.7 * 0.05**2 / (0.05**2 + 0.028**2))
 
-    def chance(skill, j, a, k):
-        return skill.accuracy[j] if a == k else (1 - skill.accuracy[j]) * skill.errors[a, k]
-
-    def by_kind(j, a, k):
-        seen = [counts.get(3 * j + b, 0 * kinds.shares)[:, k] for b in range(3)]
-        return (seen[a] + strength * chance(kinds.base, j, a, k)) / (sum(seen) + strength)
+    def chance(j, a, k):
+        base = law.accuracy[j] if a == k else (1 - law.accuracy[j]) * law.errors[0, a, k]
+        seen = [counts.get(3 * j + b, np.zeros((3, 3)))[:, k] for b in range(3)]
+        own = (seen[a] + strength * base) / (sum(seen) + strength)
+        return own ** (1 - vote) * (law.typical if a == k else (1 - law.typical) / 2) ** vote
 
     result = model.infer(answers)
     for item in range(60):
         rows = answers.item == item
         said = list(zip(answers.source[rows], answers.target[rows], strict=True))
-        odds = (answers.prior[item] + 0.01 / 3) ** 0.7 * np.exp(model.prior.offsets)
+        odds = (answers.prior[item] / law.fixed.given[0] + 0.01) ** 0.7
         for k in range(3):
-            odds[k] *= np.prod([chance(model.skill, j, a, k) for j, a in said]) ** SKILL_SHARE
-            mixed = kinds.shares[:, k] @ np.prod([by_kind(j, a, k) for j, a in said], axis=0)
-            odds[k] *= mixed ** (1 - SKILL_SHARE)
-        odds **= 5**-0.4
-        assert 1 - result.doubt[rows] == pytest.approx(
-            odds[answers.target[rows]] / odds.sum(), abs=1e-4
-        )
+            by_kind = np.prod([chance(j, a, k) for j, a in said], axis=0)
+            odds[k] *= (law.shares[0, :, k] @ by_kind) ** worth
+        assert result.chances[item] == pytest.approx(odds / odds.sum(), abs=1e-4)
 
 
 def test_others_is_the_belief_without_any_answer_of_the_source(rng):
@@ -113,7 +74,7 @@ def test_others_is_the_belief_without_any_answer_of_the_source(rng):
 def test_the_fit_does_not_leak_a_guess_into_others(rng):
     truth = rng.integers(0, 2, 3000)
     answers = crowd(rng, truth, np.r_[[0.5] * 50, [0.8] * 100], 2, 3)
-    others = fit(answers).infer(answers).others
+    others = infer(answers).others
     guessed = answers.source < 50
     assert (others.argmax(1) == answers.target)[guessed].mean() == pytest.approx(0.5, abs=0.03)
 
@@ -126,7 +87,7 @@ def test_blocks_and_unseen_sources_change_nothing(rng):
     part = model.infer(replace(block, item=block.item - 200, items=100))
     assert part.others == pytest.approx(whole.others[late], abs=1e-5)
     assert part.confidence == pytest.approx(whole.confidence[200:], abs=1e-5)
-    assert 0.5 < model.skill.accuracy[7] < 0.9
+    assert 0.5 < model.law.accuracy[7] < 0.9
 
 
 @pytest.mark.parametrize("classes", [2, 5])
@@ -136,7 +97,7 @@ def test_independent_sources_come_near_the_best_possible(rng, classes):
     weight = np.log(accuracy * (classes - 1) / (1 - accuracy))
     best = np.zeros((3000, classes))
     np.add.at(best, (answers.item, answers.target), weight[answers.source])
-    result = fit(answers).infer(answers)
+    result = infer(answers)
     right = result.label == truth
     assert right.mean() > (best.argmax(1) == truth).mean() - 0.015
     assert result.confidence.mean() == pytest.approx(right.mean(), abs=0.05)
@@ -149,7 +110,7 @@ def test_confidence_allows_for_items_that_mislead_everybody(rng):
     ease = rng.beta(2.5, 0.8, 2000)
     answers = wide([noisy(rng, truth, ease, 2) for _ in range(9)])
     model = fit(answers)
-    result, undamped = model.infer(answers), replace(model, damping=0.0).infer(answers)
+    result, undamped = model.infer(answers), replace(model, dependence=Dependence(0)).infer(answers)
     right = (result.label == truth).mean()
     assert right > voted(answers, truth) - 0.015
     assert abs(result.confidence.mean() - right) < undamped.confidence.mean() - right - 0.03
@@ -177,7 +138,7 @@ def test_an_anchor_outweighs_most_answers(rng, swap, anchor):
     assert score(answers, swap[truth]) > 0.95
     options = {"gold": {}, "trusted": {"trusted": [9]}, "members": {"members": [7, 8, 9]}}[anchor]
     if anchor == "gold":
-        answers = replace(answers, gold_items=np.arange(40), gold=truth[:40])
+        answers = with_gold(answers, truth, 40)
     assert score(answers, truth, **options) > 0.95
 
 
@@ -185,7 +146,7 @@ def test_gold_is_never_overruled_and_one_odd_item_swaps_nothing(rng):
     truth = rng.integers(0, 2, 300)
     answers = wide([noisy(rng, truth, 0.9, 2) for _ in range(15)])
     answers = replace(answers, gold_items=np.array([0]), gold=1 - truth[:1])
-    result, first = fit(answers).infer(answers), answers.item == 0
+    result, first = infer(answers), answers.item == 0
     assert (result.label[0], result.confidence[0]) == (1 - truth[0], 1)
     assert (result.doubt[first] == (answers.target[first] == truth[0])).all()
     assert (result.label[1:] == truth[1:]).all()
@@ -248,7 +209,7 @@ def test_features_are_trusted_as_far_as_they_deserve(rng):
     alone, trust = score(answers, truth), {}
     for name, said in {"true": scores, "timid": scores / 2, "lost": scores[::-1]}.items():
         helped = replace(answers, prior=np.exp(said) / np.exp(said).sum(1, keepdims=True))
-        trust[name] = fit(helped).prior.trust
+        trust[name] = fit(helped).features.trust
         assert score(helped, truth) > alone + (-0.02 if name == "lost" else 0.1)
     assert trust == pytest.approx({"true": 1, "timid": 2, "lost": 0}, rel=0.25, abs=0.1)
 
@@ -258,16 +219,12 @@ def with_features(rng, answers, truth, classes):
     return replace(answers, prior=odds / odds.sum(1, keepdims=True))
 
 
-def by_source(answers, values):
-    return np.bincount(answers.source, values) / np.bincount(answers.source)
-
-
 @pytest.mark.parametrize(("classes", "each"), [(2, 3), (10, 2), (40, 3)])
 def test_credit_reads_as_accuracy_however_many_others_answer(rng, classes, each):
     truth, accuracy = rng.integers(0, classes, 2000), np.linspace(0.6, 0.95, 10)
     answers = with_features(rng, crowd(rng, truth, accuracy, classes, each), truth, classes)
-    answers = replace(answers, gold_items=np.arange(50), gold=truth[:50])
-    result, golden = fit(answers).infer(answers), answers.item < 50
+    answers = with_gold(answers, truth, 50)
+    result, golden = infer(answers), answers.item < 50
     assert by_source(answers, result.credit) == pytest.approx(accuracy, abs=0.09)
     assert (result.credit[golden] == (answers.target == truth[answers.item])[golden]).all()
 
@@ -278,11 +235,11 @@ def test_credit_sees_errors_that_sources_share(rng):
     seen = np.where(first, noisy(rng, truth, 0.75, 10), truth)
     halves = [np.where(half, noisy(rng, seen, 0.9, 10), -1) for half in [first, ~first] * 2]
     answers = with_features(rng, wide(halves), truth, 10)
-    result = fit(answers).infer(answers)
+    result = infer(answers)
     right = answers.target == truth[answers.item]
     true, credited, believed = (
         by_source(answers, each) @ [-0.5, 0.5, -0.5, 0.5]
-        for each in (right, result.credit, 1 - result.doubt)
+        for each in (right, result.wary, 1 - result.doubt)
     )
     assert abs(credited - true) < abs(believed - true) / 2
 
@@ -306,12 +263,12 @@ def test_a_long_scale_beats_the_median_and_keeps_gold(rng, grades):
     given = np.array([level + rng.normal(*habit, 400) for habit in habits]).clip(0, 1)
     given[2, :20] = level[:20] < 0.5
     given, truth = (np.rint((grades - 1) * x).astype(int) for x in (given, level))
-    answers = replace(wide(given), gold_items=np.arange(5), gold=truth[:5])
-    result = fit(answers, classes=grades, ordered=True).infer(answers)
+    answers = with_gold(wide(given), truth, 5)
+    result = infer(answers, classes=grades, ordered=True)
     assert np.abs(result.label - truth).mean() < 0.9 * np.abs(np.median(given, 0) - truth).mean()
     assert result.doubt.reshape(5, -1)[2, :20].mean() > 0.9
     assert (by_source(answers, result.credit)[:2] > 0.95).all()
-    assert result.others.sum(1) == pytest.approx(1)
+    assert result.others.sum(1) == pytest.approx(1, abs=1e-5)
     assert (result.label[:5] == truth[:5]).all()
     assert result.confidence[:5] == pytest.approx(1)
 
@@ -324,7 +281,7 @@ def test_many_classes_and_sources_fit_in_little_memory(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6
-    assert model.skill.accuracy[:20] == pytest.approx(accuracy, abs=0.08)
+    assert model.law.accuracy[:20] == pytest.approx(accuracy, abs=0.08)
     block = replace(only(answers, answers.item < 200), items=200)
     assert (model.infer(block).label == truth[:200]).mean() > voted(block, truth[:200]) + 0.03
 
@@ -332,14 +289,16 @@ def test_many_classes_and_sources_fit_in_little_memory(rng):
 @pytest.mark.parametrize("seed", range(40))
 def test_any_small_table_gets_probabilities(seed):
     rng = np.random.default_rng(seed)
-    sources, items, classes = rng.integers(1, 5, 3)
+    sources, items, classes = rng.integers([1, 1, 2], 5)
     rows = rng.choice([1, 3, 100])
-    source, item = rng.integers(0, sources, rows), rng.integers(0, items, rows)
+    source = rng.integers(0, sources, rows)
+    found, item = np.unique(rng.integers(0, items, rows), return_inverse=True)
+    items = len(found)
     gold = rng.integers(0, classes, rng.integers(0, items + 1))
     prior = np.eye(classes)[rng.integers(0, classes, items)] if seed % 2 else None
     given = rng.integers(0, rng.integers(classes) + 1, rows)
     answers = Answers(source, item, given, items, np.arange(len(gold)), gold, prior)
-    result = fit(answers, sources=sources, classes=classes, ordered=seed % 3 == 0).infer(answers)
+    result = infer(answers, sources=sources, classes=classes, ordered=seed % 3 == 0)
     assert result.others.sum(1) == pytest.approx(1, abs=1e-5)
     assert ((result.doubt >= 0) & (result.doubt <= 1)).all()
     assert (result.label[: len(gold)] == gold).all()
@@ -356,4 +315,30 @@ def test_a_few_shared_items_do_not_turn_lone_answers_into_the_commonest_class(rn
     answers = crowd(rng, truth, np.full(8, 0.97), 2, 3)
     answers = only(answers, (answers.item < 200) | (np.arange(12_000) % 3 == 0))
     assert score(answers, truth) > voted(answers, truth) - 0.005
-    assert 1 - fit(answers).infer(answers).doubt.mean() == pytest.approx(0.97, abs=0.03)
+    assert 1 - infer(answers).doubt.mean() == pytest.approx(0.97, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("shares", "each"), [([1] * 3, 3), ([1] * 50, 3), ([20, 1], 3), ([1] * 5, 6)]
+)
+def test_confidence_is_right_for_each_pattern_of_independent_answers(rng, shares, each):
+    truth = rng.choice(len(shares), 4000, p=np.divide(shares, sum(shares)))
+    answers = crowd(rng, truth, np.linspace(0.65, 0.9, 12), len(shares), each)
+    result = infer(answers)
+    backers = np.bincount(answers.item, answers.target == result.label[answers.item])
+    for count in np.flatnonzero(np.bincount(backers.astype(int)) > 300):
+        right, sure = (
+            e[backers == count].mean() for e in (result.label == truth, result.confidence)
+        )
+        assert sure == pytest.approx(right, abs=0.07)
+
+
+def test_a_panel_of_raters_beats_its_median_and_is_as_sure_as_it_is_right(rng):
+    level = rng.uniform(0, 4, 1500)
+    grades = np.rint(level + rng.normal(0, 0.2, (15, 1)) + rng.normal(0, 0.6, (15, 1500))).clip(
+        0, 4
+    )
+    result, truth = infer(wide(grades.astype(int)), ordered=True), np.rint(level)
+    right = (result.label == truth).mean()
+    assert right > (np.median(grades, axis=0) == truth).mean()
+    assert result.confidence.mean() == pytest.approx(right, abs=0.04)

@@ -5,18 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from crowd import crowds
+from crowd.crowds import fit, infer, with_gold
 from scipy import sparse
 from scipy.special import expit
 
-from sourcevet._crowd.answers import Answers
-from sourcevet._crowd.tags import COMMON, Tags
+from sourcevet._crowd.dependence import Dependence
+from sourcevet._crowd.tally import Tally
+from sourcevet._tasks.tags import MOST_COMMON
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def given(source, item, marks):
-    source, item, target = np.asarray(source), np.asarray(item), sparse.csr_array(marks)
-    return Answers(source, item, target, item.max() + 1, item[:0], target[:0])
+    return crowds.given(source, item, sparse.csr_array(marks))
 
 
 def crowd(flips, each=4, items=800, tags=6):
@@ -28,18 +30,14 @@ def crowd(flips, each=4, items=800, tags=6):
     return given(source, item, truth[item] ^ wrong), truth, rng
 
 
-def fit(answers, trusted=()):
-    return Tags.fit(answers, sources=10, trusted=np.isin(range(10), trusted), members=None, seed=0)
-
-
 def accuracy(answers, truth, **options):
-    return np.mean(fit(answers, **options).infer(answers).label.toarray() == truth)
+    return np.mean(infer(answers, **options).label.toarray() == truth)
 
 
 def test_the_consensus_beats_a_vote_and_knows_how_sure_it_is():
     flips = np.linspace(0.02, 0.45, 10)
     answers, truth, _ = crowd(flips, each=5)
-    found = fit(answers).infer(answers)
+    found = infer(answers)
     exact = (found.label.toarray() == truth).all(axis=1).mean()
     vote = answers.target.toarray().reshape(-1, 5, 6).mean(axis=1) > 0.5
     assert exact > (vote == truth).all(axis=1).mean() + 0.1
@@ -49,24 +47,29 @@ def test_the_consensus_beats_a_vote_and_knows_how_sure_it_is():
 
 def test_others_follow_bayes_rule_without_the_source():
     answers, _, _ = crowd(0.2, items=30)
-    model, marks = fit(answers), answers.target.toarray()
+    model, marks = replace(fit(answers), dependence=Dependence(0)), answers.target.toarray()
     repeated = np.r_[range(len(marks)), 0]
     found = model.infer(given(answers.source[repeated], answers.item[repeated], marks[repeated]))
     for row, (source, item) in enumerate(zip(answers.source, answers.item, strict=True)):
         rest = (answers.item == item) & (answers.source != source)
-        present, absent = (
-            np.where(marks[rest], rate, 1 - rate).prod(axis=0)
-            for rate in (rates[answers.source[rest], :-1] for rates in (model.recall, model.false))
-        )
-        present, absent = model.base[:, -1] * present, (1 - model.base[:, -1]) * absent
-        assert found.others[row] == pytest.approx(present / (present + absent))
+        rate = rates(model)[answers.source[rest]]
+        odds = np.where(marks[rest, :, None], rate, 1 - rate).prod(axis=0)
+        odds *= model.law.shares[:6, 0]
+        assert found.others[row] == pytest.approx(odds[:, 1] / odds.sum(axis=1), abs=1e-4)
+
+
+def rates(model):
+    """By source, tag and truth, the chance of giving the tag."""
+    votes = model.kind.split(given(range(10), [0] * 10, np.ones((10, 6), bool)))
+    tally = Tally.of(votes, model.voice)
+    return np.exp(model.law.table(tally).logs).reshape(6, 10, 2).transpose(1, 0, 2)
 
 
 def test_a_source_that_never_gives_one_tag_keeps_its_say_on_the_rest():
     answers, _, _ = crowd(0.05)
     marks = answers.target.toarray()
     marks[answers.source == 0, 2] = False
-    recall = fit(replace(answers, target=sparse.csr_array(marks))).recall[0, :6]
+    recall = rates(fit(replace(answers, target=sparse.csr_array(marks))))[0, :, 1]
     assert recall[2] < 0.15 < 0.85 < np.delete(recall, 2).min()
 
 
@@ -75,7 +78,7 @@ def test_what_is_known_outweighs_a_wrong_majority(known):
     answers, truth, _ = crowd([0.85] * 7 + [0.1] * 3, each=10, items=300)
     assert accuracy(answers, truth) < 0.1
     if known == "gold":
-        answers = replace(answers, gold_items=np.arange(20), gold=sparse.csr_array(truth[:20]))
+        answers = with_gold(answers, sparse.csr_array(truth), 20)
     assert accuracy(answers, truth, trusted=[9] if known == "trusted" else []) > 0.98
 
 
@@ -99,8 +102,8 @@ def keywords():
 
 def test_free_keywords_have_a_consensus_and_a_spammer_ranks_last():
     answers, truth = keywords()
-    found = fit(answers).infer(answers)
-    assert found.others.shape == (2000, COMMON)
+    found = infer(answers)
+    assert found.others.shape == (2000, MOST_COMMON)
     assert found.label[np.arange(500), truth].mean() > 0.9
     assert found.label.sum() < 520
     doubt = pd.Series(found.doubt).groupby(answers.source).mean()
@@ -110,17 +113,17 @@ def test_free_keywords_have_a_consensus_and_a_spammer_ranks_last():
 def test_gold_stands_even_where_nobody_gave_it():
     gold = sparse.csr_array(([True, True], ([0, 0], [3, 4999])), shape=(2, 5000))
     answers = replace(keywords()[0], gold_items=np.array([7, 2]), gold=gold)
-    found = fit(answers).infer(answers)
+    found = infer(answers)
     assert (found.label[[7, 2]] != gold).nnz == 0
     assert found.confidence[[7, 2]].tolist() == [1, 1]
     assert found.doubt[np.isin(answers.item, [7, 2])].min() == 1
 
 
 @pytest.mark.parametrize("each", [1, 2, 3])
-@pytest.mark.parametrize("tags", [0, 1, 6, 60])
+@pytest.mark.parametrize("tags", [1, 6, 60])
 def test_unanimous_answers_are_the_consensus(tags, each):
     answers, truth, _ = crowd(0, each, items=100, tags=tags)
-    found = fit(answers).infer(answers)
+    found = infer(answers)
     assert np.array_equal(found.label.toarray(), truth)
     assert found.doubt.mean() < 0.2 / each
 

@@ -65,6 +65,8 @@ def test_keep_consensus_and_examples_line_up_with_the_users_rows():
     pd.testing.assert_frame_equal(
         consensus, expected.consensus.sort_index(), check_dtype=False, atol=1e-3
     )
+    chances = found.probabilities.compute().sort_index()
+    pd.testing.assert_frame_equal(chances, expected.probabilities.sort_index(), atol=1e-3)
 
 
 def test_partitions_may_differ_in_categories_and_in_types():

@@ -128,8 +128,12 @@ def test_items_are_taught_their_consensus_and_other_rows_their_own_label():
     X, y, sources = np.repeat(X, 5, axis=0), np.repeat(truth, 5), np.arange(1000) % 5
     y[::21] ^= 1
     items[-50:] = np.nan
-    taught = VettedClassifier(Recorder()).fit(X, y, sources=sources, items=items).estimator_
-    np.testing.assert_array_equal(taught.y_, np.append(np.repeat(truth[:-10], 5), y[-50:]))
+    model = VettedClassifier(Recorder()).fit(X, y, sources=sources, items=items)
+    kept, taught = model.audit_.weights > 0.5, np.append(np.repeat(truth[:-10], 5), y[-50:])
+    np.testing.assert_array_equal(kept[:950], (y == taught)[:950])
+    np.testing.assert_array_equal(
+        model.estimator_.y_[model.estimator_.weights_ > 0.5], taught[kept]
+    )
 
 
 @pytest.mark.parametrize(

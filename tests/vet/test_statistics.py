@@ -22,9 +22,10 @@ from sourcevet._rule import trees
 from sourcevet._rule.rule import Prediction
 from sourcevet._table.counts import CellCounts
 from sourcevet._table.times import Slots
-from sourcevet._tasks.amounts import Amounts, Scale
+from sourcevet._tasks.amounts import Amounts
 from sourcevet._tasks.classes import Classes, log_softmax
 from sourcevet._tasks.grades import Grades
+from sourcevet._tasks.scale import Scale
 from sourcevet._tasks.tags import Tags
 from sourcevet._vet import noise
 from sourcevet._vet.events import PRECISION, Events
@@ -133,7 +134,9 @@ def test_the_sums_are_the_same_however_the_rows_are_cut(counted, blocks):
     def part(rows):
         by_row = ("source", "target", "position", "bins", "count", "weight", "unjudged")
         cut = {name: getattr(judged, name)[..., rows] for name in by_row}
-        return replace(judged, prediction=Prediction(judged.belief[:, rows]), **cut)
+        belief = judged.belief[:, rows]
+        outcome = fixed[0].rule.task.outcome(belief, cut["target"])
+        return replace(judged, prediction=Prediction(belief), outcome=outcome, **cut)
 
     cut = np.array_split(np.random.default_rng(0).permutation(600), blocks)
     merged, whole = (

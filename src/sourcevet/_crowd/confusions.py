@@ -1,153 +1,197 @@
-"""Two accounts of how likely source j is to answer a, for an item of class k.
+"""The law of votes that are classes.
 
-`Skill` gives a source one number, its accuracy. Errors fall alike for all sources:
+A source has one number, its accuracy r_j, and errors fall alike for all sources:
 
-    B_j(a | k) = r_j if a = k, and otherwise (1 - r_j) errors(a | k)
+    B_j(a | t) = r_j if a = t, and otherwise (1 - r_j) errors(a | t)
 
-`Kinds` splits each class into hidden kinds of item g, on which sources may be wrong together (Li,
-Rubinstein and Cohn, ICML 2019). Each source has its own confusions for each kind: its counts N,
-shrunk towards B so that the kinds of a class stay that class.
+Each class has hidden kinds of item g, on which sources may be wrong together (Li, Rubinstein and
+Cohn, ICML 2019). A source has its own confusions for each kind: its expected counts N, shrunk
+towards B so that the kinds of a class stay that class.
 
-    Q_j(a | k, g) = (N_j(a, k, g) + s B_j(a | k)) / (N_j(k, g) + s)
+    L_j(a | t, g) = (N_j(a, t, g) + s B_j(a | t)) / (N_j(t, g) + s)
+
+Yes-or-no questions, such as tags, are no such classes: to miss is not to invent. There the odds of
+r_j are moved by how often all sources are right on that question, given that truth.
 
 A labelling rule gives one class or abstains, so it tells by where it fires, not by what it says.
-In both accounts its answer counts for P(k | it fires) / P(k).
+Its vote counts for P(t | it fires) / P(t).
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import comb, expit, logit
 
-from sourcevet._crowd.tally import Tally
+from sourcevet._crowd.accuracies import TYPICAL_ANSWERS, beyond_chance
+from sourcevet._crowd.answers import Codes, Start, Table
+from sourcevet._crowd.dependence import Dependence
+from sourcevet._crowd.features import hints_of
+from sourcevet._crowd.tally import Tally, grouped, shares_of, softmax
 
-# A source's record counts beside this many answers of a typical source, or of a trusted one.
-TYPICAL_ANSWERS = 4
-TRUSTED_ANSWERS, TRUSTED_ACCURACY = 50, 0.95
-# No one answer is proof.
-LEAST_ERROR = 0.005
-# s for two classes. It grows with the root of the classes, as there are more counts to be noisy.
-BASE_ANSWERS = 8
-# For grades, the errors pooled by their number of steps count for this many in each cell.
-STEP_ANSWERS = 10
-
-
-@dataclass(frozen=True)
-class Skill:
-    """`errors` is answers by classes. None spreads them evenly, where classes are too many."""
-
-    accuracy: NDArray[np.float32]
-    errors: NDArray[np.float32] | None
-
-    @classmethod
-    def fit(cls, tally: Tally, counts: NDArray, trusted: NDArray[np.bool_], ordered: bool) -> Skill:
-        """Accuracy is the share of a source's answers that are right."""
-        right, answered = (tally.by_source @ x for x in (tally.own(counts), counts.sum(1)))
-        return cls(_shrunk(right, answered, trusted), _errors(tally, counts, ordered))
-
-    @classmethod
-    def beyond_chance(
-        cls, tally: Tally, counts: NDArray, trusted: NDArray[np.bool_], ordered: bool
-    ) -> Skill:
-        """Accuracy is what the source would reach if it guessed evenly when it did not know.
-
-        One that knows with chance c, and otherwise guesses by any habit, is right more often than
-        its shuffled answers by c (1 - sum of p_k^2), for items with class shares p. So a habit of
-        giving the commonest class earns nothing.
-        """
-        met = tally.by_source @ counts
-        answered = met.sum(1)
-        met /= np.maximum(answered, 1e-9)[:, None]
-        lucky = counts.sum(1) * met[tally.source, tally.given]
-        known = tally.by_source @ (tally.own(counts) - lucky)
-        room = answered * np.maximum(1 - (met**2).sum(1), 0)
-        usual = max(room.sum() / (answered.sum() + 1e-9), 1e-9)
-        right = known + (room - known) / tally.classes
-        return cls(_shrunk(right / usual, room / usual, trusted), _errors(tally, counts, ordered))
-
-    def table(self, tally: Tally) -> NDArray[np.float32]:
-        """Cells by classes: B."""
-        accuracy = self.accuracy[tally.source]
-        if self.errors is None:
-            table = np.full((len(accuracy), tally.classes), 1 / (tally.classes - 1), np.float32)
-        else:
-            table = self.errors[tally.given]
-        table *= 1 - accuracy[:, None]
-        table[np.arange(len(table)), tally.given] = accuracy
-        return table
+# Kinds of item in a class, and in all classes together.
+KINDS, MOST_KINDS = 3, 50
+# For each class: the least and the most of s, and the even errors that `errors` starts with.
+BASE_ANSWERS, EVEN_ERRORS = (3.5, 28), 0.4
+# Left free, one class can take every item. So the shares are held this far to their first values.
+HELD = 0.25
+# A source that gave one class only, this many times or more, is a labelling rule.
+FEWEST_FIRINGS = 20
 
 
-def _shrunk(right: NDArray, answered: NDArray, trusted: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """Shrink towards the median of the busier half, which is also what an unseen source gets."""
-    telling = answered >= 1
-    typical = TRUSTED_ACCURACY
-    if telling.any():
-        busy = answered >= np.median(answered[telling])
-        typical = np.median(right[busy] / answered[busy])
-    weight = np.where(trusted, TRUSTED_ANSWERS, TYPICAL_ANSWERS)
-    prior = np.where(trusted, max(TRUSTED_ACCURACY, typical), typical)
-    accuracy = (right + weight * prior) / (answered + weight)
-    return np.clip(accuracy, LEAST_ERROR, 1 - LEAST_ERROR).astype(np.float32)
+class _Fixed(NamedTuple):
+    """By question: the shares of the classes as `given`, and as they are held at `first`.
 
+    By source: P(t | it fires) / P(t) if it is one of the `rules`, and else 0. They give a share
+    `ruled` of the votes.
+    """
 
-def _errors(tally: Tally, counts: NDArray, ordered: bool) -> NDArray[np.float32]:
-    """Pool all sources' errors. Grades are shrunk towards errors of the same number of steps."""
-    grades = np.arange(tally.classes)
-    steps = np.abs(grades - grades[:, None])
-    pooled, prior = tally.by_given @ counts * (steps > 0), 1.0 * (steps > 0)
-    if ordered:
-        each = (np.bincount(steps.ravel(), pooled.ravel()) + 1) / np.bincount(steps.ravel())
-        prior = STEP_ANSWERS * tally.classes * _shares(prior * each[steps])
-    return _shares(pooled + prior).astype(np.float32)
-
-
-def _shares(columns: NDArray) -> NDArray:
-    return columns / np.maximum(columns.sum(0), 1e-9)
+    detects: bool
+    trusted: NDArray[np.bool_]
+    given: NDArray
+    first: NDArray
+    rules: NDArray
+    ruled: float
 
 
 @dataclass(frozen=True)
-class Kinds:
-    """`counts` is the fitted `cells` by kinds and classes, and `met` is its sum for each source."""
+class Confusions:
+    """By question: the true `shares` by kind and class, the `errors` by given and true class, and
+    the `tilt` of each true class. By `cells`, `counts` and `met` are the two N. `strength` is s.
+    """
 
-    base: Skill
-    cells: NDArray[np.intp]
-    counts: NDArray[np.float32]
-    met: NDArray[np.float32]
-    shares: NDArray[np.float32]
-
-    @classmethod
-    def fit(cls, tally: Tally, belief: NDArray, trusted: NDArray[np.bool_], ordered: bool) -> Kinds:
-        """`belief` is kinds by classes by items."""
-        counts = tally.counts(belief.reshape(-1, belief.shape[2]))
-        base = Skill.fit(tally, counts.reshape(-1, *belief.shape[:2]).sum(1), trusted, ordered)
-        shares = belief.sum(2) + 1e-3
-        return cls(base, tally.cells, counts, tally.by_source @ counts, _shares(shares))
-
-    def table(self, tally: Tally) -> NDArray[np.float32]:
-        """Cells by kinds and classes: Q."""
-        counts = self.counts
-        if tally.cells is not self.cells:
-            at = np.searchsorted(self.cells, tally.cells).clip(max=len(self.cells) - 1)
-            counts = counts[at] * (self.cells[at] == tally.cells)[:, None]
-        strength = np.float32(BASE_ANSWERS * np.sqrt(tally.classes / 2))
-        table = np.tile(strength * self.base.table(tally), len(self.shares))
-        table += counts
-        table /= self.met[tally.source] + strength
-        return table
-
-
-@dataclass(frozen=True)
-class Rules:
-    """The `cells` of the sources that give one class only, and what each tells of each class."""
-
-    cells: NDArray[np.intp]
-    ratios: NDArray[np.float32]
+    fixed: _Fixed
+    strength: float
+    shares: NDArray
+    errors: NDArray
+    tilt: NDArray
+    accuracy: NDArray
+    typical: float
+    cells: Codes
+    counts: NDArray
+    met: NDArray
+    alike: ClassVar[bool] = True
+    rounds: ClassVar[int] = 20
 
     @classmethod
-    def fit(cls, tally: Tally, counts: NDArray, rule: NDArray[np.bool_], shares: NDArray) -> Rules:
-        """`rule` marks cells. Before its record, a rule is taken to know half of the time."""
-        fired = counts[rule] + TYPICAL_ANSWERS / 2 * shares
-        fired[np.arange(len(fired)), tally.given[rule]] += TYPICAL_ANSWERS / 2
-        return cls(tally.cells[rule], fired / fired.sum(1, keepdims=True) / shares)
+    def start(cls, tally: Tally, start: Start, detects: bool = False) -> Confusions:
+        """A law that `detects` has yes-or-no questions."""
+        classes = tally.votes.classes
+        fixed, vote = _first_vote(tally, start, detects)
+        # Noise evens out the shares in a vote. B alone shows by how much, unless sources are
+        # dependent: then it may take a habit of the crowd's for the truth.
+        belief = vote
+        for _ in range(cls.rounds):
+            law = cls._fit(fixed, 0, 1e9, tally, (start.weight * belief)[None])
+            table = law.table(tally)
+            belief = softmax((tally.sums(table.logs) + table.shares + table.base)[0])
+            fixed = fixed._replace(rules=_rules(tally, fixed, (belief + vote) / 2))
+        shown = Dependence.of(tally, table, start.weight * belief, alike=True).shown
+        fixed = fixed._replace(first=shown * fixed.first + (1 - shown) * law.shares.sum(1))
+
+        # Kinds start as steps from contested to unanimous items: a binomial in the vote.
+        steps = 0 if detects else np.clip(MOST_KINDS // classes, 1, KINDS) - 1
+        step, ease = np.arange(steps + 1)[:, None, None], vote.clip(0.05, 0.95)
+        by_kind = (comb(steps, step) * ease**step * (1 - ease) ** step[::-1]).astype(np.float32)
+        strength = BASE_ANSWERS[0] * classes if detects else law._strength(tally, table)
+        return cls._fit(fixed, HELD, strength, tally, start.weight * vote * by_kind)
+
+    def refit(self, tally: Tally, table: Table, belief: NDArray) -> Confusions:
+        return self._fit(self.fixed, HELD, self.strength, tally, belief)
+
+    @classmethod
+    def _fit(
+        cls, fixed: _Fixed, held: float, strength: float, tally: Tally, belief: NDArray
+    ) -> Confusions:
+        classes, (_, question, given), first = tally.votes.classes, tally.named, fixed.first
+        counts = tally.counts(belief)
+        by_class = np.einsum("cgt->ct", counts).astype(float)
+        pooled = grouped(question * classes + given, by_class, first.size)
+        pooled, tilt = pooled.reshape(-1, classes, classes), 0 * first
+        accuracy, typical = beyond_chance(tally, by_class, fixed.trusted)
+        errors = shares_of((pooled + EVEN_ERRORS * classes) * (1 - np.eye(classes)), 1)
+        if fixed.detects:
+            right = np.einsum("qkk->qk", pooled) + np.maximum(typical, first)
+            tilt = logit(right / (pooled.sum(1) + 1)) - logit(typical)
+        shares = _by_question(tally, belief) + first[:, None] / len(belief)
+        # Neither rules nor lone answers, which have no weight, can tell how common a class is.
+        kept = max(held, fixed.ruled, 1 - belief.sum(dtype=float) / tally.votes.count.sum())
+        true = kept * first + (1 - kept) * shares_of(shares.sum(1), 1)
+        found = shares_of(shares, 1) * true[:, None], errors, tilt, accuracy, typical
+        met = grouped(tally.rater, counts).take(tally.rater, 0)
+        return cls(fixed, strength, *found, tally.cells, counts, met)
+
+    def table(self, tally: Tally) -> Table:
+        fixed, votes, (source, question, given) = self.fixed, tally.votes, tally.named
+        classes = votes.classes
+
+        def law(accuracy: NDArray, errors: NDArray | float) -> NDArray:
+            right = expit(logit(accuracy) + self.tilt[question]) if fixed.detects else accuracy
+            return np.where(tally.given, right, (1 - right) * errors).astype(np.float32)
+
+        base = law(self.accuracy[source, None], self.errors[question, given])[:, None]
+        counts = _looked_up(self.cells, self.counts, tally.cells)
+        met = _looked_up(self.cells // classes, self.met, tally.cells // classes)
+        chances = (counts + self.strength * base) / (met + self.strength)
+        rule, trusted = fixed.rules[source, 0] > 0, fixed.trusted[source]
+        chances[rule], chances[trusted] = fixed.rules[source[rule], None], base[trusted]
+
+        asked = votes.question if fixed.detects else [0]
+        usual = fixed.given.T.astype(np.float32)[:, asked]
+        undamped = np.log(usual) * fixed.detects  # or damping would make rare tags likely
+        shares = np.log(self.shares, dtype=np.float32).transpose(1, 2, 0)[..., asked] - undamped
+        plain = np.log(law(np.array(self.typical), 1 / (classes - 1)))
+        hints = None if votes.prior is None else hints_of(votes.prior.T, usual)
+        known = votes.gold == np.arange(classes)[:, None]
+        return Table(np.log(chances), plain, shares, undamped, hints, known)
+
+    def _strength(self, tally: Tally, table: Table) -> float:
+        """s, by the method of moments, from how far the counts stray from B beyond chance."""
+        counts, free = self.counts[:, 0].astype(float), tally.votes.classes - 1
+        squares = (counts**2 / (self.met[:, 0] * np.exp(table.logs[:, 0]) + 1e-9)).sum()
+        excess = squares - counts.sum() + free * np.expm1(-grouped(tally.rater, counts)).sum()
+        return float(
+            np.clip(free * counts.sum() / max(excess, 1e-9), *np.multiply(BASE_ANSWERS, free + 1))
+        )
+
+
+def _first_vote(tally: Tally, start: Start, detects: bool) -> tuple[_Fixed, NDArray]:
+    (source, question, given), count, say = tally.named, tally.votes.count, start.say
+    said, classes = tally.counts(count.astype(float)), tally.votes.classes
+    answered, rules = np.bincount(source, said, len(say)), np.zeros((len(say), classes))
+    if not detects:  # sources that give one class to nearly all must not decide what classes are
+        same = np.bincount(source, said * (said - 1), len(say)) / (answered**2 + 1)
+        say = say * np.minimum(
+            2 * (1 - same) / (1.01 - (shares_of(said @ tally.given, 0) ** 2).sum()), 1
+        )
+    vote = tally.vote(say)
+    voted = shares_of(_by_question(tally, (count * vote)[None])[:, 0] + 0.5, 1)
+    rule = (said == answered[source]) & (said >= FEWEST_FIRINGS) & (not detects)
+    rules[source[rule]] = 1
+    usual = np.bincount(question * classes + given, said, voted.size).reshape(voted.shape)
+    ruled = float(said @ rule / said.sum())
+    return _Fixed(detects, start.trusted, shares_of(usual + 0.5, 1), voted, rules, ruled), vote
+
+
+def _rules(tally: Tally, fixed: _Fixed, belief: NDArray) -> NDArray:
+    if not fixed.ruled:
+        return fixed.rules
+    fired = grouped(tally.source, tally.counts(belief), len(fixed.rules))
+    return shares_of(fired + TYPICAL_ANSWERS * fixed.first, 1) / fixed.first * (fixed.rules > 0)
+
+
+def _by_question(tally: Tally, belief: NDArray) -> NDArray:
+    if not tally.votes.question.any():
+        return belief.sum(2, dtype=float)[None]
+    return grouped(tally.votes.question, belief.transpose(2, 0, 1).astype(float))
+
+
+def _looked_up(keys: Codes, values: NDArray, wanted: Codes) -> NDArray:
+    """The rows of `values` with the `wanted` keys, which are 0 where there is none."""
+    if np.array_equal(keys, wanted):
+        return values
+    at = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return values.take(at, 0) * (keys[at] == wanted)[:, None, None]

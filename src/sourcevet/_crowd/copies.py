@@ -36,15 +36,18 @@ FAR_LESS = 2
 STANDARD_ERRORS = 3
 
 
-def find_copies(answers: Answers, sources: int, classes: int) -> NDArray[np.intp]:
-    """Number each source's voice: the lowest source among its copies, or else itself."""
+def find_copies(answers: Answers, codes: NDArray[np.intp], sources: int) -> NDArray[np.intp]:
+    """Each source's voice: the lowest source among its copies, or else itself.
+
+    Answers agree if they have the same of the `codes`.
+    """
     voice = np.arange(sources)
     answered = np.bincount(answers.source, minlength=sources)
     busy = np.sort(np.argsort(-answered, kind="stable")[:MOST_COMPARED])
     busy = busy[answered[busy] >= FEWEST_CHANCES]
     if len(busy) < 2:
         return voice
-    pairs = _Pairs.of(answers, busy, classes)
+    pairs = _Pairs.of(answers, codes, busy)
     linked = pairs.same_rule()
     for level in LEVELS:
         for group in pairs.copied(level):
@@ -75,12 +78,12 @@ class _Pairs:
     chance: NDArray
 
     @classmethod
-    def of(cls, answers: Answers, busy: NDArray[np.intp], classes: int) -> _Pairs:
-        width = len(busy)
+    def of(cls, answers: Answers, codes: NDArray[np.intp], busy: NDArray[np.intp]) -> _Pairs:
+        width, classes = len(busy), codes.max() + 1
         rows = np.flatnonzero(np.isin(answers.source, busy))
         source = np.searchsorted(busy, answers.source[rows])
         first = np.unique(answers.item[rows] * width + source, return_index=True)[1]
-        source, item, target = source[first], answers.item[rows[first]], answers.target[rows[first]]
+        source, item, target = source[first], answers.item[rows[first]], codes[rows[first]]
         given = sparse.csr_array((target + 1, (item, source)), (answers.items, width))
         met, said = given.sign(), _crossed(item * classes + target, source, width)
         habits = np.bincount(target * width + source, minlength=classes * width).reshape(-1, width)

@@ -23,6 +23,7 @@ MOST_PARTS = 50
 # The source of all rows where none are given, and of new rows in which it is blank.
 UNNAMED, BLANK = "(one source)", "(no source)"
 _OF_LABELS = {"inverted", "guessing", "renamed", "noisy", "shifted", "lean", "confusion", "region"}
+_OF_LABELS |= {"misses", "invents"}
 
 
 class Reason(NamedTuple):

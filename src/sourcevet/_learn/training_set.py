@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from sourcevet._errors import InputError
 from sourcevet._result import Audit
@@ -26,9 +27,9 @@ class TrainingSet:
 
     @classmethod
     def of(cls, rows: Rows, audit: Audit, hidden: NDArray[np.bool_]) -> TrainingSet:
-        """The kept rows, at the audit's weights. Rows of an item get its consensus label.
+        """The kept rows, at the audit's weights. Rows of an item get its consensus.
 
-        So an item weighs as much as its answers that can be believed, and less if they disagree.
+        So an item weighs as much as its answers that can be believed.
         """
         weights = np.asarray(audit.keep if audit.weights is None else audit.weights, dtype=float)
         chosen = np.flatnonzero((weights > 0) & ~hidden)
@@ -38,10 +39,25 @@ class TrainingSet:
             agreed = labels.to_numpy(object, copy=True)
             agreed[item >= 0] = audit.consensus["label"].to_numpy(object)[item[item >= 0]]
             labels = pd.Series(agreed)
-            if audit.agreement is not None and audit.task == "classification":
-                sure = audit.consensus["confidence"].to_numpy()[item[item >= 0]]
-                weights[item >= 0] *= (sure / sure.mean()).clip(min=LIGHTEST)
+            soft = audit.agreement is not None and audit.probabilities is not None
+            if soft and audit.task == "classification":
+                return cls(chosen, labels, weights)._softened(item, audit.probabilities)
         return cls(chosen, labels, weights)
+
+    def _softened(self, item: NDArray[np.intp], probabilities: pd.DataFrame) -> TrainingSet:
+        """Each row of an item once for every likely class, with that share of its weight."""
+        chances = probabilities.to_numpy()
+        likely = sparse.csr_array(chances * (chances >= LIGHTEST * chances.max(axis=1)[:, None]))
+        alone, named = np.flatnonzero(item < 0), np.flatnonzero(item >= 0)
+        cells = likely[item[named]].tocoo()
+        at = np.append(alone, named[cells.row])
+        shares = np.append(np.ones(len(alone)), cells.data / cells.sum(axis=1)[cells.row])
+        labels = np.append(
+            self.labels.to_numpy()[alone], probabilities.columns.to_numpy(object)[cells.col]
+        )
+        order = np.argsort(at, kind="stable")
+        weights = (self.weights[at] * shares)[order]
+        return TrainingSet(self.rows[at[order]], pd.Series(labels[order]), weights)
 
     def only(self, chosen: NDArray[np.bool_]) -> TrainingSet:
         return TrainingSet(self.rows[chosen], self.labels[chosen], self.weights[chosen])

@@ -113,6 +113,8 @@ class Audit(ShownAsHtml):
     consensus
         With `items`: one row for each kept item, indexed by item, with its quality-weighted
         `label`, the `confidence` in it and the number of `answers`. Otherwise None.
+    probabilities
+        With `items`: for the same items, the chance of each class, grade or tag. Otherwise None.
     method, task, task_reason, delta, classes, columns
         Which filter ran, on what task and why, and the kind that each column was read as.
     typical_quality, limits
@@ -154,6 +156,7 @@ class Audit(ShownAsHtml):
     doubt: Any = None
     expected: Any = None
     consensus: Any = None
+    probabilities: Any = None
 
     def __post_init__(self) -> None:
         for name in _BY_ROW:
@@ -267,7 +270,8 @@ class Audit(ShownAsHtml):
 
 
 _BY_ROW = ("keep", "weights", "doubt", "expected")
-_STORED = [each.name for each in fields(Audit) if each.name not in (*_BY_ROW, "consensus")]
+_BY_ITEM = ("consensus", "probabilities")
+_STORED = [each.name for each in fields(Audit) if each.name not in (*_BY_ROW, *_BY_ITEM)]
 
 
 def _source_from(given: Mapping[str, Any]) -> SourceAudit:

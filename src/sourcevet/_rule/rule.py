@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._crowd.answers import Answers, Crowd, Inference, Target
+from sourcevet._crowd.answers import Answers, Inference, Target
+from sourcevet._crowd.model import Crowd
 from sourcevet._rule.blend import Blend
 from sourcevet._rule.folds import Folds
 from sourcevet._rule.learners import BuiltIn, CrossFitted, Given, Learner, Scorer
@@ -51,7 +52,7 @@ class Trainer:
     gold: Target
     trusted: NDArray[np.bool_]
     threads: Threads
-    seed: int
+    delta: float
 
     def fit(self, rows: Coded, worth: Array, right: Array, members: NDArray[np.bool_]) -> Rule:
         """Each row has a `worth`, and the chance that its label is `right`.
@@ -98,9 +99,7 @@ class Trainer:
         trusted, members = (
             np.pad(each, (0, voices - len(each))) for each in (self.trusted, members)
         )
-        crowd = self.task.crowd(
-            answers, sources=voices, trusted=trusted, members=members, seed=self.seed
-        )
+        crowd = Crowd.fit(self.task, answers, trusted, members, self.delta)
         others, hint = self.task.scores(crowd.infer(answers).others[chosen])
         terms = [*(term[:, chosen] for term in terms), others]
         together = _Calibration.fit(self.task, terms, hint, shown.target, weight)

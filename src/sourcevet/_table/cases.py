@@ -162,8 +162,13 @@ class Cases:
         sizes: NDArray,
         label: Hashes,
     ) -> tuple[Floats, Floats]:
-        cells = CellCounts.of(pd.factorize(_pattern(keys, named))[0], source, sizes)
-        copies, chance = cells.rows[cells.of_row], cells.expected[cells.of_row] * ~named
+        if named.all():  # no answer to an item is repeated by chance
+            cell = pd.factorize(keys.key + mix(source, 1))[0]
+            copies, chance = np.bincount(cell)[cell], np.zeros(len(cell))
+        else:
+            cells = CellCounts.of(pd.factorize(_pattern(keys, named))[0], source, sizes)
+            cell = cells.of_row
+            copies, chance = cells.rows[cell], cells.expected[cell] * ~named
         cases, expected = copies / self.multiple, chance / self.multiple
         explained = np.minimum(cases, 1 + expected + CLEAR * np.sqrt(expected))
         evidence = np.where(keys.separate, explained, 1) / copies
@@ -174,7 +179,7 @@ class Cases:
         usual = self.multiple + np.maximum(chance, self.usual * sizes[source])
         heaped = copies > CLEARLY * (usual + np.sqrt(usual - 1))
         if heaped.any():  # another population may crowd on a few rows too, but their labels vary
-            heaped &= ~keys.separate | (_sizes(mix(cells.of_row) + label) > 0.9 * copies)
+            heaped &= ~keys.separate | (_sizes(mix(cell) + label) > 0.9 * copies)
         return evidence, np.where(heaped, usual / copies, 1)
 
     def equal(self, rows: Coded) -> NDArray[np.bool_]:

@@ -15,7 +15,7 @@ from sourcevet._table.table import Block, Table
 
 MOST_ROWS, MOST_CELLS = 50_000, 8_000_000
 # Answers without features are cheap, and each source's skill is learned from its own.
-MOST_ANSWERS = 200_000
+MOST_ANSWERS, ANSWERS_A_SOURCE = 200_000, 80
 ROWS_A_SOURCE = 100
 WHOLE_COPIES = 4  # Up to this many identical rows are drawn together, so that copies show.
 FEW_TWINS = 0.05  # With fewer for each row, no row is common enough to distort the sample.
@@ -98,7 +98,10 @@ def draw(
         panel = order[np.minimum(sizes[order], ROWS_A_SOURCE).cumsum() <= budget]
         rates[panel] = _fair_share(sizes[panel], budget) / sizes[panel]
     else:
-        rates[:] = (budget if census.width else MOST_ANSWERS) / sizes.sum()
+        if not census.width:  # to read a table whole is quicker than to read most of it twice
+            wanted = np.clip(ANSWERS_A_SOURCE * len(sizes), budget, MOST_ANSWERS)
+            budget = wanted if sizes.sum() > MOST_ANSWERS else MOST_ANSWERS
+        rates[:] = budget / sizes.sum()
     if grouped := bool((rates < 1).any() and census.twins > FEW_TWINS):
         table = table.grouped(_content_key)
     names = census.sources.index

@@ -169,11 +169,20 @@ class MemoryTable:
         starts = range(0, max(1, len(self.rows)), size)
         return [Block(self.rows.take(slice(start, start + size))) for start in starts]
 
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        return (
+            self._slices if self.parts is None else list(self.threads.map(self._block, self.parts))
+        )
+
+    def _block(self, part: NDArray[np.intp]) -> Block:
+        return Block(self.rows.take(part))
+
     def _each(self, call: Callable[[Block], T], stage: str) -> Iterator[T]:
-        if self.parts is None:
-            results = self.threads.map(call, self._slices)
-        else:
-            results = self.threads.map(lambda part: call(Block(self.rows.take(part))), self.parts)
+        if self.parts is None or not self.rows.X.shape[1]:
+            results = self.threads.map(call, self._blocks)
+        else:  # features are too large to hold twice
+            results = self.threads.map(lambda part: call(self._block(part)), self.parts)
         for done, result in enumerate(results, 1):
             self.progress(stage, done, len(self.parts or self._slices))
             yield result
@@ -186,7 +195,9 @@ class MemoryTable:
             return self
         part = np.concatenate(list(self.threads.map(key, self._slices))) % len(self._slices)
         usable = np.flatnonzero(self.rows.usable)
-        parts = [usable[rows] for rows in pd.Series(part).groupby(part).indices.values()]
+        order = np.argsort(part.astype(np.uint16), kind="stable")
+        ends = np.bincount(part.astype(np.intp)).cumsum()
+        parts = [rows for rows in np.split(usable[order], ends[:-1]) if len(rows)]
         return MemoryTable(self.rows, self.threads, self.progress, parts)
 
     def collect(self, derive: Callable[[Block], pd.DataFrame]) -> pd.DataFrame:

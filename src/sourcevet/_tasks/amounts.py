@@ -6,19 +6,23 @@ as the labels are, so that a wild value is one wrong label and no more.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from sourcevet._columns.ranges import LEAST_FACTOR
-from sourcevet._crowd import amounts
-from sourcevet._crowd.answers import Answers, Crowd, Target
+from sourcevet._crowd.answers import Answers, Beliefs, Inference, Law, Start, Target, Votes
+from sourcevet._crowd.measurements import Measurements
+from sourcevet._crowd.tally import Tally
 from sourcevet._errors import InputError
 from sourcevet._table.kinds import as_number
+from sourcevet._tasks.scale import Scale
 from sourcevet._tasks.task import Array, Link, Outcome, Task
 
 # Of Student's t: the log odds of exceeding a value grow by this for each scale. One error in four
@@ -26,39 +30,8 @@ from sourcevet._tasks.task import Array, Link, Outcome, Task
 STEEPNESS, USUAL, SELDOM = 1.5, 1.344, 2.776
 # An error of a thirtieth of the labels' spread is no sign of anything, however exact the rule.
 LEAST_SCALE = 0.03
-
-
-class Scale(NamedTuple):
-    """Targets are labels less the `centre`, in units of the `spread`.
-
-    With a `bend`, labels are first taken through asinh((y - origin) / bend), which is like a
-    logarithm far from the origin.
-    """
-
-    centre: float = 0.0
-    spread: float = 1.0
-    origin: float = 0.0
-    bend: float | None = None
-
-    @classmethod
-    def fit(cls, values: Array, origin: float = 0.0, bend: float | None = None) -> Scale:
-        values = cls(0, 1, origin, bend)._bent(values)
-        gaps = np.abs(values - np.median(values))
-        spread = 1.4826 * np.median(gaps[gaps > 0]) if gaps.any() else 1
-        return cls(float(np.median(values)), float(spread), origin, bend)
-
-    def read(self, values: Array) -> Array:
-        with np.errstate(over="ignore"):
-            return np.clip((self._bent(values) - self.centre) / self.spread, -1e12, 1e12)
-
-    def values(self, target: Array) -> Array:
-        bent = self.centre + self.spread * target.astype(np.float64)
-        return (
-            bent if self.bend is None else self.origin + self.bend * np.sinh(bent.clip(-700, 700))
-        )
-
-    def _bent(self, values: Array) -> Array:
-        return values if self.bend is None else np.arcsinh((values - self.origin) / self.bend)
+# An answer to a shared item is wrong beyond this many of a typical member's errors.
+GROSS = 3.0
 
 
 class Amounts(Task):
@@ -97,11 +70,15 @@ class Amounts(Task):
         task.leeway = float(np.log(5))
         return task
 
+    def for_items(self, y: pd.Series, items: pd.Series) -> Self:
+        values = as_number(y)
+        return type(self)(Scale.of_answers(values, pd.factorize(items)[0]), values)
+
     def encode(self, y: pd.Series) -> NDArray:
         return self.scale.read(as_number(y))
 
     def decode(self, target: Target) -> NDArray:
-        return self.scale.values(target)
+        return self.scale.rounded(self.scale.values(target))
 
     def group_of(self, target: NDArray) -> NDArray[np.intp]:
         return np.searchsorted(self.cuts, target)
@@ -163,8 +140,58 @@ class Amounts(Task):
             raise InputError("`reference` must hold one number for each row.")
         return np.nan_to_num(self.scale.read(values.reshape(-1, 1)))
 
-    def crowd(self, answers: Answers, **options: Any) -> Crowd:
-        return amounts.Amounts.fit(answers, **options)
+    def law(self, tally: Tally, start: Start) -> Law:
+        return Measurements.start(tally, start)
+
+    def codes(self, target: Target) -> NDArray[np.intp]:
+        return np.searchsorted(np.quantile(target, np.arange(1, 10) / 10), target)
+
+    def split(self, answers: Answers) -> Votes:
+        """Items to which all give one common value, such as 0 or a code, show no error's size."""
+        some = np.empty(answers.items)
+        some[answers.item], some[answers.gold_items] = answers.target, answers.gold
+        same = np.bincount(answers.item, answers.target != some[answers.item]) == 0
+        value = pd.factorize(some)[0]
+        common = np.bincount(value)[value] > 1 + answers.items / 100
+        telling = ~(same & common) | (np.bincount(answers.item) == 1)
+        return replace(super().split(answers), count=telling.astype(np.float32))
+
+    def merge(self, answers: Answers, votes: Votes, found: Beliefs, delta: float) -> Inference:
+        """The label is the mean near the likeliest amount, as answers far apart have no middle.
+
+        Its confidence is the chance of lying within a typical member's error of the truth.
+        """
+        edges, chances, item = found.table.edges, found.chances.T, answers.item
+        assert edges is not None
+        edges[answers.gold_items] = answers.gold[:, None]
+        points, widths = (edges[:, 1:] + edges[:, :-1]) / 2, np.diff(edges) + 1e-100
+        each, error = np.arange(answers.items), found.law.error
+
+        def within(at: NDArray, centre: Array, reach: float) -> Array:
+            """The chances of the stretches of some items, as far as they lie within reach."""
+            inside = (reach - np.abs(points[at] - centre[:, None])) / widths[at] + 0.5
+            return chances[at] * inside.clip(0, 1)
+
+        mode = points[each, (chances / widths).argmax(1)]
+        near = within(each, mode, 2 * GROSS * error)
+        label = mode + (near * (points - mode[:, None])).sum(1) / near.sum(1)
+        confidence = within(each, label, error).sum(1).clip(0, 1)
+        low, high = (_quantiles(edges, chances, level) for level in (delta / 2, 1 - delta / 2))
+        # What all sources give stands, unless gold or the features rule it out.
+        least, most = pd.Series(answers.target).groupby(item).agg(["min", "max"]).to_numpy().T
+        label = np.where((least == most) & (low <= least) & (least <= high), least, label)
+        bounds = np.column_stack([np.minimum(low, label), np.maximum(high, label)])
+
+        others, around = found.others.T, points[item] - label[item, None]
+        shift = (others * around).sum(1)
+        spread = np.sqrt((others * (around - shift[:, None]) ** 2).sum(1))
+        # A harsh but steady source is judged on its own scale, and need redo nothing.
+        offset, gain = (e[answers.source] for e in found.law.steady)
+        others = np.column_stack([offset + gain * (label[item] + shift), spread])
+        sound = within(item, (answers.target - offset) / gain, GROSS * error).sum(1).clip(0, 1)
+        near_enough = min(GROSS * error, found.law.lines.spread / 2)
+        credit = within(item, answers.target, near_enough).sum(1).clip(0, 1)
+        return Inference(label, confidence, others, 1 - sound, credit, credit, bounds)
 
     def shown(self, target: Target) -> list[Any]:
         return [float(f"{value:.12g}") for value in self.decode(target).tolist()]
@@ -216,6 +243,15 @@ class SquaredError:
     def loss(self, scores: Array, target: NDArray) -> tuple[Array, Array, Array]:
         error = target - scores
         return error[0] ** 2 / 2, error, np.ones_like(error)
+
+
+def _quantiles(edges: Array, chances: Array, level: float) -> Array:
+    """Of each row's histogram, which within a stretch is taken to be like a normal law."""
+    below = np.pad(chances.cumsum(1, dtype=float), [(0, 0), (1, 0)])
+    at = (below[:, 1:-1] < level).sum(1)[:, None] + [0, 1]
+    low, high = np.take_along_axis(edges, at, 1).T
+    start, end = ndtri(np.take_along_axis(below, at, 1).clip(1e-9, 1 - 1e-9)).T
+    return low + (high - low) * ((ndtri(level) - start) / (end - start + 1e-12)).clip(0, 1)
 
 
 def _belief(places: list[float], scales: list[float], scores: Array, hint: Array | None) -> Array:

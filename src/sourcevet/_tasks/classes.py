@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._crowd import classes
-from sourcevet._crowd.answers import Answers, Crowd, Target
+from sourcevet._crowd.accuracies import Accuracies
+from sourcevet._crowd.answers import Answers, Beliefs, Inference, Law, Start, Target, Votes
+from sourcevet._crowd.confusions import Confusions
+from sourcevet._crowd.tally import Tally
 from sourcevet._errors import InputError
 from sourcevet._tasks.task import LEAST_CHANCE, Array, Link, Outcome, Task
 from sourcevet._wording import listing
+
+# With more classes than this, confusions cannot be learned, and each item has its own candidates:
+# the commonest of its answers, its gold and the features' likeliest.
+MOST_CONFUSED, CANDIDATES, FROM_FEATURES = 128, 16, 3
 
 
 class Classes(Task):
@@ -71,13 +78,13 @@ class Classes(Task):
 
     def outcome(self, belief: Array, target: NDArray) -> Outcome:
         if self.outputs == 1:
-            expected, asked, lead = (belief[1] > belief[0]).astype(np.intp), 1, belief[1]
+            expected, lead = (belief[1] > belief[0]).astype(np.intp), belief[1]
         else:
-            expected = asked = belief.argmax(axis=0)
             lead = belief.max(axis=0)
+            expected = _first_with(belief, lead)
         chance, score = np.exp(lead), np.clip(lead - log_rest(lead), -8, 8)
         risk = np.minimum(chance, 1 - chance) if self.outputs == 1 else 1 - chance
-        residual = (target == asked) - chance
+        residual = (target == (1 if self.outputs == 1 else expected)) - chance
         return Outcome(expected, expected != target, risk, score, residual, chance * (1 - chance))
 
     def prior(self, belief: Array) -> Array:
@@ -112,9 +119,30 @@ class Classes(Task):
         chance = values.clip(0, 1) if np.nanmedian(np.abs(values - 0.5)) <= 0.5 else values
         return probabilities(np.column_stack([1 - chance, chance]), None, self.classes)
 
-    def crowd(self, answers: Answers, **options: Any) -> Crowd:
-        count = len(self.classes)
-        return classes.Classes.fit(answers, classes=count, ordered=self.ordered, **options)
+    def law(self, tally: Tally, start: Start) -> Law:
+        if len(self.classes) > MOST_CONFUSED:
+            return Accuracies.start(tally, start, len(self.classes))
+        return Confusions.start(tally, start)
+
+    def split(self, answers: Answers) -> Votes:
+        votes, classes = super().split(answers), len(self.classes)
+        return _with_candidates(votes, classes) if classes > MOST_CONFUSED else votes
+
+    def merge(self, answers: Answers, votes: Votes, found: Beliefs, delta: float) -> Inference:
+        chances, others = found.chances.T, found.others.T
+        if (held := votes.candidates) is not None:
+            chances = _of_all(chances, held, len(self.classes))
+            others = _of_all(others, held[votes.part], len(self.classes))
+        right, label = chances[answers.item, answers.target], chances.argmax(1)
+        confidence = chances[np.arange(len(label)), label]
+        wary = right
+        if answers.prior is not None and len(self.classes) > 2:
+            # Evidence grows with the classes as if errors were spread over all, but an item's fall
+            # on one rival. Errors that sources share never average out, as the features' do.
+            share = np.log2(len(self.classes)) ** -0.7
+            belief = chances**share * (answers.prior + LEAST_CHANCE) ** (1 - share)
+            wary = belief[answers.item, answers.target] / belief.sum(1)[answers.item]
+        return Inference(label, confidence, others, 1 - right, right, wary, None, chances)
 
     def instead(self, belief: Array, target: NDArray) -> NDArray:
         return np.where(target == np.arange(len(belief))[:, None], -np.inf, belief).argmax(axis=0)
@@ -127,6 +155,41 @@ class Classes(Task):
 
     def _given(self, target: NDArray) -> NDArray[np.bool_]:
         return target == np.arange(len(self.classes))[-self.outputs :, None]
+
+
+def _first_with(values: Array, top: Array) -> NDArray[np.intp]:
+    """`argmax` along the first axis, which NumPy does several times slower."""
+    rank = np.arange(len(values), 0, -1, dtype=np.uint16)[:, None]
+    return len(values) - ((values == top) * rank).max(axis=0).astype(np.intp)
+
+
+def _with_candidates(votes: Votes, classes: int) -> Votes:
+    """Votes and gold as places among each item's candidates, in which -1 is no class."""
+    given, gold = votes.part * classes + votes.value, votes.gold_parts * classes + votes.gold
+    each, guessed = np.arange(votes.parts)[:, None], gold[:0]
+    if votes.prior is not None:
+        guessed = each * classes + np.argpartition(-votes.prior, FROM_FEATURES)[:, :FROM_FEATURES]
+    pairs, pair = np.unique(np.r_[given, gold, guessed.ravel()], return_inverse=True)
+    worth = np.repeat([1, len(given) + 2, 1], [len(given), len(gold), guessed.size])
+    part, place = pairs // classes, np.empty_like(pairs)
+    place[np.lexsort([-np.bincount(pair, worth), part])] = np.arange(len(pairs))
+    place = np.minimum(place - np.searchsorted(part, part), CANDIDATES - 1)
+    held = np.full((votes.parts, CANDIDATES), -1)
+    held[part, place] = pairs % classes
+    held[:, -1], prior = -1, None
+    if votes.prior is not None:
+        prior = votes.prior[each, held] * (held >= 0)
+        prior[:, -1] = (1 - prior.sum(1)).clip(0)
+    value, known, _ = np.split(place[pair], np.cumsum([len(given), len(gold)]))
+    return replace(votes, value=value, gold=known, prior=prior, classes=CANDIDATES, candidates=held)
+
+
+def _of_all(chances: Array, held: NDArray[np.intp], classes: int) -> Array:
+    """From the candidates' chances. The last is shared evenly by the classes that are not held."""
+    rest = chances[:, -1] / (classes - (held >= 0).sum(1))
+    every = np.repeat(rest.astype(np.float32)[:, None], classes, axis=1)
+    every[np.nonzero(held >= 0)[0], held[held >= 0]] = chances[held >= 0]
+    return every
 
 
 def log_softmax(scores: Array, hint: Array | None = None) -> Array:

@@ -9,8 +9,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit, softmax
 
+from sourcevet._crowd.answers import Answers, Beliefs, Inference, Law, Start, Votes
+from sourcevet._crowd.ratings import Ratings
+from sourcevet._crowd.tally import Tally
 from sourcevet._tasks.classes import Classes
 from sourcevet._tasks.task import Array, Outcome, Task
+
+# Up to this many grades, each has a meaning of its own. A longer scale is used as a ruler.
+MOST_MEANINGS = 7
+# A mistake is further off than this share of typical answers, or than a quarter of the scale.
+MOSTLY = 0.95
 
 
 class Grades(Classes):
@@ -40,6 +48,25 @@ class Grades(Classes):
         variance = np.maximum(steps**2 @ chances - mean**2, 0)
         risk = 1 - chances.max(axis=0)
         return Outcome(expected, expected != target, risk, mean, target - mean, variance)
+
+    def law(self, tally: Tally, start: Start) -> Law:
+        return Ratings.start(tally, start)
+
+    def merge(self, answers: Answers, votes: Votes, found: Beliefs, delta: float) -> Inference:
+        """An answer needs redoing only if it is further off than typical sources mostly are."""
+        grades, usual = len(self.classes), found.law.usual
+        chances = found.chances.reshape(grades, -1, answers.items).sum(1)
+        # A source is judged by what a typical one would say, who is often a step off.
+        by_grade = found._replace(chances=chances, others=usual @ found.others)
+        merged, steps = super().merge(answers, votes, by_grade, delta), np.arange(grades)
+        gaps = np.abs(steps - steps[:, None])
+        off = np.bincount(
+            gaps.repeat(found.law.steps, 1).ravel(), (usual * found.law.shares).ravel()
+        )
+        reach = min(np.searchsorted(off.cumsum(), MOSTLY), max(1, (grades - 1) // 4))
+        doubt = (chances.T @ (gaps > reach))[answers.item, answers.target].clip(0, 1)
+        credit = 1 - doubt if grades > MOST_MEANINGS else merged.credit
+        return merged._replace(doubt=doubt, credit=credit, wary=credit)
 
     def _near(self, values: Array) -> Array | None:
         """A regressor's prediction, give or take a step."""

@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sourcevet._crowd.answers import Answers, Crowd, Target
+from sourcevet._crowd.answers import Answers, Beliefs, Inference, Law, Start, Target, Votes
+from sourcevet._crowd.tally import Tally
 
 Array = NDArray[Any]
 # From scores, and any hint of their spread, to a belief.
@@ -58,6 +59,7 @@ class Task(ABC):
     site_effect: float = float(np.log(3))
 
     outputs: int
+    parts: int = 1
     groups: list[Any]
     # The labels, for `Audit.classes`.
     classes: pd.Index
@@ -119,10 +121,24 @@ class Task(ABC):
         """Read a user's predictions. `columns` names those of a table of probabilities."""
 
     @abstractmethod
-    def crowd(self, answers: Answers, **options: Any) -> Crowd: ...
+    def law(self, tally: Tally, start: Start) -> Law:
+        """How sources vote on shared items. With the next three, a task is a crowd's `Kind`."""
+
+    @abstractmethod
+    def merge(self, answers: Answers, votes: Votes, found: Beliefs, delta: float) -> Inference: ...
+
+    def split(self, answers: Answers) -> Votes:
+        return Votes.whole(answers, len(self.classes))
+
+    def codes(self, target: Target) -> NDArray[np.intp]:
+        return target
 
     def for_features(self, y: pd.Series) -> Self:
         """The task as it is best learned where there are no items, from a sample's labels."""
+        return self
+
+    def for_items(self, y: pd.Series, items: pd.Series) -> Self:
+        """The same, where answers to one item can be compared."""
         return self
 
     def answers(self, y: pd.Series) -> Target:

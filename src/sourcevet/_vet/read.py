@@ -51,10 +51,10 @@ def prepare(
     settings: Settings,
 ) -> tuple[Coder, Coded, Trainer]:
     """`name` is the task's, and `names` are the sources'. The peers' labels set its scale."""
-    X, y, times = sample.rows.X, sample.rows.y, sample.rows.times
+    X, y, items, times = sample.rows.X, sample.rows.y, sample.rows.items, sample.rows.times
     usual = roles.peers[names.get_indexer(sample.source_codes[1])][sample.source_codes[0]]
     task = TASKS[name].fit(labels, y[usual], sample.hashes[usual])
-    task = task if settings.items else task.for_features(y[usual])
+    task = task.for_features(y[usual]) if items is None else task.for_items(y[usual], items[usual])
     encoder = Encoder.fit(X, schema.kinds, most_words=min(50_000, 1_000_000 // task.outputs))
     dates = None if times is None else are_dates(times)
     coder = Coder(names, schema, encoder, task.encode, settings.gold.index, settings.seed, dates)
@@ -75,6 +75,6 @@ def prepare(
             task.answers(checks.as_labelled(settings.gold, labels, name)),
             roles.trusted,
             settings.threads,
-            settings.seed,
+            settings.delta,
         ),
     )

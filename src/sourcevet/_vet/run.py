@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from sourcevet._table.census import Census
 from sourcevet._table.sampling import draw
 from sourcevet._table.schema import Schema
 from sourcevet._table.table import Block, MemoryTable, Table
+from sourcevet._table.task import A_SCALE, scale_task
 from sourcevet._vet import checks
 from sourcevet._vet.describe import notes, shared
 from sourcevet._vet.describe.findings import Findings
@@ -38,6 +40,10 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
     task, reason, labels = checks.task_of(census, settings.task, settings.order, settings.gold)
     known = settings.gold.index if settings.items else None
     block = Block(draw(table, census, trusted, known, settings.seed))
+    if settings.task == "auto" and settings.order is None:
+        scaled = scale_task(task, block.rows.y, block.rows.sources, block.rows.items)
+        reason = reason if scaled == task else A_SCALE
+        task, _, labels = checks.task_of(census, scaled, None, settings.gold)
     schema = settings.schema or Schema.of(block.rows, task, settings.kinds, sizes.sum())
     roles = Roles.of_audit(trusted)
     coder, rows, trainer = prepare(block, schema, names, roles, task, labels, settings)
@@ -57,7 +63,9 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
 
     read = reading(table, evaluator)
     findings = Findings.of(found, read, sample, fitted.rows)
-    more = gold.scores(rounds) | shared.departures(found, fitted.rows)
+    more: dict[str, list[Any]] = {**shared.departures(found, fitted.rows)}
+    if (rows.gold >= 0).any():
+        more |= shared.gold_scores(fitted.rows, len(names))
     if found.lapses:
         more["timeline"] = timelines(found)
     copies = (checks.ordered(names[group]) for group in shared.copies(sample, found))
@@ -84,9 +92,9 @@ def run(table: Table, census: Census, settings: Settings) -> Audit:
         nothing = table.by_row(_no_rows, {"keep": False, "weights": 0.0})
         raise NoMajorityError(replace(notes.without_majority(result), **nothing))
     outputs = Outputs(evaluator, found)
-    consensus = table.collect(outputs.by_item) if settings.items else None
+    by_item = outputs.by_item(table, result.classes, sizes.sum()) if settings.items else {}
     by_row = table.by_row(outputs.by_row, outputs.fill(sizes.sum() == census.given_rows))
-    return replace(result, consensus=consensus, **by_row).noting(*notes.on_doubts(findings))
+    return replace(result, **by_item, **by_row).noting(*notes.on_doubts(findings))
 
 
 def judge_table(

@@ -144,9 +144,13 @@ class Inputs:
 
     def audit(self, data: Dataset | Partitioned) -> Audit:
         """Run the chosen filter, under a progress bar. Without a majority, it has `camps`."""
+        (X, y, sources, items), options = rows_of(data), self.options(data)
+        lazy = not isinstance(data, sourcevet.files.Dataset)
+        if lazy and self.task == "auto" and items is not None and data.y.dtype.kind in "iu":
+            y, options["task"] = data.y, "auto"  # only the audit's sample shows if they are ratings
         with _terminal.progress() as progress:
             try:
-                found = self.auditor(*rows_of(data), progress=progress, **self.options(data))
+                found = self.auditor(X, y, sources, items, progress=progress, **options)
             except sourcevet.NoMajorityError as error:
                 found = error.audit
         return as_read(found, data)
@@ -171,9 +175,8 @@ def as_read(audit: Audit, data: Dataset | Partitioned) -> Audit:
         replace(found, **{name: v for name, v in effort.get(found.source, {}).items() if v == v})
         for found in audit.sources
     )
-    return replace(
-        audit, task_reason=data.task_reason, sources=tuple(sources) if effort else audit.sources
-    )
+    reason = data.task_reason if audit.task == data.task else audit.task_reason
+    return replace(audit, task_reason=reason, sources=tuple(sources) if effort else audit.sources)
 
 
 def check_sources(option: str, ids: Sequence[str], data: Dataset | Partitioned) -> None:

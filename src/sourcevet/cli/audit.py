@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,6 +50,7 @@ ROWS = click.Path(readable=False, path_type=Path)  # through Dask, a folder
 )
 @click.option("--verdicts", metavar="OUT", type=OUTPUT, help="Write one row for each source.")
 @click.option("--consensus", metavar="OUT", type=ROWS, help="Write each item's agreed label.")
+@click.option("--probabilities", is_flag=True, help="Add each class's chance to --consensus.")
 @click.option(
     "--fail-on-rejected", is_flag=True, help="Exit with 1 if a source is rejected or lapsed."
 )
@@ -74,6 +76,7 @@ def audit(
     relabel: Path | None,
     verdicts: Path | None,
     consensus: Path | None,
+    probabilities: bool,
     fail_on_rejected: bool,
     dask: bool,
     scheduler: str | None,
@@ -89,6 +92,7 @@ def audit(
         (report_source is not None and not report, "--report-source needs --report OUT.html."),
         (report_column and report_source is None, "--report-column needs --report-source ID."),
         (weights and not keep, "--weights needs --keep OUT."),
+        (probabilities and not consensus, "--probabilities needs --consensus OUT."),
         (worker_memory and scheduler, "--worker-memory is for local workers, not --scheduler."),
         (
             inputs.filter == "exact" and (consensus or relabel or weights),
@@ -121,6 +125,8 @@ def audit(
             files.check_table(keep, data.X.shape)
         if consensus and data.items is None:
             raise InputError("--consensus needs --item COL, to say which rows label one thing.")
+        if probabilities and data.task == "regression":
+            raise InputError("Amounts have `low` and `high` instead. Leave out --probabilities.")
         check_sources("--report-source", [] if report_source is None else [report_source], data)
         for name in set(report_column) - set(data.kinds):
             features = listing(data.kinds, 20)
@@ -129,6 +135,8 @@ def audit(
             )
 
         result = inputs.audit(data)
+        if probabilities and not result.camps:
+            result = _with_probabilities(result)
 
         if report:
             noted = result.noting(*map(sourcevet.Finding.saying, _renamings(inputs)))
@@ -159,6 +167,16 @@ def _renamings(inputs: Inputs) -> list[str]:
         f"Labels of {source} were renamed before the audit (old=new): {renames}."
         for source, renames in maps
     ]
+
+
+def _with_probabilities(result: Audit) -> Audit:
+    if (chances := result.probabilities) is None:
+        raise InputError(
+            "There are no probabilities: the classes are too many to hold, or they are tags and no "
+            "item is shared. Leave out --probabilities."
+        )
+    columns = {f"probability_{name}": chances[name] for name in chances.columns}
+    return replace(result, consensus=result.consensus.assign(**columns))
 
 
 def _verdicts(result: Audit) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from sourcevet._errors import InputError, option
 from sourcevet._table.kinds import Kind, check_kind
 from sourcevet._table.notation import Notation
 from sourcevet._table.schema import GuessedKinds
+from sourcevet._table.task import A_SCALE, scale_task
 from sourcevet._wording import closest, did_you_mean, listing, quote
 from sourcevet.files._context import Context
 from sourcevet.files._dataset import Dataset
@@ -125,11 +126,15 @@ def as_dataset(
     times = export and export.times()
     if time := roles.get("time"):
         times, features.notations[time] = _times(stack.values[time], context)
+    items = as_ids(stack.values[roles["item"]]) if "item" in roles else None
+    if options.task == "auto" and not sample:
+        task = scale_task(labels.task, labels.y, sources, items)
+        labels = labels if task == labels.task else labels._replace(task=task, reason=A_SCALE)
     data = Dataset(
         X=features.X,
         y=labels.y,
         sources=sources,
-        items=as_ids(stack.values[roles["item"]]) if "item" in roles else None,
+        items=items,
         kinds=GuessedKinds(features.kinds, named=given),
         notations=features.notations,
         task=labels.task,

@@ -57,6 +57,17 @@ def _labels(found: Finding) -> str:
     )
 
 
+def _tags(found: Finding, one: str, several: str) -> str:
+    share, rows = f"{found.numbers['share']:.0%}", int(found.numbers["of"])
+    if not found.classes:
+        return f"It {several.format(share)} {_shares(found)}."
+    return f"Of {count(rows, 'row')} {one.format(quote(found.classes[0]), share)} {_shares(found)}."
+
+
+def _habit(found: Finding) -> str:
+    return f"Its labels follow {listing(found.columns)}: where {_region(found)}, {_labels(found)}."
+
+
 def _region(found: Finding) -> str:
     return where(found.region) if found.region else f"{listing(found.columns)} has certain values"
 
@@ -99,6 +110,40 @@ KINDS: dict[str, Wording] = {
         ),
         "drop",
         _DROP,
+    ),
+    "misses": Wording(
+        lambda f: _tags(
+            f,
+            "where the rule gives the tag {}, it leaves that out in {}",
+            "leaves out {} of the tags that the rule gives",
+        ),
+        "drop",
+        _DROP,
+    ),
+    "invents": Wording(
+        lambda f: _tags(
+            f,
+            "where the rule does not give the tag {}, it adds that in {}",
+            "adds {} of the tags that the rule does not give",
+        ),
+        "drop",
+        _DROP,
+    ),
+    "behind": Wording(
+        lambda f: f"{_misses(f)}, on items that others answered too.{departure(f)}",
+        "review",
+        "That is too little to reject it. Go through its example rows with it.",
+    ),
+    "column_bias": Wording(_habit, "drop", _DROP),
+    "column_lean": Wording(
+        _habit, "review", "Ask why that column sways it, or hide or shuffle what the column shows."
+    ),
+    "offset": Wording(
+        lambda f: (
+            f"Its answers lie about {figure(abs(f.numbers['offset']))} "
+            f"{'above' if f.numbers['offset'] > 0 else 'below'} the consensus, which allows for "
+            "that."
+        )
     ),
     "pushed": Wording(
         lambda f: (

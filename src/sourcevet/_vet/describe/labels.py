@@ -14,9 +14,11 @@ from sourcevet._chance import CLEAR
 from sourcevet._columns import Gap, others
 from sourcevet._result import Finding
 from sourcevet._tasks.task import Array, Task
+from sourcevet._vet.describe.habits import Habit, behind, column_habits, harsh
 from sourcevet._vet.describe.row_sets import ALL, LEAN, NOTHING, SHARE, Scopes
 from sourcevet._vet.judge.judgement import TESTS, Judgement
 from sourcevet._vet.judge.shift import DIFFERENT, label_counts
+from sourcevet._vet.judge.tags import TagErrors
 from sourcevet._vet.summarise.rows import Evaluated
 
 # Labels are called inverted, or guesses, if they keep less than these shares of the rule's signal.
@@ -28,6 +30,9 @@ FEWEST_COMPARED = 10
 # A share of the judged rows stands for all of a source's, if at most this share is not judged.
 FEW_UNJUDGED = 0.02
 _SCOPES = {"shifted": LEAN, "lean": LEAN, "unit": ALL, "bloc": ALL, "pushed": LEAN}
+_SCOPES |= {"invents": ALL, "misses": ALL}
+# A habit that follows a column says more than these.
+_VAGUE = ("noisy", "guessing", "region", "bloc")
 
 
 def finding(kind: str, rows: float, numbers: dict[str, Any], **where: Any) -> Finding:
@@ -55,13 +60,21 @@ class Labels:
             faults[source] = finding("bloc", 0, {"sources": lost.sum()})
             if found.leaning[source]:
                 faults[source] = replace(self._in_offset(source), kind="lean")
+        for source, habit in self._habits.items():
+            if source not in faults or faults[source].kind in _VAGUE:
+                kind = "column_bias" if found.contradicting[source] else "column_lean"
+                faults[source] = self._in_habit(habit, kind)
+        for source in np.flatnonzero(behind(found, self.risk)).tolist():
+            faults.setdefault(source, replace(self._in_slope(source), kind="behind", classes=()))
         return faults
 
     @cached_property
     def scopes(self) -> Scopes:
         found, sources = self.found, len(self.found.wrong)
         kind, share = np.full(sources, NOTHING), found.noise.own.copy()
-        region, confusion = np.full((2, sources), -1)
+        region, confusion, favoured = np.full((3, sources), -1)
+        in_region = found.p_values[:, TESTS.index("region")] <= found.reference.level
+        worst, tags = np.where(in_region, found.region, -1), np.zeros((2, sources), np.int64)
         for source, each in self.faults.items():
             kind[source] = _SCOPES.get(each.kind, SHARE)
             if each.kind in ("region", "confusion"):
@@ -69,8 +82,12 @@ class Labels:
                 share[source] = np.clip((own - usual) / max(1 - 2 * usual, 0.1), 0.05, 0.99)
                 placed = region if each.kind == "region" else confusion
                 placed[source] = getattr(found, each.kind)[source]
-        in_region = found.p_values[:, TESTS.index("region")] <= found.reference.level
-        return Scopes(kind, region, confusion, share, np.where(in_region, found.region, -1))
+            elif each.kind in ("column_bias", "column_lean"):
+                worst[source], favoured[source] = self._habits[source][:2]
+            elif each.kind in ("invents", "misses"):
+                named = self._task.classes.get_indexer(each.classes)
+                tags[int(each.kind == "misses"), source] = 1 << named[0] if len(named) else -1
+        return Scopes(kind, region, confusion, share, worst, favoured, *tags)
 
     def differences(self, source: int) -> Iterator[Finding]:
         """The harmless ones, the largest first."""
@@ -78,12 +95,14 @@ class Labels:
         seen = [] if whole else list(self._beyond_range(source))
         if whole and found.shift.sizes[source].max(initial=0) >= DIFFERENT:
             seen.append(self._in_columns(source))
-        if self._noisier[source]:
+        if self._noisier[source] and source not in self.faults:
             slope = self._in_slope(source)
             size = float(np.clip((1 - slope.numbers["slope"]) / 2, 0, 1))
             rows, numbers = int(slope.numbers["of"]), {**slope.numbers, "size": size}
             seen.append(replace(slope, kind="noisier", rows=rows, classes=(), numbers=numbers))
-        if whole and self._label_gaps[source] >= DIFFERENT / 2:
+        if source in self._harsh:
+            seen.append(finding("offset", found.counts.size[source], self._harsh[source]))
+        elif whole and self._label_gaps[source] >= DIFFERENT / 2:
             seen.append(self.in_classes(source))
         return iter(sorted(seen, key=lambda each: -each.numbers["size"]))
 
@@ -91,6 +110,7 @@ class Labels:
     def differing(self) -> NDArray[np.bool_]:
         sizes = self.found.shift.sizes.max(axis=1, initial=0)
         shifted = (sizes >= DIFFERENT) | (self._label_gaps >= DIFFERENT / 2)
+        shifted[list(self._harsh)] = True
         return shifted | self._noisier | ~self._whole
 
     @cached_property
@@ -109,6 +129,9 @@ class Labels:
     def in_classes(self, source: int) -> Finding:
         own, usual = (each[source] / max(each[source].sum(), 1) for each in self._labels)
         label = int((own - usual).argmax())
+        if self._task.level == "sets":
+            own, usual = (each[source] for each in self._tag_rates)
+            label = int(np.abs(own - usual).argmax())
         numbers = {"share": own[label], "usual": usual[label], "size": self._label_gaps[source]}
         classes = (self._task.groups[label],)
         return finding("base_rate", self.found.counts.size[source], numbers, classes=classes)
@@ -131,6 +154,11 @@ class Labels:
         failed = [test for test, p_value in p_values.items() if p_value <= level]
         tests = {"slope": self._in_slope, "offset": self._in_offset}
         tests |= {"confusion": self._in_confusion, "region": self._in_region}
+        if self._task.level == "sets":
+            if failed != ["region"] and (tag := self._in_tag(source)):
+                return tag
+            p_values["confusion"] = np.inf  # no one mistake explains it
+            failed = ["slope" if test == "confusion" else test for test in failed]
         if failed == ["bloc"]:
             seen, noisier = self._in_slope(source), self.found.responses.p_alike[source] <= level
             return seen if noisier else replace(seen, kind="pushed", classes=())
@@ -195,6 +223,23 @@ class Labels:
         numbers["of"] = own.sum()
         return finding("confusion", 0, numbers, classes=(groups[expected], groups[given]))
 
+    def _in_tag(self, source: int) -> Finding | None:
+        errors = self._tag_errors
+        if (mistake := errors.main(source)) is None:
+            return None
+        rows, made, usual = (each[source, mistake] for each in errors[:3])
+        numbers = {"share": made / rows, "usual": usual, "of": round(rows)}
+        tag = errors.tags[mistake]
+        kind = "misses" if errors.leaves_out(mistake) else "invents"
+        return finding(kind, 0, numbers, classes=(self._task.groups[tag],) if tag >= 0 else ())
+
+    def _in_habit(self, habit: Habit, kind: str) -> Finding:
+        region = self.found.reference.grid.regions[0][habit.region]
+        assert region is not None
+        numbers = {"share": habit.share, "usual": habit.usual}
+        classes = (self._task.groups[habit.label],)
+        return finding(kind, 0, numbers, columns=(region.column,), classes=classes, region=region)
+
     def _in_columns(self, source: int) -> Finding:
         grid, sizes = self.found.reference.grid, self.found.shift.sizes[source]
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= DIFFERENT)]
@@ -227,6 +272,27 @@ class Labels:
     @property
     def _task(self) -> Task:
         return self.found.reference.rule.task
+
+    @cached_property
+    def _habits(self) -> dict[int, Habit]:
+        return column_habits(self.found, self.sample)
+
+    @cached_property
+    def _harsh(self) -> dict[int, dict[str, float]]:
+        return harsh(self.found, self.sample)
+
+    @cached_property
+    def _tag_errors(self) -> TagErrors:
+        return TagErrors.of(self.found.reference.events, self.found.counts.events, self._steady)
+
+    @cached_property
+    def _tag_rates(self) -> tuple[Array, Array]:
+        """By source and common tag: the share of its rows that have it, and of other members'."""
+        sample, sources = self.sample, len(self.found.wrong)
+        held = self._task.events(sample.belief, sample.target)[1]
+        own = np.column_stack([np.bincount(sample.source, e, sources) for e in (*held, None)])
+        own, usual = (e[:, :-1] / e[:, -1:].clip(1) for e in (own, others(own, self._steady)))
+        return own, usual
 
     @cached_property
     def _judged(self) -> Array:

@@ -36,7 +36,8 @@ class Scopes(NamedTuple):
     """By source: the `kind` of its finding on labels, and any `region` or `confusion`, or -1.
 
     There, or else in all its rows, `share` of the labels are wrong.
-    `worst` is where examples are sought first.
+    `worst` is where examples are sought first, and `favoured` is their label, or -1.
+    Any tags that it has `added` or `left_out` are bits, as in the target.
     """
 
     kind: NDArray[np.intp]
@@ -44,6 +45,9 @@ class Scopes(NamedTuple):
     confusion: NDArray[np.intp]
     share: Array
     worst: NDArray[np.intp]
+    favoured: NDArray[np.intp]
+    added: NDArray[np.int64]
+    left_out: NDArray[np.int64]
 
 
 class Members(NamedTuple):
@@ -59,7 +63,7 @@ def members(found: Judgement, scopes: Scopes, rows: Evaluated) -> Iterator[Membe
     """A row in a bad period, or with a spoiled cell or a wild label, is in no other finding."""
     task, faults, source = found.reference.rule.task, found.reference.faults, rows.source
     _, doubt = weights_and_doubts(found, rows)
-    lapsed, miss = found.lapsed(rows), task.outcome(rows.belief, rows.target).miss
+    lapsed, miss = found.lapsed(rows), rows.outcome.miss
     if found.lapses and len(at := np.flatnonzero(lapsed)):
         first = np.zeros(found.lapses.cut.shape, np.intp)
         for each in np.flatnonzero(found.lapses.sources):
@@ -106,7 +110,13 @@ def _wrong_labels(
     # A lean changes just enough labels to turn the honest law into the source's own.
     leaning = -np.expm1(np.minimum(right - own, 0)) if task.discrete else 1
     chance = np.select([kind == SHARE, kind == LEAN], [chance, leaning], 1)
-    rank = np.log(ratio) + 4 * task.discrete * (own - right)
+    if task.level == "sets":
+        added, left_out = scopes.added[source], scopes.left_out[source]
+        made = (target & ~outcome.expected & added) | (outcome.expected & ~target & left_out)
+        chance = chance * ((made != 0) | (added | left_out == 0))
+    rank = (
+        np.log(ratio) + 25 * (target == scopes.favoured[source]) + 4 * task.discrete * (own - right)
+    )
     rank += 100 * outcome.miss + 50 * _inside(found, rows, at, scopes.worst[source])
     return Members(LABELS, at[chance > 0], chance[chance > 0], rank[chance > 0])
 
@@ -148,7 +158,7 @@ class RowSets:
         sizes = sparse.csr_array((chance, (source, cause - LABELS)), shape)
         best = _best(source, cause, rank, rows.position[at])
         at, given = at[best], rows.target[at[best]]
-        expected = reference.rule.task.outcome(rows.belief[:, at], given).expected
+        expected = rows.outcome.expected[at]
         return cls(
             sizes,
             Examples(source[best], cause[best], rank[best], rows.position[at], given, expected),
@@ -173,7 +183,7 @@ def _best(source: NDArray, cause: NDArray, rank: Array, row: NDArray) -> NDArray
     """The places of the few of highest rank, for each source and cause in turn."""
     order = np.arange(len(row))
     key = pd.factorize(source * (cause.max(initial=0) - LABELS + 1) + cause)[0]
-    for _ in range(2):  # most rows can be set aside without a sort
+    for _ in range(3):  # most rows can be set aside without a sort
         group = key[order]
         above = rank[order] >= (np.bincount(group, rank[order]) / np.bincount(group))[group]
         order = order[above | (np.bincount(group, above) < MOST_EXAMPLES)[group]]

@@ -18,6 +18,7 @@ from sourcevet._vet.judge.judgement import Judgement
 from sourcevet._vet.judge.power import Power
 
 MOST_CONFUSIONS = 30
+MODEL_WORTH = 50  # In gold items, what the model of answers knows of a source's quality.
 
 
 def source_audits(
@@ -77,11 +78,17 @@ def qualities(found: Judgement, delta: float) -> tuple[Array, Array, Array]:
     """Each source's share of labels that look right, and Wilson's interval for it."""
     counts, rows = found.counts, np.maximum(found.counts.rows, 1e-9)
     share = counts.credit / rows
-    if (
-        found.reference.rule.crowd is None
-    ):  # agreement with the rule, on rows of the usual difficulty
+    if not found.reference.people:  # agreement with the rule, on rows of the usual difficulty
         members = found.reference.members
         share += counts.risk / rows - counts.risk[members].sum() / rows[members].sum()
+    else:
+        known, right = counts.gold.T
+        rest, wary = np.maximum(counts.rows - known, 1e-9), (counts.wary - right).clip(0)
+        modelled = wary / rest * (counts.credit - right).sum() / max(wary.sum(), 1e-9)
+        # Gold shows what the model misses of a source. It may be easy or hard for all alike.
+        missed, both = right - known * modelled, rest >= 1
+        missed -= known * (missed @ both) / max(known @ both, 1)
+        share = (right + rest * (modelled + missed / (known + MODEL_WORTH))) / rows
     share = np.where(counts.rows > 0, share.clip(0, 1), 0.5)
     reach = ndtri(delta / 2) ** 2 / rows
     half = np.sqrt(reach * share * (1 - share) + reach**2 / 4)

@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import softmax
 
-from sourcevet._table.table import Block
+from sourcevet._table.table import Block, MemoryTable, Table
 from sourcevet._vet.judge.judgement import Judgement
 from sourcevet._vet.summarise.rows import Evaluated, Evaluator
 
 # A label's weight is its chance of being right, to this power: a model loses about this many
 # times more by a wrong label than it gains by a right one.
 CAUTION = 3
+MOST_PROBABILITIES = 300_000_000  # answers times classes, in memory
 
 
 def weights_and_doubts(found: Judgement, rows: Evaluated) -> tuple[NDArray, NDArray]:
     if (held := rows.weighed.get(id(found))) is None:
         weight, right, doubt = found.weigh(rows)
         if (inference := rows.prediction.inference) is not None:
-            doubt = inference.doubt
+            # An answer that is clearly outvoted loses weight, however few there are.
+            doubt, item = inference.doubt, rows.shared[0].item
+            sound, best = 1.001 - doubt, np.zeros(len(inference.confidence), doubt.dtype)
+            np.maximum.at(best, item, sound)
+            right = np.minimum(right, 2 * sound / best[item] + found.vouched[rows.source])
         held = rows.weighed[id(found)] = weight * right**CAUTION, doubt
     return held
 
@@ -59,22 +67,52 @@ class Outputs:
         expected[at] = instead
         return expected
 
-    def by_item(self, block: Block) -> pd.DataFrame:
-        """The consensus, indexed by item."""
+    def by_item(self, table: Table, classes: tuple[Any, ...], rows: int) -> dict[str, Any]:
+        """The `consensus` and, if there are `classes` and they fit in memory, `probabilities`."""
+        task = self.found.reference.rule.task
+        if isinstance(table, MemoryTable) and rows * len(classes) > MOST_PROBABILITIES:
+            classes = ()
+        names = {
+            f"p{at}": classes[place] for place, at in enumerate(task.classes.get_indexer(classes))
+        }
+        found = table.collect(partial(self._by_item, bool(classes)))
+        if not any(name in found.columns for name in names):
+            return {"consensus": found}
+        chances = found[list(names)].rename(columns=names)
+        return {"consensus": found.drop(columns=list(names)), "probabilities": chances}
+
+    def _by_item(self, with_chances: bool, block: Block) -> pd.DataFrame:
         task, rows, items = self.found.reference.rule.task, self.evaluator(block), block.rows.items
         assert items is not None
         codes, names = pd.factorize(items)
         first = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
         _, answers, inference, _ = rows.prediction
+        bounds: Any = ()
+        chances: Any = None
         if answers is not None and inference is not None:
             item = answers.item[first]
-            columns = {"label": task.decode(inference.label)[item]}
-            columns["confidence"] = inference.confidence[item]
-            extra = {name: task.decode(each)[item] for name, each in inference.extra.items()}
+            label, confidence = task.decode(inference.label)[item], inference.confidence[item]
+            bounds = () if inference.bounds is None else task.decode(inference.bounds[item]).T
+            chances = (
+                inference.chances[item] if with_chances and inference.chances is not None else None
+            )
         else:
             doubt = weights_and_doubts(self.found, rows)[1]
-            expected = self._expected(rows, block.rows.y, doubt)
-            columns = {"label": expected[first], "confidence": np.maximum(doubt, 1 - doubt)[first]}
-            extra = {}
+            label = self._expected(rows, block.rows.y, doubt)[first]
+            confidence = np.maximum(doubt, 1 - doubt)[first]
+            if with_chances and task.level != "sets":
+                chances = _lone_chances(rows.belief[:, first], rows.target[first], doubt[first])
+                label, confidence = task.decode(chances.argmax(axis=1)), chances.max(axis=1)
+        columns = {"label": label, "confidence": confidence.astype(float)}
         columns["answers"] = np.bincount(codes[codes >= 0], minlength=len(names))
-        return pd.DataFrame(columns | extra, index=pd.Index(names, name="item"))
+        columns |= dict(zip(("low", "high"), bounds, strict=False))
+        if chances is not None:
+            chances = chances.toarray() if sparse.issparse(chances) else chances
+            columns |= {f"p{at}": each for at, each in enumerate(chances.T.astype(np.float32))}
+        return pd.DataFrame(columns, index=pd.Index(names, name="item"))
+
+
+def _lone_chances(belief: NDArray, target: NDArray, doubt: NDArray) -> NDArray:
+    """By row and class. The other classes share the doubt as the rule would."""
+    given = target == np.arange(len(belief))[:, None]
+    return np.where(given, 1 - doubt, doubt * softmax(np.where(given, -np.inf, belief), axis=0)).T

@@ -28,7 +28,7 @@ def find_majority(rounds: Rounds, anchors: Sources, sizes: NDArray) -> tuple[Fit
         if fitted and rounds.trainer.shared:
             # To be less good than an expert is not to be wrong: all who lean its way are members.
             found = fitted.judgement
-            leaning = skill(found.reference.events, found.counts.events) > CLEAR
+            leaning = skill(found.reference.events, found.counts.events) > CLEAR / 2
             fitted = rounds.settle(anchors | leaning, anchors)
         if fitted is None or not fitted.judgement.responses.informative:
             fitted = rounds.settle(anchors | rounds.majority, anchors)

@@ -1,8 +1,6 @@
-"""Known answers: each source's score on them, and whether they overturn the majority."""
+"""Whether known answers overturn the majority."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,14 +20,6 @@ def _counts(rounds: Rounds) -> tuple[NDArray, Array]:
     )
     given, sources = rows.source[at], len(trainer.trusted)
     return np.bincount(given, minlength=sources), np.bincount(given, right, sources)
-
-
-def scores(rounds: Rounds) -> dict[str, list[Any]]:
-    if not (rounds.sample.rows.gold >= 0).any():
-        return {}
-    rows, right = (each.tolist() for each in _counts(rounds))
-    shares = [round(good / all, 4) if all else None for good, all in zip(right, rows, strict=True)]
-    return {"gold_rows": rows, "gold_score": shares}
 
 
 def anchors(rounds: Rounds) -> Sources:

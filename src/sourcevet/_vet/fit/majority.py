@@ -121,7 +121,7 @@ def _distances(
     overall = labels.var(axis=0)
     labels = _within(labels, source)
     # Of very many sources, the largest stand for the rest, so that the work is not quadratic.
-    anchors = np.argsort(-sizes, kind="stable")[:MOST_COMPARED]
+    anchors = np.argsort(-sizes, kind="stable")[: MOST_COMPARED // (3 if shared else 1)]
     squares, free = (X * X).sum(axis=1), np.maximum(sizes - 1.0, 1e-3)
     distance, used = np.zeros((len(sizes), len(anchors))), overall > 0
     for column, variance in zip(labels.T[used], overall[used], strict=True):

@@ -14,10 +14,11 @@ from sourcevet._columns.faults import EVERY_GROUP
 from sourcevet._tasks.task import Array
 from sourcevet._vet.judge.blocs import Blocs, Pushes
 from sourcevet._vet.judge.periods import Lapses
-from sourcevet._vet.judge.planning import MOST_SPREAD, OTHER_BUDGET, SLOPE_BUDGET
-from sourcevet._vet.judge.regions import worst_confusions, worst_regions
+from sourcevet._vet.judge.planning import LEAST_LOSS, MOST_SPREAD, OTHER_BUDGET, SLOPE_BUDGET
+from sourcevet._vet.judge.regions import worst_confusions, worst_regions, worst_tags
 from sourcevet._vet.judge.responses import Responses
 from sourcevet._vet.judge.shift import Shift, class_weights, label_counts
+from sourcevet._vet.judge.tags import TagErrors
 from sourcevet._vet.noise import Noise, NoiseLaw, odds_of_wrong
 from sourcevet._vet.reference import Reference, Sources
 from sourcevet._vet.summarise.ratios import Ratios, Response, SlotSums
@@ -28,6 +29,7 @@ TESTS = ("slope", "offset", "region", "confusion", "bloc", "column")
 BUDGETS = (SLOPE_BUDGET, *[OTHER_BUDGET] * 5)
 # A source with this many rows that gives one label only may be a rule that otherwise abstains.
 FEWEST_FIRINGS = 10
+FEWEST_GOLD = 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Judgement:
     """`p_values` are by source and test, each divided by its part of delta.
 
     `wrong` marks the sources that fail, trusted or not, and `leaning` the kept ones with a lean.
+    Those that are trusted, or that gold bears out against the rule, are `vouched` for.
     `region` and `confusion` are each source's worst, and `harmful` marks the triggers whose labels
     go against the rule. `class_weights` are by source and common class.
     """
@@ -48,6 +51,7 @@ class Judgement:
     p_values: Array
     wrong: Sources
     leaning: Sources
+    vouched: Sources
     region: NDArray[np.intp]
     confusion: NDArray[np.intp]
     harmful: NDArray[np.bool_]
@@ -70,6 +74,9 @@ class Judgement:
         confusion, p_confusion = worst_confusions(
             ratios, counts.confusions, members, known, MOST_SPREAD * reference.people
         )
+        if task.level == "sets" and reference.people:
+            errors = TagErrors.of(reference.events, counts.events, members)
+            p_confusion = worst_tags(errors, MOST_SPREAD)
         judgeable = roles.tested & responses.informative & reference.can_blame
         on_labels = [
             responses.p_slope,
@@ -79,7 +86,9 @@ class Judgement:
             np.ones(len(members)),
         ]
         p_values = np.column_stack([*on_labels, _p_column(reference, counts)]) / BUDGETS
-        p_values[_excused(counts, reference.people), :-1] = np.inf
+        vouched = _borne_out(counts, members) & (responses.p_alike < reference.level)
+        p_values[_excused(counts, reference) | vouched, :-1] = np.inf
+        judgeable, vouched = judgeable & ~vouched, vouched | roles.trusted
         lapses = None
         if reference.calendar:
             # A lapse in a column makes a source look unlike the others, so that excuses only half.
@@ -97,6 +106,13 @@ class Judgement:
         if judgeable.any() and (roles.tested == roles.peers).all():
             pushes = Pushes(reference, counts, ratios, responses, shift)
             blocs = pushes.blocs(present & (~wrong | roles.trusted), reference.anchors)
+            if reference.people:  # sources that are right as often as the members pull no model off
+                right = counts.credit / np.maximum(counts.rows, 1)
+                as_right = right > np.median(right[members]) - LEAST_LOSS / 2
+                blocs = blocs._replace(
+                    weight=np.where(as_right, 1, blocs.weight),
+                    p_values=np.where(as_right, 1, blocs.p_values),
+                )
             p_values[:, TESTS.index("bloc")] = blocs.p_values / BUDGETS[-1]
             wrong[judgeable] = holm(p_values[judgeable].min(axis=1), reference.delta)
 
@@ -121,6 +137,7 @@ class Judgement:
             p_values,
             wrong,
             leaning,
+            vouched,
             region,
             confusion,
             (piled.sum(axis=1) > DECISIVE * ~grid.triggers.exclusive) & responses.informative,
@@ -140,19 +157,18 @@ class Judgement:
     @cached_property
     def source_weights(self) -> Array:
         """What is left of each source's weight for being rejected, leaning or in a bloc."""
-        trusted = self.reference.roles.trusted
-        return np.where(trusted, 1, self.blocs.weight) * ~(self.rejected | self.leaning)
+        return np.where(self.vouched, 1, self.blocs.weight) * ~(self.rejected | self.leaning)
 
     def weigh(self, rows: Evaluated) -> tuple[Array, Array, Array]:
         """For each row: its weight but for its label, its label's weight, and its doubt."""
-        task, source, roles = self.reference.rule.task, rows.source, self.reference.roles
+        task, source = self.reference.rule.task, rows.source
         belief = self.responses.clean.belief(self.reference, source, rows.belief)
         right, doubt = self.noise.weigh(task, source, belief, rows.target)
         # No evidence, no action: the rule may simply fail on rows that are unlike its own.
         unknown = self.responses.unfamiliar | (not self.responses.informative)
         unknown = unknown[source] | np.isin(rows.target, self.reference.lacking)
         unjudged = rows.unjudged | (unknown & ~self.rejected[source])
-        right[unjudged | roles.trusted[source]], doubt[unjudged] = 1, 0
+        right[unjudged | self.vouched[source]], doubt[unjudged] = 1, 0
         right[self.triggered(rows)] = 0
         right[rows.wild], doubt[rows.wild] = 0, 1
         weight = self.source_weights.astype(np.float32)[source] * rows.weight
@@ -192,14 +208,26 @@ def _p_column(reference: Reference, counts: Counts) -> Array:
     return p_values
 
 
-def _excused(counts: Counts, people: bool) -> Sources:
+def _excused(counts: Counts, reference: Reference) -> Sources:
     """Sources that differ from the others' answers for a reason that is no fault."""
     # Others can outvote a source with relabelled copies of its items, as the features show.
     framed = counts.backing > DECISIVE
     # Where a third of the sources give one label only, those are rules that else abstain.
     rules = (counts.events.sum(axis=3) == 0).any(axis=0).all(axis=1)
     rules &= counts.rows >= FEWEST_FIRINGS
-    return framed | (rules & people & (3 * rules.sum() >= np.count_nonzero(counts.rows)))
+    rules &= reference.people & (3 * rules.sum() >= np.count_nonzero(counts.rows))
+    return framed | rules
+
+
+def _borne_out(counts: Counts, members: Sources) -> Sources:
+    """About as right on gold as the members, whose own errors could be all that sets it apart.
+
+    A source that knows the gold items, and guesses on the rest, departs from them by more.
+    """
+    rows, right = counts.gold.T
+    own, usual = right / np.maximum(rows, 1), right[members].sum() / max(rows[members].sum(), 1)
+    as_good = (rows >= FEWEST_GOLD) & (own >= usual - np.sqrt(usual * (1 - usual) / rows.clip(1)))
+    return as_good & (counts.credit - right >= (own + usual - 1) * (counts.rows - rows))
 
 
 def holm(p_values: Array, delta: float) -> Sources:

@@ -16,6 +16,7 @@ from scipy.special import ndtr, rel_entr
 
 from sourcevet._columns import others
 from sourcevet._tasks.task import Array
+from sourcevet._vet.judge.tags import TagErrors
 from sourcevet._vet.populations import MEDIAN_GAP
 from sourcevet._vet.reference import Grid
 from sourcevet._vet.summarise.ratios import Ratios
@@ -104,6 +105,11 @@ def worst_confusions(
         order = np.argsort(gain)
         worst[source[order]], found[source[order]] = cell[order], gain[order]
     return worst, _p_value(found * known, labels * (labels - 1))
+
+
+def worst_tags(errors: TagErrors, room: float) -> Array:
+    """Each source's p-value of leaving out, or adding, some tag so much more than the members."""
+    return _p_value(errors.evidence(room).max(axis=1), len(errors.tags))
 
 
 def _p_value(log_ratio: Array, tried: int) -> Array:

@@ -38,6 +38,7 @@ class Evaluated:
     target: NDArray
     position: NDArray[np.int64]
     prediction: Prediction
+    outcome: Outcome
     bins: NDArray[np.uint8]
     count: Array
     weight: Array
@@ -94,6 +95,7 @@ def evaluate(
         rows.target,
         rows.position,
         prediction,
+        outcome,
         bins,
         count,
         (worth[1] * ~spoiled).astype(np.float32),

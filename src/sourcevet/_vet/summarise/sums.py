@@ -34,9 +34,10 @@ class Counts(Sums):
     counts the noes and the yeses by channel and level, `scores` the rows by the plain rule's level,
     and `bins` the hits and the misses in each bin of the grid. `confusions` has a column for each
     expected and each given label, and `faults` one for each fault in the cells. `credit` sums the
-    chance that a label is right. Where other answers outvote a source, `backing` sums the features'
-    log odds in its favour. `offsets` sums those of amounts. The events' log likelihood under the
-    rule is `overstated` by labels far off.
+    chance that a label is right, and `wary` is as in `Inference`. `gold` has the rows with gold,
+    and their credit. Where other answers outvote a source, `backing` sums the features' log odds in
+    its favour. `offsets` sums those of amounts. The events' log likelihood under the rule is
+    `overstated` by labels far off.
     """
 
     size: Array
@@ -44,6 +45,8 @@ class Counts(Sums):
     risk: Array
     misses: Array
     credit: Array
+    wary: Array
+    gold: Array
     backing: Array
     offsets: Array
     overstated: Array
@@ -57,7 +60,7 @@ class Counts(Sums):
     def of(cls, reference: Reference, rows: Evaluated) -> Counts:
         task, sources = reference.rule.task, len(reference.members)
         source, count, (belief, _, inference, alone) = rows.source, rows.count, rows.prediction
-        outcome, total = task.outcome(belief, rows.target), partial(_total, source, sources)
+        outcome, total = rows.outcome, partial(_total, source, sources)
         backing = np.zeros(sources)
         if alone is not None:
             odds = given(alone, rows.target) - given(alone, outcome.expected)
@@ -75,12 +78,19 @@ class Counts(Sums):
             events = reference.events.table(*answers, source, count, sources)
         if task.ordered:
             overstated = total(reference.events.overstated(*answers) * count)
+        credit, known = count * ~outcome.miss, np.zeros(len(source), bool)
+        if inference is not None:
+            shared = rows.shared[0]
+            credit, known = count * inference.credit, np.isin(shared.item, shared.gold_items)
+        gold = [np.bincount(source[known], each[known], sources) for each in (count, credit)]
         return cls(
             total(None),
             total(count),
             total(outcome.risk * count),
             total(outcome.miss * count),
-            total((~outcome.miss if inference is None else inference.credit) * count),
+            total(credit),
+            total(credit if inference is None else count * inference.wary),
+            np.column_stack(gold),
             backing,
             total(offsets * count),
             overstated,
