@@ -46,7 +46,8 @@ def test_belief_is_the_formula_computed_by_loops(rng):
     def chance(j, a, k):
         base = law.accuracy[j] if a == k else (1 - law.accuracy[j]) * law.errors[0, a, k]
         seen = [counts.get(3 * j + b, np.zeros((3, 3)))[:, k] for b in range(3)]
-        own = (seen[a] + strength * base) / (sum(seen) + strength)
+        left_out = seen[a] / max(counts[3 * j + a].sum(), 1)
+        own = (seen[a] - left_out + strength * base) / (sum(seen) - left_out + strength)
         return own ** (1 - vote) * (law.typical if a == k else (1 - law.typical) / 2) ** vote
 
     result = model.infer(answers)

@@ -52,17 +52,29 @@ def test_others_follow_bayes_rule_without_the_source():
     found = model.infer(given(answers.source[repeated], answers.item[repeated], marks[repeated]))
     for row, (source, item) in enumerate(zip(answers.source, answers.item, strict=True)):
         rest = (answers.item == item) & (answers.source != source)
-        rate = rates(model)[answers.source[rest]]
-        odds = np.where(marks[rest, :, None], rate, 1 - rate).prod(axis=0)
+        either = (each[answers.source[rest]] for each in (rates(model), rates(model, False)))
+        odds = np.where(marks[rest, :, None], *either).prod(axis=0)
         odds *= model.law.shares[:6, 0]
         assert found.others[row] == pytest.approx(odds[:, 1] / odds.sum(axis=1), abs=1e-4)
 
 
-def rates(model):
-    """By source, tag and truth, the chance of giving the tag."""
-    votes = model.kind.split(given(range(10), [0] * 10, np.ones((10, 6), bool)))
-    tally = Tally.of(votes, model.voice)
-    return np.exp(model.law.table(tally).logs).reshape(6, 10, 2).transpose(1, 0, 2)
+def rates(model, giving=True):
+    """By source, tag and truth, the chance of `giving` the tag, or of leaving it out."""
+    both = np.repeat([[True] * 6, [False] * 6], 10, axis=0)
+    votes = model.kind.split(given([*range(10)] * 2, [0] * 10 + [1] * 10, both))
+    logs = model.law.table(Tally.of(votes, model.voice)).logs
+    return np.exp(logs).reshape(6, 10, 2, 2)[:, :, int(giving)].transpose(1, 0, 2)
+
+
+def test_many_small_sources_show_that_they_miss_and_do_not_invent():
+    rng = np.random.default_rng(0)
+    truth, (source, item) = rng.random((600, 8)) < 0.15, crowds.dealt(rng, 600, 300, 3)
+    marks = truth[item] & (rng.random((1800, 8)) < 0.7)
+    found = infer(given(source, item, marks))
+    exact = (found.label.toarray() == truth).all(axis=1).mean()
+    vote = marks.reshape(-1, 3, 8).mean(axis=1) > 0.5
+    assert exact > (vote == truth).all(axis=1).mean() + 0.05
+    assert found.confidence.mean() == pytest.approx(exact, abs=0.05)
 
 
 def test_a_source_that_never_gives_one_tag_keeps_its_say_on_the_rest():

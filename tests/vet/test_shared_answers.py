@@ -194,3 +194,72 @@ def test_two_good_judges_keep_their_weight_beside_five_that_err_together(rng):
     result = audit(None, np.concatenate(columns), np.repeat(range(7), 600), np.tile(range(600), 7))
     weights = result.to_frame()["weight"]
     assert weights[[5, 6]].min() >= weights[range(5)].median() - 0.1
+
+
+def graded(rng, truth, grades):
+    return np.clip(np.rint(truth + rng.normal(0, 0.65, len(truth))), 1, grades).astype(int)
+
+
+def test_a_large_crowd_keeps_the_middle_of_three_grades(rng):
+    truth, (source, item) = rng.integers(1, 4, 2000), dealt(rng, 2000, 300, 3)
+    y = graded(rng, truth[item], 3)
+    label = audit(None, y, source, item, task="ordinal").consensus["label"].sort_index()
+    assert (label == truth).mean() > (np.median(y.reshape(-1, 3), axis=1) == truth).mean() - 0.02
+
+
+@pytest.mark.parametrize(("task", "sources"), [("ordinal", 3), ("ordinal", 6), ("auto", 3)])
+def test_one_answer_to_every_item_is_rejected(rng, task, sources):
+    truth, (source, item) = rng.integers(1, 4, 500), dealt(rng, 500, sources, sources)
+    y = np.where(source == 0, 2, graded(rng, truth[item], 3))
+    result = audit(None, y, source, item, task=task)
+    assert result.rejected == [0]
+    assert "renamed" not in kinds(result[0])
+    # Two such raters agree on over half of the items, and the rule is no worse for the third.
+    assert finding(result[1], "consistent").numbers["share"] < 0.5
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_three_who_share_their_guesses_are_copies_and_do_not_outrank_four(seed):
+    rng = np.random.default_rng(seed)
+    (truth, guess), (source, item) = rng.integers(2, size=(2, 150)), dealt(rng, 150, 7, 7)
+    y = np.where(source < 3, guess[item], noisy(rng, truth[item], 0.82, 2))
+    result = audit(None, y, source, item)
+    assert result.copies == ((0, 1, 2),)
+    assert sorted(result.rejected) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("step", [0.1, 1, 5])
+@pytest.mark.parametrize("noise", [0.1, 0.4])
+def test_rounded_amounts_are_covered_and_in_no_doubt(rng, step, noise):
+    truth, (source, item) = step * rng.normal(70, 12, 300), dealt(rng, 300, 5, 3)
+    y = step * np.rint(truth[item] / step + rng.normal(0, noise, 900))
+    result = audit(None, y, source, item, task="regression")
+    found, mean = result.consensus.sort_index(), y.reshape(-1, 3).mean(axis=1)
+    assert ((found["low"] <= truth) & (truth <= found["high"])).mean() > 0.92
+    assert (found["high"] - found["low"]).mean() < 1.5 * step
+    assert np.std(found["label"] - truth) < max(1.05 * np.std(mean - truth), 0.32 * step)
+    assert (result.doubt > 0.5).mean() < 0.01
+
+
+def test_counts_that_are_mostly_exact_have_a_whole_consensus(rng):
+    truth, (source, item) = rng.poisson(40, 300), dealt(rng, 300, 5, 5)
+    y = truth[item] + rng.choice([-1, 0, 1], 1500, p=[0.05, 0.9, 0.05])
+    label = audit(None, y, source, item, task="regression").consensus["label"].sort_index()
+    assert (label == truth).mean() > 0.97
+
+
+def test_guessed_tags_that_happen_to_be_right_are_not_counted_as_wrong(rng):
+    truth, (source, item) = rng.random((300, 3)) < 0.3, dealt(rng, 300, 5, 5)
+    marks = truth[item] ^ (rng.random((1500, 3)) < 0.05)
+    marks[source == 0] = rng.random((300, 3)) < 0.3
+    y = pd.Series([list(np.array(["a", "b", "c"])[each]) for each in marks])
+    wrong = (marks != truth[item]).any(axis=1)[source == 0].sum()
+    assert audit(None, y, source, item)[0].findings[0].rows == pytest.approx(wrong, rel=0.07)
+
+
+@pytest.mark.filterwarnings("error")
+def test_raters_who_agree_exactly_are_sure(rng):
+    truth, (source, item) = rng.integers(1, 6, 200), dealt(rng, 200, 5, 5)
+    grades = audit(None, truth[item], source, item, task="ordinal", gold=pd.Series(truth[:30]))
+    amounts = audit(None, rng.normal(size=200)[item], source, item)
+    assert min(each.consensus["confidence"].min() for each in (grades, amounts)) > 0.95

@@ -80,9 +80,7 @@ def beyond_chance(tally: Tally, counts: NDArray, trusted: NDArray) -> tuple[NDAr
     known = counts[np.arange(len(counts)), given] - answered * met[rater, given]
     room = answered * (1 - (met**2).sum(1)).clip(0)[rater]
     known, room = (np.bincount(source, each, len(trusted)) for each in (known, room))
-    # Counted in answers of the usual room, unless nearly all are a plain no to some question.
-    usual = max(room.sum() / (answered.sum() + 1e-9), 0.1)
-    return _shrunk((known + (room - known) / classes) / usual, room / usual, trusted, classes)
+    return _shrunk(known + (room - known) / classes, room, trusted, classes)
 
 
 def _shrunk(

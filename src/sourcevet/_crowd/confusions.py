@@ -6,12 +6,14 @@ A source has one number, its accuracy r_j, and errors fall alike for all sources
 
 Each class has hidden kinds of item g, on which sources may be wrong together (Li, Rubinstein and
 Cohn, ICML 2019). A source has its own confusions for each kind: its expected counts N, shrunk
-towards B so that the kinds of a class stay that class.
+towards B so that the kinds of a class stay that class. One vote is left out of N, as none is
+evidence for its own likelihood.
 
     L_j(a | t, g) = (N_j(a, t, g) + s B_j(a | t)) / (N_j(t, g) + s)
 
 Yes-or-no questions, such as tags, are no such classes: to miss is not to invent. There the odds of
-r_j are moved by how often all sources are right on that question, given that truth.
+r_j are moved by how often all sources are right on that question, given that truth. A source may
+be blind to one question alone, so s falls where its counts clearly stray from B.
 
 A labelling rule gives one class or abstains, so it tells by where it fires, not by what it says.
 Its vote counts for P(t | it fires) / P(t).
@@ -26,6 +28,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import comb, expit, logit
 
+from sourcevet._chance import CLEAR
 from sourcevet._crowd.accuracies import TYPICAL_ANSWERS, beyond_chance
 from sourcevet._crowd.answers import Codes, Start, Table
 from sourcevet._crowd.dependence import Dependence
@@ -40,6 +43,8 @@ BASE_ANSWERS, EVEN_ERRORS = (3.5, 28), 0.4
 HELD = 0.25
 # A source that gave one class only, this many times or more, is a labelling rule.
 FEWEST_FIRINGS = 20
+# A question's record counts beside as many answers to all questions as hold this many errors.
+USUAL_ERRORS = 4
 
 
 class _Fixed(NamedTuple):
@@ -96,7 +101,7 @@ class Confusions:
         steps = 0 if detects else np.clip(MOST_KINDS // classes, 1, KINDS) - 1
         step, ease = np.arange(steps + 1)[:, None, None], vote.clip(0.05, 0.95)
         by_kind = (comb(steps, step) * ease**step * (1 - ease) ** step[::-1]).astype(np.float32)
-        strength = BASE_ANSWERS[0] * classes if detects else law._strength(tally, table)
+        strength = law._strength(tally, table)
         return cls._fit(fixed, HELD, strength, tally, start.weight * vote * by_kind)
 
     def refit(self, tally: Tally, table: Table, belief: NDArray) -> Confusions:
@@ -115,7 +120,10 @@ class Confusions:
         errors = shares_of((pooled + EVEN_ERRORS * classes) * (1 - np.eye(classes)), 1)
         if fixed.detects:
             right = np.einsum("qkk->qk", pooled) + np.maximum(typical, first)
-            tilt = logit(right / (pooled.sum(1) + 1)) - logit(typical)
+            asked = pooled.sum(1) + 1
+            usual = right.sum(0) / asked.sum(0)
+            more = USUAL_ERRORS / (1 - usual)
+            tilt = logit((right + more * usual) / (asked + more)) - logit(typical)
         shares = _by_question(tally, belief) + first[:, None] / len(belief)
         # Neither rules nor lone answers, which have no weight, can tell how common a class is.
         kept = max(held, fixed.ruled, 1 - belief.sum(dtype=float) / tally.votes.count.sum())
@@ -135,7 +143,12 @@ class Confusions:
         base = law(self.accuracy[source, None], self.errors[question, given])[:, None]
         counts = _looked_up(self.cells, self.counts, tally.cells)
         met = _looked_up(self.cells // classes, self.met, tally.cells // classes)
-        chances = (counts + self.strength * base) / (met + self.strength)
+        own = counts / np.einsum("cgt->c", counts).clip(1)[:, None, None]
+        strength = np.full((len(counts), 1, 1), self.strength, np.float32)
+        if fixed.detects:
+            stray = ((counts - met * base) ** 2 / (met * base + 1)).sum(2, keepdims=True)
+            strength /= 1 + grouped(tally.rater, stray)[tally.rater] / CLEAR**2
+        chances = (counts - own + strength * base) / (met - own + strength)
         rule, trusted = fixed.rules[source, 0] > 0, fixed.trusted[source]
         chances[rule], chances[trusted] = fixed.rules[source[rule], None], base[trusted]
 

@@ -7,9 +7,8 @@ outsiders contradict it together. If outsider m has a kappa of v_m with it, then
 
     cov(m agrees with it, l agrees with it) = v_m v_l e (1 - e) / c^2.
 
-The covariances are regressed on v_m v_l. The group are copies if the slope is too steep even for
-sources that differed twice as often as they do. Without two outsiders who know something,
-nothing can be shown, and nobody is a copy.
+The group are copies if the covariances are too large even for sources that differed twice as often
+as they do. Without two outsiders who know something, nothing can be shown, and nobody is a copy.
 """
 
 from __future__ import annotations
@@ -34,6 +33,7 @@ LEVELS = (0.7, 0.85, 0.95)
 # Hard items alone make good sources differ less often than independence would have it.
 FAR_LESS = 2
 STANDARD_ERRORS = 3
+LEAST_SAY = 0.3
 
 
 def find_copies(answers: Answers, codes: NDArray[np.intp], sources: int) -> NDArray[np.intp]:
@@ -117,11 +117,11 @@ class _Pairs:
             kappa = 1 - FAR_LESS * np.median(most / chances[within])
             if kappa > 0 and not inside.all():
                 wrong = (1 - np.sqrt(kappa)) * room[member, member]
-                if self._least_slope(member, groups) > wrong * (1 - wrong) / kappa:
+                if self._beyond(wrong * (1 - wrong) / kappa, member, groups):
                     yield np.flatnonzero(inside)
 
-    def _least_slope(self, member: int, groups: NDArray[np.intp]) -> float:
-        """A lower bound on the slope, from pairs of outsiders that are not in one group."""
+    def _beyond(self, slope: float, member: int, groups: NDArray[np.intp]) -> bool:
+        """Whether pairs of outsiders, not of one group, clearly covary more than by this slope."""
         given = self.given[self.given[:, [member]].nonzero()[0][:MOST_ITEMS]].toarray()
         said, outside = given[:, member], groups != groups[member]
         given, groups = given[:, outside], groups[outside]
@@ -133,10 +133,12 @@ class _Pairs:
         habit = self.habits[classes - 1][:, outside]
         knows = (np.maximum(rate - habit, 0) / np.maximum(1 - habit, 1e-9))[said] * met
         residual = (agrees - rate[said]) * met
-        weight = knows * (met.sum(0) + 1) / ((residual**2).sum(0) + 1)
+        variance = ((residual**2).sum(0) + 1) / (met.sum(0) + 1)
+        # Copies of mere guesses have no kappa with any outsider, who must count all the same.
+        weight = np.maximum(knows, LEAST_SAY) * met / variance
 
         def over_pairs(terms: NDArray) -> float:
             return (terms.T @ terms)[groups > groups[:, None]].sum()
 
-        precision = over_pairs(weight * knows) + 1e-9
-        return over_pairs(weight * residual) / precision - STANDARD_ERRORS / np.sqrt(precision)
+        excess = over_pairs(weight * residual) - slope * over_pairs(weight * knows)
+        return excess > STANDARD_ERRORS * np.sqrt(over_pairs(weight**2 * variance))

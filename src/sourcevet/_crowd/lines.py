@@ -51,7 +51,7 @@ class Lines:
     usual: float = 1.0
 
     @classmethod
-    def first(cls, seen: Readings, own: float) -> Lines:
+    def first(cls, seen: Readings, own: float, step: float) -> Lines:
         """Robust lines through guesses at t, by reweighted least squares."""
         mean, source, miss = float(np.median(seen.t)), seen.source, seen.value - seen.t
         gaps, seen = np.abs(seen.t - mean), seen._replace(weight=seen.weight.astype(float) + 1e-200)
@@ -62,7 +62,7 @@ class Lines:
         piled = np.sum((shares / shares.sum()) ** 3)
         near, off = (each.clip(-5 * spread, 5 * spread) for each in (seen.value - mean, miss))
         floor = 3 * piled * min(near.var(), 4 * np.average(off**2, weights=seen.weight)) + TINY
-        ones = np.ones(seen.sources)
+        floor, ones = max(floor, step**2 / 12), np.ones(seen.sources)
         lines = cls(0 * ones, ones, ones, ones / 100, seen.total() > 0.5, floor, mean, spread)
         for _ in range(5):
             # The guesses are made of these very answers, so a share `own` of misses is none at all.

@@ -37,12 +37,13 @@ class Measurements:
     rounds: ClassVar[int] = 12
 
     @classmethod
-    def start(cls, tally: Tally, start: Start) -> Measurements:
+    def start(cls, tally: Tally, start: Start, step: float) -> Measurements:
+        """Answers are rounded to the `step`, or that is 0."""
         votes, value, part = tally.votes, tally.votes.value, tally.votes.part
         guess = medians(part, votes.parts, value, tally.share * start.say[votes.source])
         count = tally.share * start.weight[part]
         seen = Readings(votes.source, value, count, guess[part], len(start.say))
-        lines = Lines.first(seen, min(start.weight.sum() / (count.sum() + 1e-9), 0.5))
+        lines = Lines.first(seen, min(start.weight.sum() / (count.sum() + 1e-9), 0.5), step)
         return cls(start.trusted, start.members, lines)._on_scale(tally)
 
     def refit(self, tally: Tally, table: Table, belief: NDArray) -> Measurements:

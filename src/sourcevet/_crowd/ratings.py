@@ -6,8 +6,8 @@ far off, so each is a mixture of such errors K_m, with weights of its own:
 
     L_j(a | t) = sum_m w_jm K_m(a | t)
 
-The weights are shrunk towards those of all raters, with each offset taken in both directions. That
-keeps the grades' boundaries where the raters put them on average.
+The weights are shrunk towards those of all raters, with each offset taken in both directions and
+all habits alike. That keeps the grades' boundaries where the raters put them on average.
 """
 
 from __future__ import annotations
@@ -75,6 +75,7 @@ class Ratings:
         typical = shares_of(made.sum(0) + self.typical, 0)
         normal = typical[: len(OFFSETS) * (1 + len(DEVIATIONS))].reshape(-1, len(OFFSETS))
         normal[:] = (normal + normal[:, ::-1]) / 2
+        typical[normal.size :] = typical[normal.size :].mean()
         weights = shares_of(made + TYPICAL_ANSWERS * typical, 1)
         given = shares_of(np.bincount(tally.votes.value, None, len(self.errors)), 0)
         lone = (tally.votes.parts - belief.sum()) * given.repeat(self.steps) / self.steps

@@ -22,7 +22,7 @@ from sourcevet._crowd.measurements import Measurements
 from sourcevet._crowd.tally import Tally
 from sourcevet._errors import InputError
 from sourcevet._table.kinds import as_number
-from sourcevet._tasks.scale import Scale
+from sourcevet._tasks.scale import Rounding, Scale
 from sourcevet._tasks.task import Array, Link, Outcome, Task
 
 # Of Student's t: the log odds of exceeding a value grow by this for each scale. One error in four
@@ -32,12 +32,14 @@ STEEPNESS, USUAL, SELDOM = 1.5, 1.344, 2.776
 LEAST_SCALE = 0.03
 # An answer to a shared item is wrong beyond this many of a typical member's errors.
 GROSS = 3.0
+EXACT = 1e-4  # An error of this share of the labels' spread is none.
 
 
 class Amounts(Task):
     level = "interval"
     outputs = 1
     classes = pd.Index([])
+    rounding = Rounding()
 
     def __init__(self, scale: Scale, values: Array) -> None:
         ordered, counts = np.unique(values, return_counts=True)
@@ -71,8 +73,10 @@ class Amounts(Task):
         return task
 
     def for_items(self, y: pd.Series, items: pd.Series) -> Self:
-        values = as_number(y)
-        return type(self)(Scale.of_answers(values, pd.factorize(items)[0]), values)
+        values, item = as_number(y), pd.factorize(items)[0]
+        task = type(self)(Scale.of_answers(values, item), values)
+        task.rounding = Rounding.of_answers(values, item)
+        return task
 
     def encode(self, y: pd.Series) -> NDArray:
         return self.scale.read(as_number(y))
@@ -141,7 +145,7 @@ class Amounts(Task):
         return np.nan_to_num(self.scale.read(values.reshape(-1, 1)))
 
     def law(self, tally: Tally, start: Start) -> Law:
-        return Measurements.start(tally, start)
+        return Measurements.start(tally, start, float(np.ptp(self._about(np.zeros(1), 1))))
 
     def codes(self, target: Target) -> NDArray[np.intp]:
         return np.searchsorted(np.quantile(target, np.arange(1, 10) / 10), target)
@@ -175,12 +179,18 @@ class Amounts(Task):
         mode = points[each, (chances / widths).argmax(1)]
         near = within(each, mode, 2 * GROSS * error)
         label = mode + (near * (points - mode[:, None])).sum(1) / near.sum(1)
-        confidence = within(each, label, error).sum(1).clip(0, 1)
+        least, most = pd.Series(answers.target).groupby(item).agg(["min", "max"]).to_numpy().T
+        unknown, step = ~np.isin(each, answers.gold_items), self.rounding.step
+        if self.rounding.counts:
+            whole = self.scale.read(np.rint(self.scale.values(label) / step) * step)
+            label = np.where(unknown & (least < most), whole, label)
+        confidence = within(each, label, max(error, EXACT)).sum(1).clip(0, 1)
         low, high = (_quantiles(edges, chances, level) for level in (delta / 2, 1 - delta / 2))
         # What all sources give stands, unless gold or the features rule it out.
-        least, most = pd.Series(answers.target).groupby(item).agg(["min", "max"]).to_numpy().T
         label = np.where((least == most) & (low <= least) & (least <= high), least, label)
-        bounds = np.column_stack([np.minimum(low, label), np.maximum(high, label)])
+        # Answers that agree share their rounding, which no number of them takes away.
+        least, most = self._about(label, (1 - delta) * unknown)
+        bounds = np.column_stack([np.minimum(low, least), np.maximum(high, most)])
 
         others, around = found.others.T, points[item] - label[item, None]
         shift = (others * around).sum(1)
@@ -192,6 +202,13 @@ class Amounts(Task):
         near_enough = min(GROSS * error, found.law.lines.spread / 2)
         credit = within(item, answers.target, near_enough).sum(1).clip(0, 1)
         return Inference(label, confidence, others, 1 - sound, credit, credit, bounds)
+
+    def _about(self, target: Array, steps: Array | float) -> Array:
+        """The two ends of a stretch about each target, which is so many rounding steps wide."""
+        if not self.rounding.step:
+            return np.stack([target, target])
+        half = self.rounding.step * steps / 2
+        return np.stack([self.scale.read(self.scale.values(target) + e) for e in (-half, half)])
 
     def shown(self, target: Target) -> list[Any]:
         return [float(f"{value:.12g}") for value in self.decode(target).tolist()]

@@ -11,6 +11,8 @@ from sourcevet._tasks.task import Array
 
 # With this share of the disputed answers on one value, or of all on each side of 0, none is bent.
 PILED = 0.1
+# Shares of pairs of answers: of those that differ, and of all.
+ONE_APART, SELDOM = 0.3, 0.25
 
 
 class Scale(NamedTuple):
@@ -35,11 +37,7 @@ class Scale(NamedTuple):
     @classmethod
     def of_answers(cls, values: Array, item: NDArray[np.intp]) -> Scale:
         """With the bend under which the gaps between answers to one item are likeliest."""
-        order, plain = np.argsort(item, kind="stable"), cls.fit(values)
-        pairs = np.stack([values[order[:-1]], values[order[1:]]])
-        pairs = pairs[
-            :, (np.diff(item[order]) == 0) & (item[order[1:]] >= 0) & (pairs[0] != pairs[1])
-        ]
+        pairs, plain = _pairs(values, item)[0], cls.fit(values)
         if not pairs.size or np.unique(pairs, return_counts=True)[1].max() > PILED * pairs.size:
             return plain
         if min(np.mean(values < 0), np.mean(values > 0)) > PILED:  # 0 is then no natural end
@@ -76,3 +74,31 @@ class Scale(NamedTuple):
 
     def _bent(self, values: Array) -> Array:
         return values if self.bend is None else np.arcsinh((values - self.origin) / self.bend)
+
+
+class Rounding(NamedTuple):
+    """Answers lie on multiples of a `step`, or that is 0. Those that seldom differ are `counts`."""
+
+    step: float = 0.0
+    counts: bool = False
+
+    @classmethod
+    def of_answers(cls, values: Array, item: NDArray[np.intp]) -> Rounding:
+        """A step matters only if many answers that differ are just one apart."""
+        pairs, compared = _pairs(values, item)
+        if not pairs.size:
+            return cls()
+        step = float(f"{np.quantile(abs(pairs[0] - pairs[1]), ONE_APART, method='lower'):.6g}")
+        with np.errstate(all="ignore"):
+            rounded = np.abs((values / step + 0.5) % 1 - 0.5) < 1e-3
+        if rounded.mean() < 1 - PILED or len(np.unique(values[rounded])) < 3:
+            return cls()
+        return cls(step, pairs.shape[1] < SELDOM * compared)
+
+
+def _pairs(values: Array, item: NDArray[np.intp]) -> tuple[Array, int]:
+    """Pairs of differing answers to one item, as two rows, and how many pairs were compared."""
+    order = np.argsort(item, kind="stable")
+    pairs = np.stack([values[order[:-1]], values[order[1:]]])
+    compared = (np.diff(item[order]) == 0) & (item[order[1:]] >= 0)
+    return pairs[:, compared & (pairs[0] != pairs[1])], int(compared.sum())

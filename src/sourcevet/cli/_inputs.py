@@ -153,6 +153,10 @@ class Inputs:
                 found = self.auditor(X, y, sources, items, progress=progress, **options)
             except sourcevet.NoMajorityError as error:
                 found = error.audit
+        if found.task != data.task:
+            _terminal.say(
+                f"On a second look the task is {found.task}: {found.task_reason}.", err=True
+            )
         return as_read(found, data)
 
 

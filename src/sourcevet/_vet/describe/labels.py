@@ -193,7 +193,7 @@ class Labels:
         if task.discrete and task.outputs > 1:
             own = self._confusions(source)
             np.fill_diagonal(own, 0)
-            if own.max(axis=1).sum() > max(rows / 2, 3 * task.outputs):
+            if min(own.max(axis=e).sum() for e in (0, 1)) > max(rows / 2, 3 * task.outputs):
                 names = tuple(task.groups[at] for at in divmod(own.argmax(), task.outputs))
                 return finding("renamed", 0, numbers, classes=names)
         return finding(kind, 0, numbers)

@@ -107,6 +107,12 @@ def _wrong_labels(
     inside = confused | _inside(found, rows, at, scopes.region[source])
     placed = (scopes.region[source] >= 0) | (scopes.confusion[source] >= 0)
     chance = (inside | ~placed) * share * ratio / (1 - share + share * ratio)
+    (_, answers, inference, _), same, settled = rows.prediction, np.exp(right), True
+    if answers and inference and isinstance(inference.chances, np.ndarray):
+        same = inference.chances[answers.item[at], target]
+        settled = inference.label[answers.item[at]] == outcome.expected
+    if task.level in ("ordinal", "sets"):  # there a label drawn at random may be the right one
+        chance = chance * (1 - same)
     # A lean changes just enough labels to turn the honest law into the source's own.
     leaning = -np.expm1(np.minimum(right - own, 0)) if task.discrete else 1
     chance = np.select([kind == SHARE, kind == LEAN], [chance, leaning], 1)
@@ -117,7 +123,9 @@ def _wrong_labels(
     rank = (
         np.log(ratio) + 25 * (target == scopes.favoured[source]) + 4 * task.discrete * (own - right)
     )
-    rank += 100 * outcome.miss + 50 * _inside(found, rows, at, scopes.worst[source])
+    rank += (100 + 100 * settled) * outcome.miss + 50 * _inside(
+        found, rows, at, scopes.worst[source]
+    )
     return Members(LABELS, at[chance > 0], chance[chance > 0], rank[chance > 0])
 
 

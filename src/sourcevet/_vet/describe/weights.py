@@ -100,6 +100,7 @@ class Outputs:
             doubt = weights_and_doubts(self.found, rows)[1]
             label = self._expected(rows, block.rows.y, doubt)[first]
             confidence = np.maximum(doubt, 1 - doubt)[first]
+            bounds = (np.nan, np.nan) if task.level == "interval" else ()
             if with_chances and task.level != "sets":
                 chances = _lone_chances(rows.belief[:, first], rows.target[first], doubt[first])
                 label, confidence = task.decode(chances.argmax(axis=1)), chances.max(axis=1)

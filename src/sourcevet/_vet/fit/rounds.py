@@ -28,6 +28,8 @@ from sourcevet._vet.reference import Calendar, Sources
 MOST_ROUNDS = 4
 # Another round is run if the rows' weights have moved by this much on average.
 LEAST_MOVE = 0.02
+# Or if sources that the rule rejects gave this share of what it was calibrated on.
+MOST_REJECTED = 0.1
 
 
 @dataclass(frozen=True)
@@ -100,19 +102,21 @@ class Rounds:
         calendar, sound, fitted, undecided = sample.calendar, able, list[Fitted](), list[Fitted]()
         # A model of answers weighs the sources itself, and needs the members only to start.
         learns = self.trainer.learner is not None or calendar is not None
+        first = members
         for step in range(MOST_ROUNDS):
             self.progress("Learning the rule", step, MOST_ROUNDS)
             worth = weight * (cap if step else even)
             # A class that the members lack can be learned only from the sources that have it.
             own = np.isin(sample.rows.target, lacking(sample, self.trainer.task, members, anchors))
             worth[own] = (sample.worth[1] * ~self._spoiled * sound[sample.rows.source])[own]
-            rule = self.rule(worth, right, members, calendar)
+            rule = self.rule(worth, right, members if learns else first, calendar)
             found, rows = latest = judged(sample, rule, members, anchors, calendar)
             fitted, before, cut = [*fitted[-1:], latest], weight * right, calendar
             weight, right, _ = found.weigh(rows)
             central = _central(found, sample.panel)
             weight = weight * central[sample.rows.source]
             again = learns and np.average(np.abs(weight * right - before), weights=cap) > LEAST_MOVE
+            again |= worth @ found.rejected[sample.rows.source] > MOST_REJECTED * worth.sum()
             if cut and found.lapses:
                 again |= (found.lapses.sources != cut.cut.any(axis=1)).any()
                 calendar = cut._replace(cut=found.lapses.cut)

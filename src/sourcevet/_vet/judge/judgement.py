@@ -212,10 +212,10 @@ def _excused(counts: Counts, reference: Reference) -> Sources:
     """Sources that differ from the others' answers for a reason that is no fault."""
     # Others can outvote a source with relabelled copies of its items, as the features show.
     framed = counts.backing > DECISIVE
-    # Where a third of the sources give one label only, those are rules that else abstain.
+    # Where over a third of the sources give one label only, those are rules that else abstain.
     rules = (counts.events.sum(axis=3) == 0).any(axis=0).all(axis=1)
     rules &= counts.rows >= FEWEST_FIRINGS
-    rules &= reference.people & (3 * rules.sum() >= np.count_nonzero(counts.rows))
+    rules &= reference.people & (3 * rules.sum() > np.count_nonzero(counts.rows) + 1)
     return framed | rules
 
 
@@ -226,6 +226,7 @@ def _borne_out(counts: Counts, members: Sources) -> Sources:
     """
     rows, right = counts.gold.T
     own, usual = right / np.maximum(rows, 1), right[members].sum() / max(rows[members].sum(), 1)
+    usual = min(usual, 1)
     as_good = (rows >= FEWEST_GOLD) & (own >= usual - np.sqrt(usual * (1 - usual) / rows.clip(1)))
     return as_good & (counts.credit - right >= (own + usual - 1) * (counts.rows - rows))
 

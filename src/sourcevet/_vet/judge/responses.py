@@ -34,6 +34,8 @@ from sourcevet._vet.summarise.sums import Counts
 DRIFT = float(np.log(3))
 # Labels that keep less than this share of the rule's signal are nearer to guesses than to it.
 GUESSING = 0.5
+# However harsh, an honest rater of shared items keeps this share.
+LEAST_SIGNAL = 0.25
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,9 @@ class Responses:
         between = spread**2 + (MOST_SPREAD * scale * (shift.apart - shift.novelty)) ** 2
         # A slip or two must not reject a small source. Many of them are the fault itself.
         lenient = implied_variance(slope - asked, best - fit - counts.overstated.clip(max=DECISIVE))
+        p_slope = ndtr((slope - asked) / np.sqrt(lenient + between))
+        if reference.people:  # one grade for all has no slope, as its offsets explain everything
+            p_slope = np.minimum(p_slope, _p_signal(events, table, np.maximum(asked, scale / 2)))
         shrunk = np.where(slope < asked, spread**2 / (spread**2 + variance), 1)
         fair_slope = asked + (slope - asked) * shrunk
         fair_slope = np.clip(fair_slope, np.maximum(asked - CLEAR * spread, 0), usual)
@@ -172,7 +177,7 @@ class Responses:
             offsets,
             chosen,
             sites.central,
-            np.where(matters, ndtr((slope - asked) / np.sqrt(lenient + between)), 1),
+            np.where(matters, p_slope, 1),
             p_offset,
             p_lean,
             np.where(matters, ndtr((slope - asked) / np.sqrt(variance)), 1),
@@ -277,5 +282,21 @@ def _population(slopes: Estimates) -> tuple[float, float]:
 def _explained(events: Events, table: Array, slope: Array, offset: Array) -> Array:
     """The least-squares slope of the answers on their chances: 1 - 2e with a share e flipped."""
     chance, rows = expit(events.odds(slope, offset)), table.sum(axis=0)
-    chance -= (rows * chance).sum(axis=2, keepdims=True) / (rows.sum(axis=2, keepdims=True) + 1e-9)
+    chance -= _mean(chance, rows)
     return (table[1] * chance).sum(axis=(1, 2)) / ((rows * chance**2).sum(axis=(1, 2)) + 1e-9)
+
+
+def _p_signal(events: Events, table: Array, slope: Array) -> Array:
+    """Of keeping some signal, without any offset, and giving the other labels by any habit."""
+    offset, rows = np.zeros(table.shape[1:3]), table.sum(axis=0)
+    chance, own = expit(events.odds(slope, offset)), _mean(table[1] / (rows + 1e-9), rows)
+    least, squares = own + LEAST_SIGNAL * (chance - own), rows * (chance - _mean(chance, rows)) ** 2
+    variance = events.dispersion * (squares * least * (1 - least)).sum(axis=(1, 2))
+    gap = (_explained(events, table, slope, offset) - LEAST_SIGNAL) * squares.sum(axis=(1, 2))
+    # One row's worth of slack, or a few rare events would seem to be proof.
+    return ndtr((gap + 0.5) / np.sqrt(variance + 1e-9))
+
+
+def _mean(values: Array, rows: Array) -> Array:
+    """By source and channel, over the levels."""
+    return (rows * values).sum(axis=2, keepdims=True) / (rows.sum(axis=2, keepdims=True) + 1e-9)
