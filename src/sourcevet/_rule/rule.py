@@ -101,7 +101,7 @@ class Trainer:
         )
         crowd = Crowd.fit(self.task, answers, trusted, members, self.delta)
         others, hint = self.task.scores(crowd.infer(answers).others[chosen])
-        terms = [*(term[:, chosen] for term in terms), others]
+        terms = [*(term.take(chosen, 1) for term in terms), others]
         together = _Calibration.fit(self.task, terms, hint, shown.target, weight)
         base = alone.link(self.task.base(shown.target, weight), None)
         return replace(rule, crowd=crowd, together=together, base=base)

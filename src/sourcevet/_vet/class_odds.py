@@ -56,7 +56,7 @@ class ClassOdds(NamedTuple):
             return None
         plain, own = (
             task.events(each, rows.target)[0]
-            for each in (belief, task.adjusted(belief, 1, shift[:, rows.source]))
+            for each in (belief, task.adjusted(belief, 1, shift.take(rows.source, 1)))
         )
         mass = count * (np.cosh(plain / 2) ** -2 + np.cosh(own / 2) ** -2 + 1e-6)
         for event, (weight, change) in enumerate(zip(mass, own - plain, strict=True)):
@@ -67,8 +67,8 @@ class ClassOdds(NamedTuple):
     def events(
         self, task: Task, source: NDArray[np.intp], belief: Array, target: NDArray
     ) -> tuple[Array, NDArray[np.bool_]]:
-        odds, held = task.events(task.adjusted(belief, 1, self.shift[:, source]), target)
-        return odds - self.offset[:, source], held
+        odds, held = task.events(task.adjusted(belief, 1, self.shift.take(source, 1)), target)
+        return odds - self.offset.take(source, 1), held
 
     def missed_by(self, offset: Array) -> Array:
         """The part of the shift that an `offset` by class and source stands for, but lacks."""

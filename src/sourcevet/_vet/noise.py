@@ -87,7 +87,7 @@ class NoiseLaw(NamedTuple):
         if not len(at):
             return cls(1.0, 0)
         panel, source = np.unique(source[at], return_inverse=True)
-        belief, target, count = belief[:, at], target[at], count[at]
+        belief, target, count = belief.take(at, 1), target[at], count[at]
         mistakes = _shared_mistakes(task, belief, target, source, count)
         even, uneven = [], []
         for temperature in TEMPERATURES.tolist():

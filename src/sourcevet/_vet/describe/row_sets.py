@@ -87,7 +87,7 @@ def members(found: Judgement, scopes: Scopes, rows: Evaluated) -> Iterator[Membe
         yield _wrong_labels(found, scopes, rows, at)
     yield Members(DOUBTFUL, np.flatnonzero(sound & (doubt > 0.5) & ~found.rejected[source]))
     at = np.flatnonzero(miss & ~blamed & ~rows.unjudged)
-    yield Members(MISSES, at, 1.0, odds_of_wrong(task, rows.belief[:, at], rows.target[at])[0])
+    yield Members(MISSES, at, 1.0, odds_of_wrong(task, rows.belief.take(at, 1), rows.target[at])[0])
 
 
 def _wrong_labels(
@@ -95,7 +95,7 @@ def _wrong_labels(
 ) -> Members:
     reference, responses = found.reference, found.responses
     task, source, target = reference.rule.task, rows.source[at], rows.target[at]
-    belief, chosen = rows.belief[:, at], responses.chosen.value
+    belief, chosen = rows.belief.take(at, 1), responses.chosen.value
     # An honest source with these rows would have the usual slope, and the offset of its choice.
     offset = np.clip(responses.offsets.value, np.minimum(chosen, 0), np.maximum(chosen, 0))
     honest = Response(np.full(len(offset), max(responses.usual, 0.1)), offset)

@@ -34,7 +34,7 @@ class Response(NamedTuple):
         shift = reference.events.shift(self.slope, self.offset - levels.offset).astype(np.float32)
         if reference.class_odds:
             shift += slope * reference.class_odds.missed_by(self.offset.T[reference.events.channel])
-        belief = reference.rule.task.adjusted(belief, slope[source], shift[:, source])
+        belief = reference.rule.task.adjusted(belief, slope[source], shift.take(source, 1))
         if levels.amount.any():
             belief[0] += levels.amount[source]
         return belief
