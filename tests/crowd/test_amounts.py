@@ -41,7 +41,9 @@ def test_habits_are_recovered_and_the_consensus_is_nearly_the_best_possible():
     assert np.sqrt(lines.variance) == pytest.approx(SCATTER, rel=0.2)
     best = np.sqrt(np.mean(1 / np.bincount(answers.item, SCATTER[answers.source] ** -2)))
     assert rmse(found.label, truth) < 1.15 * best
-    assert coverage(found, truth) == pytest.approx(0.95, abs=0.025)
+    # These offsets cancel exactly, which the answers cannot show.
+    told = replace(model, law=replace(model.law, lines=replace(lines, shared=0)))
+    assert coverage(told.infer(answers), truth) == pytest.approx(0.95, abs=0.025)
     near = np.abs(found.label - truth) <= model.law.error
     assert found.confidence.mean() == pytest.approx(near.mean(), abs=0.02)
     mean, sd = found.others.T
@@ -217,3 +219,24 @@ def test_equal_raters_are_combined_as_well_as_by_their_mean(items, each):
     truth, (source, item) = rng.normal(50, 10, items), dealt(rng, items, 12, each)
     y = truth[item] + 3 * rng.normal(size=len(item))
     assert error(given(source, item, y), truth) < 1.03 * rmse(np.bincount(item, y) / each, truth)
+
+
+def test_intervals_allow_for_the_offsets_of_a_few_sources():
+    covered = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        truth, (source, item) = rng.normal(size=150), dealt(rng, 150, 6, 3)
+        values = truth[item] + rng.normal(0, 0.15, 6)[source] + rng.normal(0, 0.05, 450)
+        low, high = infer(given(source, item, values), delta=0.3).bounds.T
+        covered.append(np.mean((low <= truth) & (truth <= high)))
+    assert np.mean(covered) == pytest.approx(0.7, abs=0.15)
+
+
+@pytest.mark.parametrize("each", [2, 3])
+def test_a_second_cluster_of_amounts_is_not_taken_for_wild_answers(each):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(0, 3, 300) + 100 * (rng.random(300) < 0.3)
+    source, item = dealt(rng, 300, 10, each)
+    values = truth[item] + rng.normal(0, 1.5, len(item))
+    found = infer(given(source, item, values))
+    assert rmse(found.label, truth) < 1.1 * rmse(values.reshape(-1, each).mean(axis=1), truth)

@@ -44,7 +44,10 @@ def test_belief_is_the_formula_computed_by_loops(rng):
     vote, worth = (0.05 / 0.1) ** 2, 4 ** (-0.7 * 0.05**2 / (0.05**2 + 0.028**2))
 
     def chance(j, a, k):
-        base = law.accuracy[j] if a == k else (1 - law.accuracy[j]) * law.errors[0, a, k]
+        favoured = law.errors[0, k].sum() / 2
+        guessed = favoured / (2 - favoured)  # the habit whose errors would favour k so much
+        right = 1 - (1 - law.accuracy[j]) * 3 / 2 * (1 - guessed)
+        base = right if a == k else (1 - right) * law.errors[0, a, k]
         seen = [counts.get(3 * j + b, np.zeros((3, 3)))[:, k] for b in range(3)]
         left_out = seen[a] / max(counts[3 * j + a].sum(), 1)
         own = (seen[a] - left_out + strength * base) / (sum(seen) - left_out + strength)
@@ -59,6 +62,15 @@ def test_belief_is_the_formula_computed_by_loops(rng):
             by_kind = np.prod([chance(j, a, k) for j, a in said], axis=0)
             odds[k] *= (law.shares[0, :, k] @ by_kind) ** worth
         assert result.chances[item] == pytest.approx(odds / odds.sum(), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("items", "sources"), [(200, 40), (1500, 30)])
+def test_a_dominant_class_under_much_noise_is_not_turned_round(seed, items, sources):
+    rng = np.random.default_rng(seed)
+    truth = rng.choice(3, items, p=[0.9, 0.05, 0.05])
+    answers = crowd(rng, truth, np.full(sources, 0.65), 3, 3)
+    assert score(answers, truth) > voted(answers, truth)
 
 
 def test_others_is_the_belief_without_any_answer_of_the_source(rng):

@@ -146,3 +146,11 @@ def test_near_copies_share_a_vote():
     judge = truth ^ (rng.random(truth.shape) < 0.15)
     marks[copied] = judge[answers.item[copied]] ^ (rng.random(marks[copied].shape) < 0.003)
     assert accuracy(given(answers.source, answers.item, marks), truth) > 0.97
+
+
+def test_stray_tags_do_not_pass_for_ones_that_most_sources_missed():
+    rng = np.random.default_rng(0)
+    truth, (source, item) = rng.random((600, 4)) < 0.02, crowds.dealt(rng, 600, 150, 9)
+    marks = rng.random((len(item), 4)) < np.where(truth[item], 0.65, 0.125)
+    vote = marks.reshape(-1, 9, 4).mean(axis=1) > 0.5
+    assert accuracy(given(source, item, marks), truth) > np.mean(vote == truth) - 0.01

@@ -263,3 +263,18 @@ def test_raters_who_agree_exactly_are_sure(rng):
     grades = audit(None, truth[item], source, item, task="ordinal", gold=pd.Series(truth[:30]))
     amounts = audit(None, rng.normal(size=200)[item], source, item)
     assert min(each.consensus["confidence"].min() for each in (grades, amounts)) > 0.95
+
+
+def test_a_dominant_grade_is_not_taken_for_a_habit_of_every_rater(rng):
+    truth, (source, item) = rng.choice(4, 800, p=[0.02, 0.02, 0.94, 0.02]), dealt(rng, 800, 3, 3)
+    y = noisy(rng, truth[item], 0.74, 4)
+    label = audit(None, y, source, item, task="ordinal").consensus["label"].sort_index()
+    assert (label == truth).mean() > (np.median(y.reshape(-1, 3), axis=1) == truth).mean()
+
+
+def test_sources_of_one_or_two_answers_give_about_a_vote(rng):
+    truth, (source, item) = rng.integers(3, size=200), dealt(rng, 200, 500, 3)
+    y = noisy(rng, truth[item], 0.75, 3)
+    vote = pd.Series(y).groupby(item).agg(lambda each: each.mode()[0])
+    label = audit(None, y, source, item).consensus["label"].sort_index()
+    assert (label == truth).mean() > (vote == truth).mean() - 0.04

@@ -134,9 +134,7 @@ def test_the_sums_are_the_same_however_the_rows_are_cut(counted, blocks):
     def part(rows):
         by_row = ("source", "target", "position", "bins", "count", "weight", "unjudged")
         cut = {name: getattr(judged, name)[..., rows] for name in by_row}
-        belief = judged.belief[:, rows]
-        outcome = fixed[0].rule.task.outcome(belief, cut["target"])
-        return replace(judged, prediction=Prediction(belief), outcome=outcome, **cut)
+        return replace(judged, prediction=Prediction(judged.belief[:, rows]), **cut)
 
     cut = np.array_split(np.random.default_rng(0).permutation(600), blocks)
     merged, whole = (

@@ -75,8 +75,12 @@ def beyond_chance(tally: Tally, counts: NDArray, trusted: NDArray) -> tuple[NDAr
     shuffled answers by c (1 - sum of p_t^2), for items with class shares p. So a habit of giving
     the commonest class earns nothing. `counts` is by cell and true class.
     """
-    (source, _, given), rater, classes = tally.named, tally.rater, tally.votes.classes
-    met, answered = shares_of(grouped(rater, counts), 1), counts @ np.ones(classes)
+    (source, question, given), rater, classes = tally.named, tally.rater, tally.votes.classes
+    met, answered = grouped(rater, counts), counts @ np.ones(classes)
+    # A few items would be their own shuffle, and show no knowledge.
+    overall = np.empty_like(met)
+    overall[rater] = shares_of(grouped(question, counts), 1)[question]
+    met = shares_of(met + TYPICAL_ANSWERS * overall, 1)
     known = counts[np.arange(len(counts)), given] - answered * met[rater, given]
     room = answered * (1 - (met**2).sum(1)).clip(0)[rater]
     known, room = (np.bincount(source, each, len(trusted)) for each in (known, room))

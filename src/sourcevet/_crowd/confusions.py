@@ -2,7 +2,10 @@
 
 A source has one number, its accuracy r_j, and errors fall alike for all sources:
 
-    B_j(a | t) = r_j if a = t, and otherwise (1 - r_j) errors(a | t)
+    B_j(a | t) = r_jt if a = t, and otherwise (1 - r_jt) errors(a | t)
+
+r_j is for even guesses. Where errors favour a class, guesses hit it more often, which gives r_jt.
+Without that, a vote for the commonest class could come to count against it.
 
 Each class has hidden kinds of item g, on which sources may be wrong together (Li, Rubinstein and
 Cohn, ICML 2019). A source has its own confusions for each kind: its expected counts N, shrunk
@@ -21,7 +24,7 @@ Its vote counts for P(t | it fires) / P(t).
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -29,7 +32,7 @@ from numpy.typing import NDArray
 from scipy.special import comb, expit, logit
 
 from sourcevet._chance import CLEAR
-from sourcevet._crowd.accuracies import TYPICAL_ANSWERS, beyond_chance
+from sourcevet._crowd.accuracies import LEAST_ERROR, TYPICAL_ANSWERS, beyond_chance
 from sourcevet._crowd.answers import Codes, Start, Table
 from sourcevet._crowd.dependence import Dependence
 from sourcevet._crowd.features import hints_of
@@ -43,8 +46,10 @@ BASE_ANSWERS, EVEN_ERRORS = (3.5, 28), 0.4
 HELD = 0.25
 # A source that gave one class only, this many times or more, is a labelling rule.
 FEWEST_FIRINGS = 20
-# A question's record counts beside as many answers to all questions as hold this many errors.
-USUAL_ERRORS = 4
+# A question's record counts beside as many answers to all as hold so many false yeses, and misses.
+USUAL_ERRORS = np.array([4, 25])
+# Without a bound, stray yeses could all pass for true ones that most sources missed.
+LEAST_RIGHT = 0.6
 
 
 class _Fixed(NamedTuple):
@@ -86,12 +91,12 @@ class Confusions:
         """A law that `detects` has yes-or-no questions."""
         classes = tally.votes.classes
         fixed, vote = _first_vote(tally, start, detects)
-        # Noise evens out the shares in a vote. B alone shows by how much, unless sources are
-        # dependent: then it may take a habit of the crowd's for the truth.
-        belief = vote
+        # Noise evens out the shares in a vote. B with even errors shows by how much, unless sources
+        # are dependent: then it may take a habit of the crowd's for the truth.
+        belief, even = vote, shares_of(1 - np.eye(classes), 0)
         for _ in range(cls.rounds):
             law = cls._fit(fixed, 0, 1e9, tally, (start.weight * belief)[None])
-            table = law.table(tally)
+            table = replace(law, errors=np.broadcast_to(even, law.errors.shape)).table(tally)
             belief = softmax((tally.sums(table.logs) + table.shares + table.base)[0])
             fixed = fixed._replace(rules=_rules(tally, fixed, (belief + vote) / 2))
         shown = Dependence.of(tally, table, start.weight * belief, alike=True).shown
@@ -123,7 +128,9 @@ class Confusions:
             asked = pooled.sum(1) + 1
             usual = right.sum(0) / asked.sum(0)
             more = USUAL_ERRORS / (1 - usual)
-            tilt = logit((right + more * usual) / (asked + more)) - logit(typical)
+            tilt = logit(((right + more * usual) / (asked + more)).clip(LEAST_RIGHT)) - logit(
+                typical
+            )
         shares = _by_question(tally, belief) + first[:, None] / len(belief)
         # Neither rules nor lone answers, which have no weight, can tell how common a class is.
         kept = max(held, fixed.ruled, 1 - belief.sum(dtype=float) / tally.votes.count.sum())
@@ -140,7 +147,9 @@ class Confusions:
             right = expit(logit(accuracy) + self.tilt[question]) if fixed.detects else accuracy
             return np.where(tally.given, right, (1 - right) * errors).astype(np.float32)
 
-        base = law(self.accuracy[source, None], self.errors[question, given])[:, None]
+        accuracy = 1 - (1 - self.accuracy[source, None]) * _missed(self.errors[0])
+        base = law(accuracy.clip(0.1 / classes, 1 - LEAST_ERROR), self.errors[question, given])
+        base = base[:, None]
         counts = _looked_up(self.cells, self.counts, tally.cells)
         met = _looked_up(self.cells // classes, self.met, tally.cells // classes)
         own = counts / np.einsum("cgt->c", counts).clip(1)[:, None, None]
@@ -187,6 +196,15 @@ def _first_vote(tally: Tally, start: Start, detects: bool) -> tuple[_Fixed, NDAr
     usual = np.bincount(question * classes + given, said, voted.size).reshape(voted.shape)
     ruled = float(said @ rule / said.sum())
     return _Fixed(detects, start.trusted, shares_of(usual + 0.5, 1), voted, rules, ruled), vote
+
+
+def _missed(errors: NDArray) -> NDArray | float:
+    """By true class, how often a guess misses it, over how often an even guess does."""
+    if (classes := len(errors)) < 3:
+        return 1.0
+    favoured = errors.sum(1) / (classes - 1)
+    odds = favoured / (1 - favoured) * (classes - 2) / (classes - 1)
+    return classes / (classes - 1) / (1 + odds)
 
 
 def _rules(tally: Tally, fixed: _Fixed, belief: NDArray) -> NDArray:

@@ -37,7 +37,8 @@ class Lines:
     """a, b, sigma^2 and w by source, which are measured where it is `seen`.
 
     Most sources have the `usual` b, and no variance is below the `floor`. True amounts have a
-    `mean` and a `spread`.
+    `mean` and a `spread`, and lie within `extent` spreads of it. All of them may be off together,
+    with the variance `shared`.
     """
 
     intercept: NDArray
@@ -49,6 +50,8 @@ class Lines:
     mean: float
     spread: float
     usual: float = 1.0
+    shared: float = 0.0
+    extent: float = 0.0
 
     @classmethod
     def first(cls, seen: Readings, own: float, step: float) -> Lines:
@@ -73,7 +76,7 @@ class Lines:
             size = np.maximum(MAD * medians(source, seen.sources, np.abs(miss), seen.weight), least)
             # A guess far out may itself be a wild answer.
             far = (1 + (miss / (APART * size[source])) ** 2) * (1 + (gaps / FAR / spread) ** 2)
-            lines, miss = lines._through(seen._replace(weight=seen.weight / far**2))
+            lines, miss, _ = lines._through(seen._replace(weight=seen.weight / far**2))
         variance = np.where(seen.total() > SHRINK, size, least) ** 2
         return replace(lines, variance=np.maximum(variance, floor))
 
@@ -82,8 +85,8 @@ class Lines:
         # Sources may agree on a code such as 999999, which would then decide every line.
         usable = np.abs(seen.t - self.mean) < FAR**3 * self.spread
         seen = seen._replace(weight=seen.weight * usable + 1e-200)
-        (lines, miss), count = self._through(seen), seen.total()
-        squares = seen.total(miss**2 + lines.gain[seen.source] ** 2 * seen.unsure)
+        (lines, miss, doubt), count = self._through(seen), seen.total()
+        squares = seen.total(miss**2 + lines.gain[seen.source] ** 2 * seen.unsure) + count * doubt
         own = np.maximum(squares / count.clip(TINY), self.floor)
         typical = np.exp(count @ np.log(own) / count.sum())
         variance = ((count * np.sqrt(own) + SHRINK * np.sqrt(typical)) / (count + SHRINK)) ** 2
@@ -121,8 +124,10 @@ class Lines:
         usable &= explained >= np.quantile(explained[usable], 0.9) / 2
         gain, levels = float(np.median(self.gain[usable])), self.levels[usable]
         gaps = np.abs(levels - np.median(levels))
-        level = levels[gaps <= APART * MAD * np.median(gaps)].mean()
-        return self._mapped(level - gain * self.mean, gain)
+        levels = levels[gaps <= APART * MAD * np.median(gaps)]
+        # The offsets of a few sources do not average out.
+        anchored = replace(self, shared=float(levels.var() / max(len(levels) - 3, 1)))
+        return anchored._mapped(levels.mean() - gain * self.mean, gain)
 
     def calibrated(self, t: NDArray, gold: NDArray) -> Lines:
         """On the scale of gold, as far as it shows beyond chance that `t` is on another."""
@@ -134,14 +139,15 @@ class Lines:
         squares = weight @ t**2 + TINY
         tilt = float(weight @ (t * miss) / squares)
         noise = weight @ (miss - tilt * t) ** 2 / (len(t) - 2)
+        known = replace(self, shared=min(self.shared, noise / weight.sum()))
         # Shrunk as by James and Stein, so that a change which Student's t test doubts is none.
         noise *= stdtrit(len(t) - 2, 0.998) ** 2
         shift *= max(1 - noise / (weight.sum() * shift**2 + TINY), 0)
         tilt *= max(1 - noise / (squares * tilt**2 + TINY), 0)
-        return self._mapped(shift - tilt * middle, 1 + tilt) if abs(1 + tilt) > 1e-6 else self
+        return known._mapped(shift - tilt * middle, 1 + tilt) if abs(1 + tilt) > 1e-6 else self
 
-    def _through(self, seen: Readings) -> tuple[Lines, NDArray]:
-        """By least squares, with each answer's residual.
+    def _through(self, seen: Readings) -> tuple[Lines, NDArray, NDArray]:
+        """By least squares, with each answer's residual and the variance of each offset.
 
         A source has a slope of its own only if that halves its squared errors, as where it is
         reversed or in another unit. Lesser differences are seldom real, and blur the scale.
@@ -155,7 +161,7 @@ class Lines:
         gained = (slope - self.usual) ** 2 * squares
         own = (count > 4) & (gained > left * np.maximum(1, APART**3 / count.clip(1)))
         gain, noise = np.where(own, slope, self.usual), (left + gained * ~own) / count.clip(1)
-        offset = y_mean - gain * t_mean
+        offset, doubt = y_mean - gain * t_mean, 0 * count
         if (measured := ~own & (count > 2)).any():
             # Empirical Bayes, which spares the clear exceptions.
             gap = offset - np.median(offset[measured])
@@ -163,10 +169,12 @@ class Lines:
             between = max(MAD**2 * np.median(gap[measured] ** 2) - np.median(error[measured]), 0)
             ordinary = ~own & (gap**2 < APART**2 * (between + error))
             offset -= gap * ordinary * error / (between + error)
+            # What the usual noise adds to a small source's `error` is no part of a large one's.
+            doubt = np.where(count > SHRINK, noise / count, error) * between / (between + error)
         else:
             offset *= own
         miss = seen.value - offset[seen.source] - gain[seen.source] * seen.t
-        return replace(self, intercept=offset, gain=gain), miss
+        return replace(self, intercept=offset, gain=gain), miss, doubt
 
     @property
     def levels(self) -> NDArray:

@@ -20,7 +20,7 @@ from sourcevet._crowd.features import hints_of
 from sourcevet._crowd.lines import Lines, Readings, medians
 from sourcevet._crowd.tally import Tally
 
-# In standard deviations of the amounts: the scale of wild answers, and how far the prior is flat.
+# In standard deviations of the amounts: the least scale of wild answers, and of a flat prior.
 WIDE = 3.0
 # Edges of the stretches, in standard errors: about the median answer, and about other places.
 MIDDLE, AROUND = np.sinh(np.linspace(-3, 3, 18)), np.array([-3.5, -1.2, 0, 1.2, 3.5])
@@ -44,6 +44,11 @@ class Measurements:
         count = tally.share * start.weight[part]
         seen = Readings(votes.source, value, count, guess[part], len(start.say))
         lines = Lines.first(seen, min(start.weight.sum() / (count.sum() + 1e-9), 0.5), step)
+        # Far amounts are true if sources bear each other out on several, unlike a slip or a code.
+        upper = -medians(part, votes.parts, -value, tally.share * start.say[votes.source])
+        gaps = np.unique(abs(lines.mean - np.clip(lines.mean, guess, upper))[tally.voices > 1])
+        far = gaps[-3 - len(gaps) // 200] if len(gaps) > 3 else 0
+        lines = replace(lines, extent=max(WIDE, far / lines.spread))
         return cls(start.trusted, start.members, lines)._on_scale(tally)
 
     def refit(self, tally: Tally, table: Table, belief: NDArray) -> Measurements:
@@ -74,7 +79,9 @@ class Measurements:
             return np.exp(-(gap**2)) * (np.abs(gap) < 9)
 
         line = [each[votes.source] for each in (lines.intercept, lines.gain, lines.variance)]
-        reach = WIDE * np.maximum(np.sqrt((line[1] * lines.spread) ** 2 + line[2]), lines.spread)
+        reach = lines.extent * np.maximum(
+            np.sqrt((line[1] * lines.spread) ** 2 + line[2]), lines.spread
+        )
         wild = 1 / (np.pi * reach * (1 + ((value - line[0] - line[1] * lines.mean) / reach) ** 2))
         odds = (1 / lines.wild[votes.source] - 1) / (np.sqrt(2 * np.pi * line[2]) * wild)
         logs = np.log1p(normal(*line) * odds.clip(max=1e30).astype(np.float32)[:, None])
@@ -82,8 +89,8 @@ class Measurements:
         plain = np.log(normal(*typical) + np.float32(SLIP * np.sqrt(typical[2]) / lines.spread))
 
         # A flat prior leaves the consensus near the mean. A wild answer has longer tails.
-        beyond = (np.abs(points.T - lines.mean) / lines.spread - WIDE).clip(0)
-        usual, hints = (1 + beyond**2) ** -3 / ((2 * WIDE + 1) * lines.spread), None
+        beyond = (np.abs(points.T - lines.mean) / lines.spread / lines.extent - 1).clip(0) * WIDE
+        usual, hints = (1 + beyond**2) ** -3 / ((2 + 1 / WIDE) * lines.extent * lines.spread), None
         if votes.prior is not None:
             said = np.exp(((points.T - mean) / deviation) ** 2 / -2) / deviation
             hints = hints_of(np.minimum(said / np.sqrt(2 * np.pi), 1e30 * usual), usual)

@@ -27,8 +27,9 @@ from sourcevet._crowd.tally import Tally, grouped, shares_of
 OFFSETS, DEVIATIONS, EXACT = np.arange(-1.5, 1.6, 0.25), (0.2, 0.4, 0.7, 1.2), 0.1
 # Levels in a grade and in all, and the stretches of the scale that a habit can favour.
 STEPS, MOST_LEVELS, HABITS = 5, 50, 10
-# A rater's record counts beside this many typical answers, and a level's share beside even items.
-TYPICAL_ANSWERS, EVEN_ITEMS = 16, 10
+# A rater's record counts beside this many typical answers, and a level's share beside some items
+# whose grades are those given, to a power.
+TYPICAL_ANSWERS, USUAL_ITEMS, SHARPER = 16, 10, 1.5
 LEAST_GUESSING = 0.01
 
 
@@ -79,7 +80,9 @@ class Ratings:
         weights = shares_of(made + TYPICAL_ANSWERS * typical, 1)
         given = shares_of(np.bincount(tally.votes.value, None, len(self.errors)), 0)
         lone = (tally.votes.parts - belief.sum()) * given.repeat(self.steps) / self.steps
-        shares = shares_of(belief[0].sum(1) + lone.clip(0) + EVEN_ITEMS, 0)
+        # Noise evens out the grades given. Flat shares would make a dominant one everybody's habit.
+        usual = (given.repeat(self.steps) + LEAST_GUESSING) ** SHARPER
+        shares = shares_of(belief[0].sum(1) + lone.clip(0) + USUAL_ITEMS * usual / usual.mean(), 0)
         return replace(self, weights=weights, typical=typical, shares=shares)
 
     def table(self, tally: Tally) -> Table:

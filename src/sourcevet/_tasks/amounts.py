@@ -32,7 +32,6 @@ STEEPNESS, USUAL, SELDOM = 1.5, 1.344, 2.776
 LEAST_SCALE = 0.03
 # An answer to a shared item is wrong beyond this many of a typical member's errors.
 GROSS = 3.0
-EXACT = 1e-4  # An error of this share of the labels' spread is none.
 
 
 class Amounts(Task):
@@ -184,10 +183,14 @@ class Amounts(Task):
         if self.rounding.counts:
             whole = self.scale.read(np.rint(self.scale.values(label) / step) * step)
             label = np.where(unknown & (least < most), whole, label)
-        confidence = within(each, label, max(error, EXACT)).sum(1).clip(0, 1)
+        # Members who agree exactly have no error but the least that the model allows.
+        reach = GROSS * error if error**2 < 2 * found.law.lines.floor else error
+        confidence = within(each, label, reach).sum(1).clip(0, 1)
         low, high = (_quantiles(edges, chances, level) for level in (delta / 2, 1 - delta / 2))
         # What all sources give stands, unless gold or the features rule it out.
         label = np.where((least == most) & (low <= least) & (least <= high), least, label)
+        shared = ndtri(delta / 2) * np.sqrt(found.law.lines.shared) * unknown
+        low, high = label - np.hypot(label - low, shared), label + np.hypot(high - label, shared)
         # Answers that agree share their rounding, which no number of them takes away.
         least, most = self._about(label, (1 - delta) * unknown)
         bounds = np.column_stack([np.minimum(low, least), np.maximum(high, most)])

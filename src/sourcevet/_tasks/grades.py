@@ -83,6 +83,11 @@ class Grades(Classes):
         """In steps of the scale."""
         return self.outcome(belief, target).residual
 
+    def pattern(self, belief: Array, target: NDArray, like: NDArray) -> dict[str, float]:
+        """Most grades may be exact, so that medians would show no error at all."""
+        errors = self.errors(belief, target)
+        return {"offset": float(errors.mean()), "scatter": float(errors.std())}
+
 
 def _above(belief: Array) -> Array:
     return logit(np.clip(1 - np.exp(belief).cumsum(axis=0)[:-1], 1e-6, 1 - 1e-6))

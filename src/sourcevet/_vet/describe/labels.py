@@ -17,6 +17,7 @@ from sourcevet._tasks.task import Array, Task
 from sourcevet._vet.describe.habits import Habit, behind, column_habits, harsh
 from sourcevet._vet.describe.row_sets import ALL, LEAN, NOTHING, SHARE, Scopes
 from sourcevet._vet.judge.judgement import TESTS, Judgement
+from sourcevet._vet.judge.responses import skill
 from sourcevet._vet.judge.shift import DIFFERENT, label_counts
 from sourcevet._vet.judge.tags import TagErrors
 from sourcevet._vet.summarise.rows import Evaluated
@@ -190,6 +191,10 @@ class Labels:
         # Labels far off the scale answer every event alike, so their own order says more.
         kept = numbers.get("order", responses.explained[source])
         kind = "inverted" if kept < INVERTED else "guessing" if kept < GUESSING else "noisy"
+        if kind == "inverted" and task.discrete and numbers["share"] < 0.5:
+            # Where a class is rare, a guesser can go against its few rows by chance.
+            clear = skill(self.found.reference.events, counts.events[:, [source]])[0] < -CLEAR
+            kind = kind if clear else "guessing"
         if task.discrete and task.outputs > 1:
             own = self._confusions(source)
             np.fill_diagonal(own, 0)

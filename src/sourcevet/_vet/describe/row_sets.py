@@ -63,7 +63,7 @@ def members(found: Judgement, scopes: Scopes, rows: Evaluated) -> Iterator[Membe
     """A row in a bad period, or with a spoiled cell or a wild label, is in no other finding."""
     task, faults, source = found.reference.rule.task, found.reference.faults, rows.source
     _, doubt = weights_and_doubts(found, rows)
-    lapsed, miss = found.lapsed(rows), rows.outcome.miss
+    lapsed, miss = found.lapsed(rows), rows.miss
     if found.lapses and len(at := np.flatnonzero(lapsed)):
         first = np.zeros(found.lapses.cut.shape, np.intp)
         for each in np.flatnonzero(found.lapses.sources):
@@ -166,7 +166,7 @@ class RowSets:
         sizes = sparse.csr_array((chance, (source, cause - LABELS)), shape)
         best = _best(source, cause, rank, rows.position[at])
         at, given = at[best], rows.target[at[best]]
-        expected = rows.outcome.expected[at]
+        expected = reference.rule.task.outcome(rows.belief[:, at], given).expected
         return cls(
             sizes,
             Examples(source[best], cause[best], rank[best], rows.position[at], given, expected),

@@ -64,16 +64,16 @@ class Ratios(Sums):
         source, target = rows.source, rows.target
         # Only its offset can show that a class which no peer has was made up.
         count = rows.count * ~np.isin(target, reference.lacking)
-        belief, plain = rows.belief, rows.outcome
+        belief = rows.belief
         if len(reference.lacking) and task.outputs > 1:  # the other rows are known not to be of it
             ruled_out = np.isin(np.arange(task.outputs), reference.lacking)[:, None]
             belief = task.adjusted(belief, 1, np.float32(-30) * ruled_out)
-            plain = task.outcome(belief, target)
         ratio, right = odds_of_wrong(task, fair.belief(reference, source, belief), target)
         honest = 1 - law.allowed(task) + law.allowed(task) * ratio
         evidence = np.log((1 + ratio) / honest / 2)
         squared = count * evidence**2 * reference.members[source]
         confusions = sparse.csr_array((sources, len(task.groups) ** 2))
+        plain = task.outcome(belief, target)
         if task.discrete:
             # Here q is 1 for one label, and each row that points to the class pays log 2 later.
             gain = count * np.log((np.exp(-right.clip(min=-30)) + 1) / honest)
@@ -141,7 +141,7 @@ class SlotSums(Sums):
         # Labels in another unit show a bad period as any wrong labels do.
         in_label = rows.marks.rows(reference.faults.in_label, len(count))
         inference, sound = rows.prediction.inference, count * (in_label | ~rows.unjudged)
-        outcome = rows.outcome
+        outcome = task.outcome(rows.belief, target)
         credit = ~outcome.miss if inference is None else 1 - inference.doubt
         return cls(
             total(count)[:, :, 0],

@@ -38,7 +38,7 @@ class Evaluated:
     target: NDArray
     position: NDArray[np.int64]
     prediction: Prediction
-    outcome: Outcome
+    miss: NDArray[np.bool_]
     bins: NDArray[np.uint8]
     count: Array
     weight: Array
@@ -95,7 +95,7 @@ def evaluate(
         rows.target,
         rows.position,
         prediction,
-        outcome,
+        outcome.miss,
         bins,
         count,
         (worth[1] * ~spoiled).astype(np.float32),

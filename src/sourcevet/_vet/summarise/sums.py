@@ -60,7 +60,7 @@ class Counts(Sums):
     def of(cls, reference: Reference, rows: Evaluated) -> Counts:
         task, sources = reference.rule.task, len(reference.members)
         source, count, (belief, _, inference, alone) = rows.source, rows.count, rows.prediction
-        outcome, total = rows.outcome, partial(_total, source, sources)
+        outcome, total = task.outcome(belief, rows.target), partial(_total, source, sources)
         backing = np.zeros(sources)
         if alone is not None:
             odds = given(alone, rows.target) - given(alone, outcome.expected)
