@@ -95,4 +95,8 @@ def _shrunk(
     typical = float(np.clip(typical, 1 / classes + 0.05, 1 - LEAST_ERROR))
     prior = np.where(trusted, TRUSTED_ANSWERS, TYPICAL_ANSWERS)
     accuracy = (right + prior * np.maximum(typical, GOOD * trusted)) / (answered + prior)
-    return accuracy.clip(0.1 / classes, 1 - LEAST_ERROR), typical
+    return bounded(accuracy, classes), typical
+
+
+def bounded(accuracy: NDArray, classes: int) -> NDArray:
+    return accuracy.clip(0.1 / classes, 1 - LEAST_ERROR)

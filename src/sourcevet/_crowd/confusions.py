@@ -32,7 +32,7 @@ from numpy.typing import NDArray
 from scipy.special import comb, expit, logit
 
 from sourcevet._chance import CLEAR
-from sourcevet._crowd.accuracies import LEAST_ERROR, TYPICAL_ANSWERS, beyond_chance
+from sourcevet._crowd.accuracies import TYPICAL_ANSWERS, beyond_chance, bounded
 from sourcevet._crowd.answers import Codes, Start, Table
 from sourcevet._crowd.dependence import Dependence
 from sourcevet._crowd.features import hints_of
@@ -128,9 +128,8 @@ class Confusions:
             asked = pooled.sum(1) + 1
             usual = right.sum(0) / asked.sum(0)
             more = USUAL_ERRORS / (1 - usual)
-            tilt = logit(((right + more * usual) / (asked + more)).clip(LEAST_RIGHT)) - logit(
-                typical
-            )
+            shrunk = (right + more * usual) / (asked + more)
+            tilt = logit(shrunk.clip(LEAST_RIGHT)) - logit(typical)
         shares = _by_question(tally, belief) + first[:, None] / len(belief)
         # Neither rules nor lone answers, which have no weight, can tell how common a class is.
         kept = max(held, fixed.ruled, 1 - belief.sum(dtype=float) / tally.votes.count.sum())
@@ -148,8 +147,7 @@ class Confusions:
             return np.where(tally.given, right, (1 - right) * errors).astype(np.float32)
 
         accuracy = 1 - (1 - self.accuracy[source, None]) * _missed(self.errors[0])
-        base = law(accuracy.clip(0.1 / classes, 1 - LEAST_ERROR), self.errors[question, given])
-        base = base[:, None]
+        base = law(bounded(accuracy, classes), self.errors[question, given])[:, None]
         counts = _looked_up(self.cells, self.counts, tally.cells)
         met = _looked_up(self.cells // classes, self.met, tally.cells // classes)
         own = counts / np.einsum("cgt->c", counts).clip(1)[:, None, None]

@@ -79,9 +79,8 @@ class Measurements:
             return np.exp(-(gap**2)) * (np.abs(gap) < 9)
 
         line = [each[votes.source] for each in (lines.intercept, lines.gain, lines.variance)]
-        reach = lines.extent * np.maximum(
-            np.sqrt((line[1] * lines.spread) ** 2 + line[2]), lines.spread
-        )
+        varied = np.sqrt((line[1] * lines.spread) ** 2 + line[2])
+        reach = lines.extent * np.maximum(varied, lines.spread)
         wild = 1 / (np.pi * reach * (1 + ((value - line[0] - line[1] * lines.mean) / reach) ** 2))
         odds = (1 / lines.wild[votes.source] - 1) / (np.sqrt(2 * np.pi * line[2]) * wild)
         logs = np.log1p(normal(*line) * odds.clip(max=1e30).astype(np.float32)[:, None])

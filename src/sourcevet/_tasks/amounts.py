@@ -18,6 +18,7 @@ from scipy.special import ndtri
 
 from sourcevet._columns.ranges import LEAST_FACTOR
 from sourcevet._crowd.answers import Answers, Beliefs, Inference, Law, Start, Target, Votes
+from sourcevet._crowd.lines import MAD
 from sourcevet._crowd.measurements import Measurements
 from sourcevet._crowd.tally import Tally
 from sourcevet._errors import InputError
@@ -225,7 +226,9 @@ class Amounts(Task):
 
     def pattern(self, belief: Array, target: NDArray, like: NDArray) -> dict[str, float]:
         ranks = pd.DataFrame([target, belief[0]]).T.rank()
-        found = super().pattern(belief, target, like)
+        errors = self.errors(belief, target)
+        offset = float(np.median(errors))
+        found = {"offset": offset, "scatter": float(MAD * np.median(abs(errors - offset)))}
         found["order"] = float(np.nan_to_num(ranks.corr().iloc[0, 1]))
         own, usual = (np.ptp(np.quantile(self.decode(each), [0.1, 0.9])) for each in (target, like))
         found |= {"range": float(own / usual)} if usual else {}

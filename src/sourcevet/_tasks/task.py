@@ -174,7 +174,4 @@ class Task(ABC):
 
         For each of its rows, `like` has a few labels that others gave where the rule says the same.
         """
-        if (errors := self.errors(belief, target)) is None:
-            return {}
-        offset = np.median(errors)
-        return {"offset": float(offset), "scatter": float(1.4826 * np.median(abs(errors - offset)))}
+        return {}
