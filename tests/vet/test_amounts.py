@@ -183,6 +183,16 @@ def test_sources_that_guess_are_no_peers_of_the_last_site_of_their_kind(seed):
     assert result[2].weight > 0.9
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_inverted_source_does_not_back_a_shifted_one_of_its_kind(seed):
+    rng, source = np.random.default_rng(seed), np.arange(3_500) % 7
+    size = rng.normal(size=3_500)
+    X = pd.DataFrame({"size": size, "coastal": source > 3})
+    y = np.where(source == 0, -size, size) + 3 * (source < 2) + X["coastal"]
+    result = audit(X, y + rng.normal(0, 0.4, 3_500), source)
+    assert [each for each in range(7) if result[each].weight < 0.5] == [0, 1]
+
+
 def test_a_level_is_judged_against_how_much_the_majority_varies():
     X, y, source = quantities(30, 100)
     y += np.random.default_rng(0).normal(0, 0.8, 30)[source]

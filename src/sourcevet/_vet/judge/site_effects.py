@@ -48,7 +48,7 @@ class SiteEffects(NamedTuple):
         task, members, values = reference.rule.task, reference.members.copy(), offsets.value
         # A source that guesses shows nothing of the level of its kind.
         kinds = _Kinds(shift.levels, peers & ~guessing, task.site_effect)
-        centres = kinds.centres(values, members, peers)
+        centres = kinds.centres(values, members)
         if (task.level != "nominal" or values.shape[1] == 1) and not reference.people:
             # A lesser population that leans one way must not pass for the others' spread.
             gaps = Estimates(values - centres[-1], offsets.variance)
@@ -59,7 +59,7 @@ class SiteEffects(NamedTuple):
             if split := means.split(LEAST_SPREAD, CLEAR):
                 gap = np.abs(means.value - np.average(means.value, weights=split.inside))
                 members[members] = (split.inside > 0.5) | (gap < task.site_effect)
-                centres = kinds.centres(values, members, peers & (members == reference.members))
+                centres = kinds.centres(values, members)
         centred = values - centres[-1]
         gaps = Estimates(centred - chosen.value, offsets.variance + chosen.variance)
         # Of all peers, or leaving out the farthest would make the next ones look far. Bad peers
@@ -109,11 +109,11 @@ class _Kinds(NamedTuple):
     voters: Sources
     effect: float
 
-    def centres(self, offsets: Array, members: Sources, peers: Sources) -> list[Array]:
+    def centres(self, offsets: Array, members: Sources) -> list[Array]:
         """The rule may be off for all sources, or for all of a kind of site."""
         centres = [np.broadcast_to(np.median(offsets[members], axis=0), offsets.shape)]
         for level in self.levels:
-            shown = members | (peers & (np.bincount(level, members)[level] <= FEWEST_PEERS))
+            shown = members | (self.voters & (np.bincount(level, members)[level] <= FEWEST_PEERS))
             # Where a kind is split in half, either may be right, whichever the members are.
             shown |= self.voters & self._medians(offsets, self.voters, level)[2]
             low, high, split = self._medians(offsets, shown, level)
